@@ -1,0 +1,29 @@
+/* Careful file access: nothing here blocks on a FIFO or takes a short transfer for a whole one. */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+/* Opens `path` for reading if it is a regular file, else returns -1. Devices are never opened. */
+int file_open_regular(const char *path);
+
+void file_close(int fd); /* accepts -1 */
+
+/* These return the bytes read, which are fewer than `size` only at the end, or -1. */
+ssize_t file_read_at(int fd, void *to, size_t size, uint64_t offset);
+ssize_t file_read_path(const char *path, void *to, size_t size);
+
+bool file_write_all(int fd, const void *bytes, size_t size);
+
+/* Creates the folder and any missing parents. */
+bool file_make_folder(const char *path, struct error *error);
+
+/* Removes a folder with all that it holds, following no links. */
+void file_remove_tree(const char *path);
+
+/* $TMPDIR, or /tmp. */
+const char *file_temporary_folder(void);
+
+/* Opens a nameless file there, which disappears however the process ends; or returns -1. */
+int file_open_scratch(struct error *error);
