@@ -1,0 +1,246 @@
+#include "trace/event.h"
+
+enum {
+    KSYMBOL_REMOVED = 1
+};
+
+static inline uint64_t optional_u64(struct cursor *body, uint64_t fields, uint64_t field)
+{
+    return fields & field ? cursor_u64(body) : 0;
+}
+
+static inline void decode_task(struct event *event, struct cursor *body)
+{
+    event->pid = (int32_t)cursor_u32(body);
+    event->tid = (int32_t)cursor_u32(body);
+}
+
+static void decode_readings(struct sample_event *sample, uint64_t format, struct cursor *body)
+{
+    uint32_t times =
+        8 * (uint32_t)__builtin_popcountll(format & (READ_TIME_ENABLED | READ_TIME_RUNNING));
+    uint32_t after_value = 8 * (uint32_t)__builtin_popcountll(format & (READ_ID | READ_LOST));
+    uint64_t count = 1;
+    /* A group has its times once, in front; a lone counter has them after its value. */
+    if (format & READ_GROUP) {
+        count = cursor_u64(body);
+        cursor_take(body, times);
+        times = 0;
+    }
+    sample->reading_id_at = 8 + times;
+    sample->reading_size = 8 + times + after_value;
+    struct cursor readings = cursor_slice(body, count, sample->reading_size);
+    if (format & READ_ID)
+        sample->readings = readings;
+}
+
+/* Stops after the user stack: nothing later is needed, and the record's size steps over it. */
+static void decode_variable_fields(struct sample_event *sample, const struct attr *attr,
+                                   struct cursor *body)
+{
+    uint64_t fields = attr->sample_type;
+    if (fields & SAMPLE_READ)
+        decode_readings(sample, attr->read_format, body);
+    if (fields & SAMPLE_CALLCHAIN)
+        sample->callchain = cursor_slice(body, cursor_u64(body), 8);
+    if (fields & SAMPLE_RAW)
+        cursor_take(body, cursor_u32(body));
+    if (fields & SAMPLE_BRANCH_STACK) {
+        uint64_t count = cursor_u64(body);
+        optional_u64(body, attr->branch_sample_type, BRANCH_HW_INDEX);
+        sample->branches = cursor_slice(body, count, 24);
+        if (attr->branch_sample_type & BRANCH_COUNTERS)
+            cursor_slice(body, count, 8);
+    }
+    if (optional_u64(body, fields, SAMPLE_REGS_USER))
+        cursor_slice(body, (uint64_t)__builtin_popcountll(attr->user_regs), 8);
+    uint64_t stack_size = optional_u64(body, fields, SAMPLE_STACK_USER);
+    cursor_take(body, stack_size);
+    sample->has_user_stack = stack_size != 0;
+}
+
+static bool decode_sample(struct event *event, const struct attr *attr, const struct attrs *attrs)
+{
+    struct cursor body = record_body(&event->record);
+    struct sample_event *sample = &event->sample;
+    uint64_t fields = attr->sample_type;
+    event->kind = EVENT_SAMPLE;
+    sample->attr = (uint32_t)(attr - attrs->list.items);
+    sample->callchain.left = sample->branches.left = sample->readings.left = 0;
+    sample->has_user_stack = false;
+
+    optional_u64(&body, fields, SAMPLE_IDENTIFIER);
+    sample->ip = optional_u64(&body, fields, SAMPLE_IP);
+    if (fields & SAMPLE_TID)
+        decode_task(event, &body);
+    event->time_ns = optional_u64(&body, fields, SAMPLE_TIME);
+    sample->data_address = optional_u64(&body, fields, SAMPLE_ADDR);
+    optional_u64(&body, fields, SAMPLE_ID);
+    optional_u64(&body, fields, SAMPLE_STREAM_ID);
+    optional_u64(&body, fields, SAMPLE_CPU);
+    sample->period = fields & SAMPLE_PERIOD ? cursor_u64(&body) : attr->period;
+    if (body.overrun)
+        return false;
+    if (fields & SAMPLE_VARIABLE_FIELDS)
+        decode_variable_fields(sample, attr, &body);
+    return !body.overrun;
+}
+
+static void decode_mmap(struct event *event, struct cursor *body)
+{
+    const struct record *record = &event->record;
+    struct mmap_event *mmap = &event->mmap;
+    event->kind = EVENT_MMAP;
+    *mmap = (struct mmap_event){.prot = record->misc & MISC_MMAP_DATA ? 0 : MMAP_EXEC};
+    decode_task(event, body);
+    mmap->start = cursor_u64(body);
+    mmap->length = cursor_u64(body);
+    mmap->pgoff = cursor_u64(body);
+    if (record->type == RECORD_MMAP2) {
+        unsigned char identity[IDENTITY_SIZE];
+        cursor_copy(body, identity, sizeof identity);
+        memcpy(&mmap->identity, identity, sizeof identity);
+        if (record->misc & MISC_MMAP_BUILD_ID)
+            mmap->build_id = build_id_from(identity + 4, identity[0]);
+        mmap->prot = cursor_u32(body);
+        mmap->flags = cursor_u32(body);
+    }
+    mmap->path = cursor_text(body);
+}
+
+static void decode_fork_or_exit(struct event *event, struct cursor *body)
+{
+    event->kind = event->record.type == RECORD_FORK ? EVENT_FORK : EVENT_EXIT;
+    event->pid = (int32_t)cursor_u32(body);
+    event->fork.parent_pid = (int32_t)cursor_u32(body);
+    event->tid = (int32_t)cursor_u32(body);
+    event->fork.parent_tid = (int32_t)cursor_u32(body);
+    event->fork.flagged = event->record.misc & MISC_FORK_EXEC;
+}
+
+static void decode_ksymbol(struct event *event, struct cursor *body)
+{
+    event->kind = EVENT_KSYMBOL;
+    event->ksymbol.start = cursor_u64(body);
+    event->ksymbol.length = cursor_u32(body);
+    cursor_u16(body);
+    event->ksymbol.removed = cursor_u16(body) & KSYMBOL_REMOVED;
+    event->ksymbol.name = cursor_text(body);
+}
+
+static void decode_build_id(struct event *event, struct cursor *body)
+{
+    unsigned char id[IDENTITY_SIZE];
+    event->kind = EVENT_BUILD_ID;
+    cursor_u32(body);
+    cursor_copy(body, id, sizeof id);
+    bool sized = event->record.misc & MISC_BUILD_ID_SIZE;
+    event->build_id.id = build_id_from(id, sized ? id[BUILD_ID_BYTES] : BUILD_ID_BYTES);
+    event->build_id.path = cursor_text(body);
+}
+
+static void decode_body(struct event *event, struct cursor *body)
+{
+    switch (event->record.type) {
+    case RECORD_MMAP:
+    case RECORD_MMAP2:
+        decode_mmap(event, body);
+        break;
+    case RECORD_COMM:
+        event->kind = EVENT_COMM;
+        decode_task(event, body);
+        event->comm = (struct comm_event){cursor_text(body), event->record.misc & MISC_COMM_EXEC};
+        break;
+    case RECORD_FORK:
+    case RECORD_EXIT:
+        decode_fork_or_exit(event, body);
+        break;
+    case RECORD_KSYMBOL:
+        decode_ksymbol(event, body);
+        break;
+    case RECORD_BUILD_ID:
+        decode_build_id(event, body);
+        break;
+    case RECORD_CALLCHAIN_DEFERRED:
+        event->kind = EVENT_DEFERRED_CALLCHAIN;
+        event->deferred.cookie = cursor_u64(body);
+        event->deferred.callchain = cursor_slice(body, cursor_u64(body), 8);
+        break;
+    case RECORD_LOST:
+    case RECORD_LOST_SAMPLES:
+        event->kind = EVENT_LOST;
+        cursor_take(body, event->record.type == RECORD_LOST ? 8 : 0);
+        event->lost = cursor_u64(body);
+        break;
+    default:
+        break;
+    }
+}
+
+static inline bool is_from_kernel(const struct record *record)
+{
+    return record->type <= RECORD_LAST_KERNEL_TYPE;
+}
+
+static inline uint64_t time_in(const struct record *record, const struct attr *attr)
+{
+    struct cursor body = record_body(record);
+    if (record->type == RECORD_SAMPLE && attr->time_at >= 0)
+        cursor_take(&body, (size_t)attr->time_at);
+    else if (record->type != RECORD_SAMPLE && attr->trailer_time_back >= 0)
+        cursor_take(&body, body.left - (size_t)attr->trailer_time_back);
+    else
+        return 0;
+    return body.overrun ? 0 : cursor_u64(&body);
+}
+
+uint64_t event_time(const struct record *record, const struct attrs *attrs)
+{
+    const struct attr *attr = is_from_kernel(record) ? attrs_for(attrs, record) : NULL;
+    return attr ? time_in(record, attr) : 0;
+}
+
+bool event_decode(struct event *event, const struct attrs *attrs)
+{
+    const struct record *record = &event->record;
+    const struct attr *attr = is_from_kernel(record) ? attrs_for(attrs, record) : NULL;
+    event->kind = EVENT_OTHER;
+    event->mode = (enum cpumode)(record->misc & MISC_CPUMODE);
+    event->pid = event->tid = -1;
+    event->time_ns = 0;
+    event->trailer_size = 0;
+    if (record->type == RECORD_SAMPLE)
+        return !attr || decode_sample(event, attr, attrs);
+
+    struct cursor body = record_body(record);
+    if (attr && attr->trailer_size) {
+        event->trailer_size = (size_t)attr->trailer_size;
+        event->time_ns = time_in(record, attr);
+        struct cursor trailer = body;
+        body = cursor_slice(&trailer, trailer.left - event->trailer_size, 1);
+        if (trailer.overrun)
+            return false;
+        if (record->type == RECORD_CALLCHAIN_DEFERRED && attr->sample_type & SAMPLE_TID)
+            decode_task(event, &trailer);
+    }
+    decode_body(event, &body);
+    return !body.overrun;
+}
+
+bool frames_next(struct frames *frames, uint64_t *address)
+{
+    while (frames->cursor.left) {
+        *address = cursor_u64(&frames->cursor);
+        if (*address < CONTEXT_FIRST)
+            return true;
+        if (*address == CONTEXT_USER_DEFERRED) {
+            frames->deferred = true;
+            frames->cookie = cursor_u64(&frames->cursor);
+            break;
+        }
+        frames->mode = *address == CONTEXT_KERNEL ? CPUMODE_KERNEL
+                       : *address == CONTEXT_USER ? CPUMODE_USER
+                                                  : CPUMODE_UNKNOWN;
+    }
+    return false;
+}
