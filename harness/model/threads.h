@@ -1,0 +1,54 @@
+/* Threads and their address spaces, by perf's rules. */
+#pragma once
+
+#include "base/text.h"
+#include "model/comms.h"
+#include "model/strategy.h"
+#include "trace/event.h"
+
+/* What the threads of one process have in common. */
+struct process {
+    struct space space;
+    const struct mapping *last_hit; /* most samples fall in the same map as the one before */
+    uint32_t id;                    /* never reused; not 0 */
+    uint32_t threads;
+};
+
+struct thread {
+    int32_t pid, tid;
+    struct comm *comm; /* NULL until it is named */
+    struct process *process;
+    uint32_t serial; /* tells apart the threads that one tid has stood for */
+    bool exited;
+    bool
+        overdue; /* the reaper would have taken it, but other threads still find their maps by it */
+};
+
+struct threads {
+    const struct strategy *strategy;
+    struct table by_tid;
+    struct comms comms;
+    uint32_t serials, process_ids;
+    uint64_t inherited_maps;
+    struct space_stats stats;
+};
+
+void threads_init(struct threads *threads, const struct strategy *strategy);
+void threads_free(struct threads *threads);
+
+/* NULL if there is none. */
+struct thread *threads_find(const struct threads *threads, int32_t tid);
+
+/* Creates the thread, and its process's leader, if need be. */
+struct thread *threads_get(struct threads *threads, int32_t pid, int32_t tid);
+
+void threads_remove(struct threads *threads, struct thread *thread);
+
+/* Returns the child. */
+struct thread *threads_fork(struct threads *threads, const struct event *event);
+
+void threads_rename(struct threads *threads, struct thread *thread, const struct comm_event *comm);
+void threads_map(struct threads *threads, struct process *process, struct mapping mapping);
+
+/* The comm or, written to `placeholder`, the ":TID" that perf shows for an unnamed thread. */
+const char *thread_name(const struct thread *thread, struct short_text *placeholder);

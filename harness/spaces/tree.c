@@ -1,0 +1,214 @@
+#include "spaces/tree.h"
+
+/* Every function here consumes the references that it is given, and returns one. */
+struct edit {
+    const struct node_type *type;
+    struct space_stats *stats;
+};
+
+struct halves {
+    struct node *below, *rest;
+};
+
+static size_t weight(const struct node *node)
+{
+    return tree_count(node) + 1;
+}
+
+static bool balanced(size_t a, size_t b)
+{
+    return a <= 3 * b && b <= 3 * a;
+}
+
+static struct node *attach(struct node *left, struct node *node, struct node *right)
+{
+    node->left = left;
+    node->right = right;
+    node->count = (uint32_t)(tree_count(left) + 1 + tree_count(right));
+    return node;
+}
+
+static struct node *retain(struct node *node)
+{
+    if (node)
+        node->refs++;
+    return node;
+}
+
+static struct node *duplicate(const struct edit *edit, const struct node *node)
+{
+    struct node *copy = edit->type->duplicate(node);
+    copy->refs = 1;
+    edit->stats->maps_copied++;
+    return copy;
+}
+
+/* A node like this one that may be changed. */
+static struct node *own(const struct edit *edit, struct node *node)
+{
+    if (node->refs == 1)
+        return node;
+    node->refs--;
+    return attach(retain(node->left), duplicate(edit, node), retain(node->right));
+}
+
+static struct node *rotate_left(const struct edit *edit, struct node *node)
+{
+    struct node *top = own(edit, node->right);
+    return attach(attach(node->left, node, top->left), top, top->right);
+}
+
+static struct node *rotate_right(const struct edit *edit, struct node *node)
+{
+    struct node *top = own(edit, node->left);
+    return attach(top->left, top, attach(top->right, node, node->right));
+}
+
+static bool one_rotation_suffices(const struct node *light, const struct node *inner,
+                                  const struct node *outer)
+{
+    return balanced(weight(light), weight(inner)) &&
+           balanced(weight(light) + weight(inner), weight(outer));
+}
+
+/* Like attach, for sides that a join has left a little out of balance. */
+static struct node *rebalance(const struct edit *edit, struct node *left, struct node *node,
+                              struct node *right)
+{
+    if (right && weight(right) > 3 * weight(left)) {
+        if (right->left && !one_rotation_suffices(left, right->left, right->right))
+            right = rotate_right(edit, right);
+        return rotate_left(edit, attach(left, node, right));
+    }
+    if (left && weight(left) > 3 * weight(right)) {
+        if (left->right && !one_rotation_suffices(right, left->right, left->left))
+            left = rotate_left(edit, left);
+        return rotate_right(edit, attach(left, node, right));
+    }
+    return attach(left, node, right);
+}
+
+/* One balanced tree from two of any size and an owned node that lies between them. */
+static struct node *join(const struct edit *edit, struct node *left, struct node *node,
+                         struct node *right)
+{
+    if (left && weight(left) > 3 * weight(right)) {
+        left = own(edit, left);
+        return rebalance(edit, left->left, left, join(edit, left->right, node, right));
+    }
+    if (right && weight(right) > 3 * weight(left)) {
+        right = own(edit, right);
+        return rebalance(edit, join(edit, left, node, right->left), right, right->right);
+    }
+    return attach(left, node, right);
+}
+
+static uint64_t start_of(const struct edit *edit, const struct node *node)
+{
+    return edit->type->mapping(node)->start;
+}
+
+/* Parts the mappings that start below `address` from the rest. */
+static struct halves split(const struct edit *edit, struct node *node, uint64_t address)
+{
+    if (!node)
+        return (struct halves){0};
+    node = own(edit, node);
+    bool is_below = start_of(edit, node) < address;
+    struct halves halves = split(edit, is_below ? node->right : node->left, address);
+    if (is_below)
+        halves.below = join(edit, node->left, node, halves.below);
+    else
+        halves.rest = join(edit, halves.rest, node, node->right);
+    return halves;
+}
+
+static struct node *create(const struct edit *edit, const struct mapping *mapping)
+{
+    struct node *node = edit->type->create(mapping);
+    node->refs = 1;
+    return attach(NULL, node, NULL);
+}
+
+/* Adds a mapping that overlaps none. */
+static struct node *insert(const struct edit *edit, struct node *node, struct node *added)
+{
+    if (!node)
+        return added;
+    node = own(edit, node);
+    if (start_of(edit, added) < start_of(edit, node))
+        return join(edit, insert(edit, node->left, added), node, node->right);
+    return join(edit, node->left, node, insert(edit, node->right, added));
+}
+
+/* Shrinks a mapping to `part` of itself. */
+static void trim(const struct edit *edit, struct node **link, const struct mapping *part)
+{
+    while (*link) {
+        struct node *node = *link = own(edit, *link);
+        const struct mapping *mapping = edit->type->mapping(node);
+        if (part->start >= mapping->start && part->start < mapping->end) {
+            edit->type->rewrite(node, part, edit->stats);
+            return;
+        }
+        link = part->start < mapping->start ? &node->left : &node->right;
+    }
+}
+
+/*
+ *     before   |--- head ---|  |- gone -|  |--- tail ---|
+ *     new            |=========================|
+ *     after    |head-|=========================|--tail--|      head and tail may be one map
+ */
+struct node *tree_map(const struct node_type *type, struct node *root,
+                      const struct mapping *mapping, struct space_stats *stats)
+{
+    const struct edit *edit = &(struct edit){type, stats};
+    const struct mapping *first = tree_next(type, root, mapping->start);
+    if (!first || first->start >= mapping->end)
+        return insert(edit, root, create(edit, mapping));
+
+    const struct mapping *last = tree_next(type, root, mapping->end);
+    bool has_head = first->start < mapping->start;
+    bool has_tail = last && last->start < mapping->end;
+    bool one_map = has_head && first == last;
+    struct mapping head = *first, tail = has_tail ? *last : *first;
+    head.end = mapping->start;
+    tail.pgoff += mapping->end - tail.start;
+    tail.start = mapping->end;
+    if (has_head)
+        trim(edit, &root, &head);
+    if (one_map)
+        root = insert(edit, root, create(edit, &tail));
+    else if (has_tail)
+        trim(edit, &root, &tail);
+
+    struct halves low = split(edit, root, mapping->start);
+    struct halves high = split(edit, low.rest, mapping->end);
+    tree_release(type, high.below);
+    return join(edit, low.below, create(edit, mapping), high.rest);
+}
+
+struct node *tree_copy(const struct node_type *type, const struct node *root,
+                       struct space_stats *stats)
+{
+    if (!root)
+        return NULL;
+    struct node *left = tree_copy(type, root->left, stats);
+    struct node *node = duplicate(&(struct edit){type, stats}, root);
+    return attach(left, node, tree_copy(type, root->right, stats));
+}
+
+void tree_release(const struct node_type *type, struct node *root)
+{
+    if (!root || --root->refs)
+        return;
+    tree_release(type, root->left);
+    tree_release(type, root->right);
+    type->destroy(root);
+}
+
+size_t tree_space_count(const struct space *space)
+{
+    return tree_count(space->maps);
+}
