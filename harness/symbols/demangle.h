@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/util.h"
+
+struct demangled {
+    size_t length;
+    char text[4096];
+};
+
+/*
+ * The name as perf prints it: C++ without parameters or return type, Rust without its hash.
+ * Returns `name` itself if it is not mangled, or would not fit in `buffer`.
+ */
+const char *demangle(const char *name, struct demangled *buffer);

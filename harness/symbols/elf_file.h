@@ -1,0 +1,53 @@
+/* An ELF file that may be corrupt, through libelf. */
+#pragma once
+
+#include "base/build_id.h"
+
+#include <gelf.h>
+
+/* All zero is closed. */
+struct elf_file {
+    Elf *elf;
+    int fd;
+    GElf_Ehdr header;
+};
+
+struct elf_section {
+    Elf_Scn *handle; /* NULL if there is no such section */
+    GElf_Shdr header;
+};
+
+/* A symbol section with its strings. */
+struct elf_symbols {
+    Elf_Data *data, *strings;
+    size_t count;
+};
+
+/* False, with the file closed, unless `path` is a regular file with an ELF header. */
+bool elf_file_open(struct elf_file *file, const char *path);
+
+/* The same for an image that outlives the file. */
+bool elf_file_open_memory(struct elf_file *file, void *image, size_t size);
+
+void elf_file_close(struct elf_file *file);
+
+struct elf_section elf_file_section_at(const struct elf_file *file, size_t index);
+struct elf_section elf_file_section_named(const struct elf_file *file, const char *name);
+struct elf_section elf_file_section_of_type(const struct elf_file *file, GElf_Word type);
+
+/* Steps `section`, zeroed at first, to the next one. */
+bool elf_file_next_section(const struct elf_file *file, struct elf_section *section);
+
+/* Never NULL. */
+const char *elf_file_section_name(const struct elf_file *file, const struct elf_section *section);
+
+/* NULL for a section that is missing, empty, unreadable or over 1 GiB. */
+Elf_Data *elf_section_data(const struct elf_section *section);
+
+/* The count is 0 if the section is unusable. */
+struct elf_symbols elf_file_symbols(const struct elf_file *file, const struct elf_section *section);
+
+/* Returns the symbol's name, or NULL if it has none. */
+const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, GElf_Sym *symbol);
+
+struct build_id elf_file_build_id(const struct elf_file *file);

@@ -1,0 +1,103 @@
+#include "symbols/kallsyms.h"
+
+#include "base/sort.h"
+#include "symbols/lines.h"
+
+/* A line reads "ffffffffc0001000 t name", then for a module a tab and "[module]". */
+struct line {
+    uint64_t address;
+    const char *name; /* with the tab and the module */
+};
+
+static bool parse(char *text, struct line *line)
+{
+    if (!lines_parse_hex(&text, &line->address) || !text[0] || (text[1] != ' ' && text[1] != '\t'))
+        return false;
+    line->name = text + 2;
+    char type = (char)(text[0] | 0x20);
+    /* Readers without privilege see only zeros; names with $ are ARM's mapping symbols. */
+    return (type == 't' || type == 'w' || type == 'd' || type == 'b') && line->address &&
+           line->name[0] && line->name[0] != '$';
+}
+
+static bool find_shift(int fd, struct kernel_reference reference, uint64_t *shift)
+{
+    *shift = 0;
+    if (!reference.address || !*reference.name)
+        return true;
+    struct lines lines;
+    struct line line;
+    lines_start(&lines, fd);
+    for (char *text; (text = lines_next(&lines));) {
+        if (parse(text, &line) && same_text(line.name, reference.name)) {
+            *shift = reference.address - line.address;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The symbol that may yet be displaced by a nearer one. */
+struct candidate {
+    uint64_t address;
+    uint64_t reach; /* the lowest wanted address that is not below it */
+    size_t size;    /* of the name; 0 if there is no candidate */
+    char name[SYMBOL_NAME_MAX];
+};
+
+static void commit(struct symtab_builder *builder, const struct candidate *candidate)
+{
+    if (candidate->size)
+        builder_add(
+            builder, candidate->address, 0, BINDING_GLOBAL,
+            memcpy(builder_name_space(builder, candidate->size), candidate->name, candidate->size));
+}
+
+static uint64_t reach_of(const struct wanted *wanted, uint64_t address)
+{
+    if (!wanted)
+        return address;
+    size_t first = count_below(wanted->addresses, wanted->count, address);
+    return first < wanted->count ? wanted->addresses[first] : UINT64_MAX;
+}
+
+struct symtab kallsyms_load(int fd, struct kernel_reference reference, const struct wanted *wanted)
+{
+    uint64_t shift;
+    if (!find_shift(fd, reference, &shift))
+        return (struct symtab){0};
+
+    struct symtab_builder builder = {0};
+    struct candidate candidate = {0};
+    struct lines lines;
+    struct line line;
+    lines_start(&lines, fd);
+    for (char *text; (text = lines_next(&lines));) {
+        if (!parse(text, &line) || (shift && strchr(line.name, '\t')))
+            continue;
+        uint64_t address = line.address + shift;
+        if (!candidate.size || address < candidate.address || address > candidate.reach) {
+            commit(&builder, &candidate);
+            candidate.reach = reach_of(wanted, address);
+        }
+        candidate.address = address;
+        candidate.size = strnlen(line.name, SYMBOL_NAME_MAX - 1) + 1;
+        memcpy(candidate.name, line.name, candidate.size - 1);
+        candidate.name[candidate.size - 1] = '\0';
+    }
+    commit(&builder, &candidate);
+    builder_settle(&builder);
+    return builder_finish(&builder, wanted);
+}
+
+const char *kallsyms_name(const struct symtab *symtab, const struct symbol *symbol,
+                          const char *module, char buffer[SYMBOL_NAME_MAX])
+{
+    const char *name = symtab_name(symtab, symbol), *tab = strchr(name, '\t');
+    if (!tab || !module)
+        return tab || module ? NULL : name;
+    if (!same_text(tab + 1, module))
+        return NULL;
+    buffer[tab - name] = '\0';
+    return memcpy(buffer, name, (size_t)(tab - name));
+}

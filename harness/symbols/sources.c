@@ -1,0 +1,243 @@
+#include "symbols/sources.h"
+
+#include "base/cursor.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "symbols/elf_symtab.h"
+#include "symbols/perf_map_file.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <zlib.h>
+
+static const char *root_of(const struct symbol_options *options)
+{
+    return options->symfs ? options->symfs : "";
+}
+
+/* The folder that holds perf's build-id cache, .debug. */
+static const char *cache_home(const struct symbol_options *options)
+{
+    const char *home = options->symfs ? options->symfs : getenv("HOME");
+    return home ? home : "";
+}
+
+/* The first file with a .symtab gives the names, and the first with a .dynsym the layout. */
+struct search {
+    struct build_id id;
+    bool checks_crc;
+    uint32_t crc;
+    struct elf_file named, runtime;
+    bool mismatched;
+};
+
+static uint32_t crc_of(int fd)
+{
+    unsigned char block[16384];
+    uLong crc = 0;
+    uint64_t offset = 0;
+    for (ssize_t got; (got = file_read_at(fd, block, sizeof block, offset)) > 0;
+         offset += (size_t)got)
+        crc = crc32(crc, block, (uInt)got);
+    return (uint32_t)crc;
+}
+
+static bool is_the_one(struct search *search, const struct elf_file *file)
+{
+    if (!search->id.size)
+        return !search->checks_crc || crc_of(file->fd) == search->crc;
+    struct build_id id = elf_file_build_id(file);
+    search->mismatched |= !build_id_equal(&id, &search->id);
+    return build_id_equal(&id, &search->id);
+}
+
+/* Takes the file, if it is open. */
+static void consider_file(struct search *search, struct elf_file *file)
+{
+    struct elf_file *role = NULL;
+    if (!file->elf)
+        return;
+    if (!search->named.elf && elf_file_section_of_type(file, SHT_SYMTAB).handle)
+        role = &search->named;
+    else if (!search->runtime.elf && elf_file_section_of_type(file, SHT_DYNSYM).handle)
+        role = &search->runtime;
+    if (role && is_the_one(search, file))
+        *role = *file;
+    else
+        elf_file_close(file);
+}
+
+PRINTF_LIKE(2, 3) static void consider(struct search *search, const char *format, ...)
+{
+    if (search->named.elf &&
+        (search->runtime.elf || elf_file_section_of_type(&search->named, SHT_DYNSYM).handle))
+        return;
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    struct elf_file file;
+    if (length < PATH_MAX && elf_file_open(&file, path))
+        consider_file(search, &file);
+}
+
+static void consider_cache(struct search *search, const struct symbol_options *options,
+                           const char *member)
+{
+    struct build_id_text id = build_id_format(&search->id);
+    if (search->id.size)
+        consider(search, "%s/.debug/.build-id/%.2s/%s/%s", cache_home(options), id.hex, id.hex + 2,
+                 member);
+}
+
+static void consider_debuglink(struct search *search, const struct elf_file *binary,
+                               const char *root, const char *path)
+{
+    struct elf_section section = elf_file_section_named(binary, ".gnu_debuglink");
+    Elf_Data *data = elf_section_data(&section);
+    if (!data)
+        return;
+    struct cursor cursor =
+        cursor_over(data->d_buf, data->d_size, binary->header.e_ident[EI_DATA] == ELFDATA2MSB);
+    const char *link = cursor_text(&cursor);
+    cursor_take(&cursor, 3 - strlen(link) % 4);
+    search->crc = cursor_u32(&cursor);
+
+    /* Without a build-id, only the link's checksum shows that a debug file is not stale. */
+    int folder = (int)(base_name(path) - path);
+    search->checks_crc = true;
+    consider(search, "%s%.*s%s", root, folder, path, link);
+    consider(search, "%s%.*s.debug/%s", root, folder, path, link);
+    consider(search, "%s/usr/lib/debug%.*s%s", root, folder, path, link);
+    search->checks_crc = false;
+}
+
+static struct loaded finish(struct search *search, const struct wanted *wanted)
+{
+    struct loaded loaded = {0};
+    const struct elf_file *named = search->named.elf ? &search->named : &search->runtime;
+    const struct elf_file *runtime = search->runtime.elf ? &search->runtime : &search->named;
+    if (named->elf)
+        loaded.symtab = elf_symtab_load(named, runtime, wanted);
+    else
+        loaded.mismatched = search->mismatched;
+    elf_file_close(&search->named);
+    elf_file_close(&search->runtime);
+    return loaded;
+}
+
+static bool open_binary(struct elf_file *file, const struct symbol_options *options,
+                        const char *path)
+{
+    char rooted[PATH_MAX];
+    return text_format(rooted, sizeof rooted, "%s%s", root_of(options), path) && path[0] == '/' &&
+           elf_file_open(file, rooted);
+}
+
+struct loaded sources_load_file(const struct symbol_options *options, const char *path,
+                                struct build_id id, const struct wanted *wanted)
+{
+    const char *root = root_of(options);
+    struct search search = {.id = id};
+    struct elf_file binary = {0};
+    if (open_binary(&binary, options, path)) {
+        if (!id.size)
+            search.id = elf_file_build_id(&binary);
+        consider_debuglink(&search, &binary, root, path);
+    }
+    consider_cache(&search, options, "elf");
+    consider_cache(&search, options, "debug");
+    consider(&search, "%s/usr/lib/debug%s.debug", root, path);
+    consider(&search, "%s/usr/lib/debug%s", root, path);
+    struct build_id_text text = build_id_format(&search.id);
+    if (search.id.size)
+        consider(&search, "%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, text.hex, text.hex + 2);
+    consider_file(&search, &binary);
+    consider(&search, "%s%.*s.debug/%s", root, (int)(base_name(path) - path), path,
+             base_name(path));
+    return finish(&search, wanted);
+}
+
+struct loaded sources_load_vdso(const struct symbol_options *options, struct build_id id,
+                                const struct wanted *wanted)
+{
+    struct search search = {.id = id};
+    consider_cache(&search, options, "vdso");
+
+    /* The kernel maps the whole image, and its section headers come last. */
+    const Elf64_Ehdr *own = (const void *)getauxval(AT_SYSINFO_EHDR); // NOLINT(*-int-to-ptr)
+    bool use_own = own && own->e_ident[EI_CLASS] == ELFCLASS64 && !options->symfs;
+    size_t size = use_own ? own->e_shoff + (size_t)own->e_shnum * own->e_shentsize : 0;
+    void *image = size ? memcpy(heap_alloc(HEAP_SYMBOLS, size), own, size) : NULL;
+    struct elf_file file;
+    if (image && elf_file_open_memory(&file, image, size))
+        consider_file(&search, &file);
+    struct loaded loaded = finish(&search, wanted);
+    heap_free(HEAP_SYMBOLS, image, size);
+    return loaded;
+}
+
+struct loaded sources_load_jit(const struct symbol_options *options, const char *path,
+                               const struct wanted *wanted)
+{
+    char rooted[PATH_MAX];
+    text_format(rooted, sizeof rooted, "%s%s", root_of(options), path);
+    int fd = file_open_regular(rooted);
+    if (fd < 0)
+        fd = file_open_regular(path); /* the only place where perf looks */
+    struct loaded loaded = {0};
+    if (fd >= 0)
+        loaded.symtab = perf_map_file_load(fd, wanted);
+    file_close(fd);
+    return loaded;
+}
+
+static bool is_running(const struct recorded_kernel *kernel)
+{
+    if (kernel->id.size) {
+        unsigned char notes[8192];
+        ssize_t size = file_read_path("/sys/kernel/notes", notes, sizeof notes);
+        struct build_id running = build_id_in_notes(notes, (size_t)MAX(size, 0), false);
+        return build_id_equal(&running, &kernel->id);
+    }
+    struct utsname system;
+    return !*kernel->release || (uname(&system) == 0 && same_text(system.release, kernel->release));
+}
+
+struct loaded sources_load_kernel(const struct symbol_options *options,
+                                  const struct recorded_kernel *kernel, const struct wanted *wanted)
+{
+    char cached[PATH_MAX];
+    text_format(cached, sizeof cached, "%s/.debug/[kernel.kallsyms]/%s/kallsyms",
+                cache_home(options), build_id_format(&kernel->id).hex);
+    const char *path = options->kallsyms;
+    if (!path)
+        path = !options->symfs && is_running(kernel) ? "/proc/kallsyms" : cached;
+
+    int fd = file_open_regular(path);
+    struct loaded loaded = {.mismatched = fd < 0 && path == cached && !options->symfs};
+    if (fd >= 0)
+        loaded.symtab = kallsyms_load(fd, kernel->reference, wanted);
+    file_close(fd);
+    return loaded;
+}
+
+struct build_id sources_file_build_id(const struct symbol_options *options, const char *path,
+                                      uint64_t *file_size)
+{
+    struct elf_file file;
+    struct stat status;
+    *file_size = 0;
+    if (!open_binary(&file, options, path))
+        return (struct build_id){0};
+    if (fstat(file.fd, &status) == 0)
+        *file_size = (uint64_t)status.st_size;
+    struct build_id id = elf_file_build_id(&file);
+    elf_file_close(&file);
+    return id;
+}

@@ -1,0 +1,38 @@
+/* Finds the file that holds something's symbols, where perf would look, and loads them. */
+#pragma once
+
+#include "base/build_id.h"
+#include "symbols/kallsyms.h"
+
+struct symbol_options {
+    const char *symfs;    /* a folder to look under instead of /, or NULL */
+    const char *kallsyms; /* a file to use instead of the running kernel's, or NULL */
+    bool disabled;
+};
+
+struct loaded {
+    struct symtab symtab;
+    bool mismatched; /* there are no symbols because what is here is not what was recorded */
+};
+
+/* An `id` of size 0 accepts whatever is there. `wanted` may be NULL. */
+struct loaded sources_load_file(const struct symbol_options *options, const char *path,
+                                struct build_id id, const struct wanted *wanted);
+struct loaded sources_load_vdso(const struct symbol_options *options, struct build_id id,
+                                const struct wanted *wanted);
+struct loaded sources_load_jit(const struct symbol_options *options, const char *path,
+                               const struct wanted *wanted);
+
+struct recorded_kernel {
+    struct build_id id;
+    const char *release; /* as from uname -r, or ""; checked when there is no id */
+    struct kernel_reference reference;
+};
+
+struct loaded sources_load_kernel(const struct symbol_options *options,
+                                  const struct recorded_kernel *kernel,
+                                  const struct wanted *wanted);
+
+/* The id of the file at `path` now, and its size. Both are 0 if it is not there. */
+struct build_id sources_file_build_id(const struct symbol_options *options, const char *path,
+                                      uint64_t *file_size);
