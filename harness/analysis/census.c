@@ -1,0 +1,213 @@
+#include "analysis/census.h"
+
+#include "analysis/histogram.h"
+#include "symbols/demangle.h"
+
+enum {
+    TIDS_PER_PAGE = 16,
+    SMALLEST_MAP_ARRAY = 32
+};
+
+/* What perf holds for one tid until a fork reuses it. A process's maps count for its leader. */
+struct holding {
+    uint32_t maps, inherited_maps;
+    uint32_t comms : 29;
+    bool exists : 1;
+    bool is_process : 1;
+    bool exited : 1;
+};
+
+struct holdings_page {
+    uint32_t number;
+    struct holding tids[TIDS_PER_PAGE];
+};
+
+struct parent {
+    struct digest comm;
+    struct culprit culprit;
+};
+
+struct counter_state {
+    struct census *census;
+    struct replay replay;
+    struct table pages, parents;
+    ARRAY(const struct dso *) hit_sources; /* by symbolizer_source */
+};
+
+static struct holding *holding_of(struct counter_state *state, int32_t tid)
+{
+    struct holdings_page *page =
+        table_put(&state->pages, &(uint32_t){(uint32_t)tid / TIDS_PER_PAGE});
+    return &page->tids[(uint32_t)tid % TIDS_PER_PAGE];
+}
+
+static uint32_t maps_of(const struct counter_state *state, const struct thread *thread)
+{
+    return (uint32_t)state->replay.machine.threads.strategy->storage->count(
+        &thread->process->space);
+}
+
+static void rank(struct culprit top[CENSUS_TOP], struct culprit candidate)
+{
+    for (size_t i = 0; i < CENSUS_TOP; i++) {
+        if (candidate.weight > top[i].weight) {
+            struct culprit displaced = top[i];
+            top[i] = candidate;
+            candidate = displaced;
+        }
+    }
+}
+
+static void note_fork(struct counter_state *state, const struct thread *child)
+{
+    bool is_process = child->process->threads == 1;
+    uint32_t maps = is_process ? maps_of(state, child) : 0;
+    *holding_of(state, child->tid) =
+        (struct holding){maps, maps, .exists = true, .is_process = is_process};
+    if (!maps)
+        return;
+
+    /* Until it execs, a child bears its parent's name. */
+    struct digest comm = child->comm ? child->comm->digest : (struct digest){0};
+    struct culprit *parent = &((struct parent *)table_put(&state->parents, &comm))->culprit;
+    if (!parent->count++)
+        text_format(parent->name, sizeof parent->name, "%s",
+                    child->comm ? child->comm->text : UNKNOWN_NAME);
+    parent->weight += maps;
+}
+
+static void note_sample(struct counter_state *state)
+{
+    const struct sample_event *sample = &state->replay.event.sample;
+    state->census->has_callchains |= sample->callchain.left > 0;
+    state->census->has_branch_stacks |= sample->branches.left > 0;
+    state->census->has_user_stacks |= sample->has_user_stack;
+
+    const struct dso *dso = replay_locate(&state->replay).dso;
+    size_t source = symbolizer_source(dso);
+    while (state->hit_sources.count <= source)
+        *array_push(HEAP_ANALYSIS, &state->hit_sources) = NULL;
+    state->hit_sources.items[source] = dso;
+}
+
+static void note_event(struct counter_state *state)
+{
+    const struct event *event = &state->replay.event;
+    const struct thread *thread = state->replay.thread;
+    if (event->kind == EVENT_EXIT)
+        holding_of(state, event->tid)->exited = true;
+    if (!thread)
+        return;
+
+    if (event->kind == EVENT_FORK)
+        note_fork(state, thread);
+    else if (event->kind == EVENT_SAMPLE)
+        note_sample(state);
+    else if (event->kind == EVENT_MMAP)
+        holding_of(state, thread->pid)->maps = maps_of(state, thread);
+
+    struct holding *holding = holding_of(state, thread->tid);
+    holding->exists = true;
+    holding->is_process |= thread->pid == thread->tid;
+    if (event->kind == EVENT_COMM)
+        holding->comms++;
+}
+
+static uint64_t map_array_capacity(uint64_t maps)
+{
+    uint64_t capacity = maps ? SMALLEST_MAP_ARRAY : 0;
+    while (capacity < maps)
+        capacity *= 2;
+    return capacity;
+}
+
+static void add_up_holdings(const struct counter_state *state, struct census *census)
+{
+    for (size_t i = 0; i < state->pages.count; i++) {
+        const struct holdings_page *page = table_at(&state->pages, i);
+        for (const struct holding *tid = page->tids; tid < page->tids + TIDS_PER_PAGE; tid++) {
+            census->threads += tid->exists;
+            census->exited_threads += tid->exists && tid->exited;
+            census->processes += tid->is_process;
+            census->comms += (uint64_t)tid->comms + tid->exists;
+            census->maps += tid->maps;
+            census->inherited_maps += MIN(tid->inherited_maps, tid->maps);
+            census->map_slots += map_array_capacity(tid->maps);
+        }
+    }
+    for (size_t i = 0; i < state->parents.count; i++)
+        rank(census->parents, ((const struct parent *)table_at(&state->parents, i))->culprit);
+    array_for_each(struct dso *, dso, &state->replay.machine.dsos.list) {
+        census->dsos++;
+        census->dso_name_bytes += strlen((*dso)->path) + strlen((*dso)->short_name) + 2;
+    }
+}
+
+/* perf loads every symbol of a DSO that any sample hits, and stores it demangled. */
+static void count_symbols(struct census *census, struct symbolizer *symbolizer,
+                          const struct dso *dso)
+{
+    struct symtab symtab = symbolizer_load(symbolizer, dso, NULL);
+    struct culprit binary = {0};
+    struct demangled buffer;
+    uint64_t name_bytes = 0;
+    uint32_t newest_name = 0;
+    array_for_each(const struct symbol, symbol, &symtab.symbols) {
+        if (symbol->name <= newest_name)
+            continue; /* another piece of an earlier symbol */
+        newest_name = symbol->name;
+        binary.count++;
+        name_bytes += strlen(demangle(symtab_name(&symtab, symbol), &buffer)) + 1;
+    }
+    symtab_free(&symtab);
+
+    census->symbols += binary.count;
+    census->symbol_name_bytes += name_bytes;
+    binary.weight = binary.count * PERF_SYMBOL_BYTES + name_bytes;
+    text_format(binary.name, sizeof binary.name, "%s",
+                dso_is_in_kallsyms(dso) ? KERNEL_NAME : dso->path);
+    rank(census->binaries, binary);
+}
+
+bool census_take(struct census *census, const char *trace, const struct symbol_options *options,
+                 uint64_t *trace_hash, struct error *error)
+{
+    *census = (struct census){0};
+    struct counter_state state = {
+        .census = census,
+        .pages = TABLE_OF(HEAP_ANALYSIS, struct holdings_page, tids),
+        .parents = TABLE_OF(HEAP_ANALYSIS, struct parent, culprit),
+    };
+    if (!replay_open(&state.replay, trace, STRATEGY_LEAN, error))
+        return false;
+    struct histogram *histogram = histogram_new(&(struct histogram_options){
+        .by = {[SORT_COMM] = true, [SORT_DSO] = true, [SORT_SYM] = true}});
+    enum step step;
+    while ((step = replay_next(&state.replay, error)) == STEP_ITEM &&
+           histogram_add(histogram, &state.replay, error))
+        note_event(&state);
+
+    struct symbolizer symbolizer;
+    symbolizer_init(&symbolizer, options, &state.replay);
+    census->rows = histogram_finish(histogram, &symbolizer);
+    for (size_t i = 0; i < census->rows; i++)
+        census->unresolved_rows += !histogram_row(histogram, i).symbol;
+    histogram_free(histogram);
+    census->mismatches = symbolizer.mismatches;
+    array_for_each(const struct dso *, dso, &state.hit_sources) {
+        if (*dso)
+            count_symbols(census, &symbolizer, *dso);
+    }
+    add_up_holdings(&state, census);
+    census->stats = *reader_stats(state.replay.reader);
+    census->pipe_mode = reader_header(state.replay.reader)->pipe_mode;
+    census->forgotten_samples = state.replay.machine.reaper.forgotten_samples;
+    *trace_hash = reader_hash(state.replay.reader);
+
+    symbolizer_free(&symbolizer);
+    array_free(HEAP_ANALYSIS, &state.hit_sources);
+    table_free(&state.pages);
+    table_free(&state.parents);
+    replay_close(&state.replay);
+    return step == STEP_END;
+}

@@ -1,0 +1,241 @@
+#include "analysis/histogram.h"
+
+#include "base/sort.h"
+
+enum {
+    RECENT_GROUPS = 64
+};
+
+#define NO_DSO UINT32_MAX
+#define HIDDEN UINT32_MAX
+
+/* Everything about a sample but its address. While counting, `comm` is a comm log entry and
+ * `dso` an index; in the finished rows both are name ids. */
+struct group_key {
+    uint32_t attr;
+    uint32_t comm, dso;
+    int32_t pid, tid;
+    uint16_t mode;
+    uint16_t has_symbol;
+};
+
+struct group {
+    struct group_key key;
+    uint32_t row_group[2]; /* where its cells go in the end, by has_symbol */
+};
+
+/* Cells become the rows in place, because they are most of a report's memory. */
+struct cell {
+    uint64_t place; /* an offset; or, once named, a name id above the symbol's tag */
+    uint32_t group : 31;
+    uint32_t is_named : 1;
+    uint32_t samples;
+    uint64_t period;
+};
+
+/* Spares most samples the search for their comm and group. */
+struct recent_group {
+    const struct dso *dso;
+    uint32_t thread_serial, attr;
+    uint32_t mode, group;
+};
+
+struct histogram {
+    struct histogram_options options;
+    struct names names;
+    struct comm_log comms;
+    struct table groups, row_groups, cells;
+    struct recent_group recent[RECENT_GROUPS];
+    ARRAY(struct event_total) totals;
+    uint32_t samples;
+    const struct dsos *dsos;
+};
+
+struct histogram *histogram_new(const struct histogram_options *options)
+{
+    struct histogram *histogram = heap_new(HEAP_ANALYSIS, struct histogram);
+    histogram->options = *options;
+    histogram->names = names_new(HEAP_ANALYSIS);
+    histogram->comms = comm_log_new(&histogram->names);
+    histogram->groups = histogram->row_groups = TABLE_OF(HEAP_ANALYSIS, struct group, row_group);
+    histogram->cells = TABLE_OF(HEAP_ANALYSIS, struct cell, samples);
+    return histogram;
+}
+
+void histogram_free(struct histogram *histogram)
+{
+    if (!histogram)
+        return;
+    names_free(&histogram->names);
+    comm_log_free(&histogram->comms);
+    table_free(&histogram->groups);
+    table_free(&histogram->row_groups);
+    table_free(&histogram->cells);
+    array_free(HEAP_ANALYSIS, &histogram->totals);
+    heap_free(HEAP_ANALYSIS, histogram, sizeof *histogram);
+}
+
+static uint32_t group_of(struct histogram *histogram, const struct replay *replay,
+                         const struct dso *dso, uint32_t attr)
+{
+    const struct thread *thread = replay->thread;
+    enum cpumode mode = replay->event.mode;
+    struct recent_group *recent =
+        &histogram
+             ->recent[(thread->serial * 7 + attr * 3 + (dso ? dso->index : 0)) % RECENT_GROUPS];
+    if (recent->thread_serial == thread->serial && recent->dso == dso && recent->attr == attr &&
+        recent->mode == mode)
+        return recent->group;
+
+    const bool *by = histogram->options.by;
+    struct group_key key = {
+        .attr = attr,
+        .comm = comm_log_entry(&histogram->comms, thread),
+        .dso = dso ? dso->index : NO_DSO,
+        .pid = by[SORT_PID] ? thread->pid : 0,
+        .tid = by[SORT_TID] ? thread->tid : 0,
+        .mode = by[SORT_SYM] ? (uint16_t)mode : 0,
+    };
+    uint32_t group = table_position(&histogram->groups, table_put(&histogram->groups, &key));
+    *recent = (struct recent_group){dso, thread->serial, attr, mode, group};
+    return group;
+}
+
+static void count(struct histogram *histogram, struct cell added)
+{
+    struct cell *cell = table_put(&histogram->cells, &added);
+    cell->samples += added.samples;
+    cell->period += added.period;
+}
+
+bool histogram_add(struct histogram *histogram, struct replay *replay, struct error *error)
+{
+    if (replay->event.kind == EVENT_COMM) {
+        comm_log_rename(&histogram->comms, replay->thread);
+        memset(histogram->recent, 0, sizeof histogram->recent);
+    }
+    for (struct hit hit; replay_next_hit(replay, &hit);) {
+        if (++histogram->samples == UINT32_MAX)
+            return fail_input(error, "a report is limited to %s samples",
+                              text_count(UINT32_MAX - 1).text);
+        while (histogram->totals.count <= hit.attr)
+            *array_push(HEAP_ANALYSIS, &histogram->totals) = (struct event_total){0};
+        histogram->totals.items[hit.attr].samples++;
+        histogram->totals.items[hit.attr].period += hit.period;
+
+        struct location location = replay_locate(replay);
+        count(histogram,
+              (struct cell){
+                  .place = histogram->options.by[SORT_SYM] ? location.offset : 0,
+                  .group = group_of(histogram, replay, location.dso, hit.attr) & INT32_MAX,
+                  .samples = 1,
+                  .period = hit.period,
+              });
+    }
+    return true;
+}
+
+static const struct dso *dso_of_group(const struct histogram *histogram, const struct group *group)
+{
+    return group->key.dso == NO_DSO ? NULL : histogram->dsos->list.items[group->key.dso];
+}
+
+static const struct dso *dso_of_cell(const void *item, void *context)
+{
+    const struct histogram *histogram = context;
+    const struct group *group = table_at(&histogram->groups, ((const struct cell *)item)->group);
+    return group->row_group[0] == HIDDEN ? NULL : dso_of_group(histogram, group);
+}
+
+static void name_cell(void *item, const char *name, uint32_t tag, void *context)
+{
+    struct histogram *histogram = context;
+    struct cell *cell = item;
+    cell->place = (uint64_t)names_add(&histogram->names, name) << 32 | tag;
+    cell->is_named = true;
+}
+
+/* Applies the filters, and drops from the group whatever the rows are not sorted by. */
+static void assign_row_groups(struct histogram *histogram, struct group *group)
+{
+    const struct histogram_options *options = &histogram->options;
+    const struct dso *dso = dso_of_group(histogram, group);
+    uint32_t comm = comm_log_name(&histogram->comms, group->key.comm);
+    uint32_t dso_name = names_add(&histogram->names, dso ? dso->short_name : UNKNOWN_NAME);
+    bool shown = filter_passes_comm(&options->filter, names_text(&histogram->names, comm)) &&
+                 filter_passes_dso(&options->filter, dso);
+
+    struct group_key key = group->key;
+    key.comm = options->by[SORT_COMM] ? comm : 0;
+    for (key.has_symbol = 0; key.has_symbol < 2; key.has_symbol++) {
+        /* Symbols of different DSOs are different symbols; bare addresses are just numbers. */
+        key.dso = options->by[SORT_DSO] || key.has_symbol ? dso_name : 0;
+        struct table *rows = &histogram->row_groups;
+        group->row_group[key.has_symbol] =
+            shown ? table_position(rows, table_put(rows, &key)) : HIDDEN;
+    }
+}
+
+static const struct group_key *row_key(const struct histogram *histogram, const struct cell *cell)
+{
+    return table_at(&histogram->row_groups, cell->group);
+}
+
+static int by_rank(const void *left, const void *right, void *histogram)
+{
+    const struct cell *a = left, *b = right;
+    uint32_t a_attr = row_key(histogram, a)->attr, b_attr = row_key(histogram, b)->attr;
+    if (a_attr != b_attr)
+        return ORDER(a_attr, b_attr);
+    if (a->period != b->period)
+        return ORDER(b->period, a->period);
+    return a->group != b->group ? ORDER(a->group, b->group) : ORDER(a->place, b->place);
+}
+
+size_t histogram_finish(struct histogram *histogram, struct symbolizer *symbolizer)
+{
+    struct table *cells = &histogram->cells;
+    histogram->dsos = &symbolizer->replay->machine.dsos;
+    table_seal(cells);
+    for (size_t i = 0; i < histogram->groups.count; i++)
+        assign_row_groups(histogram, table_at(&histogram->groups, i));
+    if (histogram->options.by[SORT_SYM])
+        symbolizer_name_all(symbolizer,
+                            &(struct batch){cells->items, cells->count, cells->item_size, histogram,
+                                            dso_of_cell, name_cell});
+
+    for (size_t i = 0, total = table_reopen(cells); i < total; i++) {
+        struct cell cell = *(struct cell *)table_at(cells, i);
+        const struct group *group = table_at(&histogram->groups, cell.group);
+        cell.group = group->row_group[cell.is_named] & INT32_MAX;
+        if (group->row_group[0] != HIDDEN)
+            count(histogram, cell);
+    }
+    table_seal(cells);
+    sort(cells->items, cells->count, cells->item_size, by_rank, histogram);
+    return cells->count;
+}
+
+struct row histogram_row(const struct histogram *histogram, size_t position)
+{
+    const struct cell *cell = table_at(&histogram->cells, position);
+    const struct group_key *key = row_key(histogram, cell);
+    const struct names *names = &histogram->names;
+    return (struct row){
+        .attr = key->attr,
+        .samples = cell->samples,
+        .period = cell->period,
+        .comm = names_text(names, key->comm),
+        .dso = names_text(names, key->dso),
+        .pid = key->pid,
+        .tid = key->tid,
+        .mode = (enum cpumode)key->mode,
+        .symbol = cell->is_named ? names_text(names, (uint32_t)(cell->place >> 32)) : NULL,
+        .address = cell->place,
+    };
+}
+
+struct event_total histogram_total(const struct histogram *histogram, uint32_t attr)
+{
+    return attr < histogram->totals.count ? histogram->totals.items[attr] : (struct event_total){0};
+}

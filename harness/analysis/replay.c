@@ -1,0 +1,94 @@
+#include "analysis/replay.h"
+
+struct counter_value {
+    uint64_t id;
+    uint64_t value;
+};
+
+static bool scan_lifetimes(struct replay *replay, const char *path, struct error *error)
+{
+    enum step step;
+    while ((step = reader_next(replay->reader, &replay->event, error)) == STEP_ITEM)
+        lifetimes_note(&replay->lifetimes, &replay->event);
+    lifetimes_finish(&replay->lifetimes);
+    reader_close(replay->reader);
+    replay->reader = step == STEP_END ? reader_open(path, ORDER_OF_PERF, error) : NULL;
+    return replay->reader;
+}
+
+bool replay_open(struct replay *replay, const char *path, const struct strategy *strategy,
+                 struct error *error)
+{
+    *replay = (struct replay){
+        .reader = reader_open(path, ORDER_OF_PERF, error),
+        .lifetimes = lifetimes_new(),
+        .counter_values = TABLE_OF(HEAP_READER, struct counter_value, value),
+    };
+    if (!replay->reader)
+        return false;
+    bool scans = strategy->reclaims_exited && !source_is_pipe(reader_source(replay->reader));
+    if (scans && !scan_lifetimes(replay, path, error)) {
+        lifetimes_free(&replay->lifetimes);
+        return false;
+    }
+    machine_init(&replay->machine, strategy, scans ? &replay->lifetimes : NULL);
+    return true;
+}
+
+void replay_close(struct replay *replay)
+{
+    if (!replay->reader)
+        return;
+    machine_free(&replay->machine);
+    lifetimes_free(&replay->lifetimes);
+    table_free(&replay->counter_values);
+    reader_close(replay->reader);
+    replay->reader = NULL;
+}
+
+enum step replay_next(struct replay *replay, struct error *error)
+{
+    enum step step = reader_next(replay->reader, &replay->event, error);
+    const struct reaper *reaper = &replay->machine.reaper;
+    if (step == STEP_END && reaper->lifetimes && reaper->lifetimes->events != reaper->events) {
+        error_set(error, ERROR_INPUT,
+                  "the trace changed between two passes; is it still being recorded?");
+        return STEP_ERROR;
+    }
+    replay->thread = step == STEP_ITEM ? machine_apply(&replay->machine, &replay->event) : NULL;
+    replay->hit_is_due = replay_at_sample(replay);
+    return step;
+}
+
+static bool next_reading(struct replay *replay, struct hit *hit)
+{
+    struct sample_event *sample = &replay->event.sample;
+    const struct attrs *attrs = &reader_header(replay->reader)->attrs;
+    while (sample->readings.left) {
+        struct cursor reading = cursor_slice(&sample->readings, 1, sample->reading_size);
+        uint64_t value = cursor_u64(&reading);
+        cursor_take(&reading, sample->reading_id_at - sizeof value);
+        uint64_t id = cursor_u64(&reading);
+        const struct attr *attr = attrs_find(attrs, id);
+        if (!attr)
+            continue;
+        struct counter_value *counter = table_put(&replay->counter_values, &id);
+        *hit = (struct hit){(uint32_t)(attr - attrs->list.items), value - counter->value};
+        counter->value = value;
+        if (hit->period)
+            return true;
+    }
+    return false;
+}
+
+bool replay_next_hit(struct replay *replay, struct hit *hit)
+{
+    if (!replay->hit_is_due)
+        return false;
+    const struct sample_event *sample = &replay->event.sample;
+    bool has_readings = sample->readings.left;
+    *hit = (struct hit){sample->attr, sample->period};
+    bool found = !has_readings || next_reading(replay, hit);
+    replay->hit_is_due = sample->readings.left;
+    return found;
+}

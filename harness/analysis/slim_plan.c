@@ -1,0 +1,154 @@
+#include "analysis/slim_plan.h"
+
+#include "analysis/attribution.h"
+#include "base/sort.h"
+
+#define NOT_KEPT UINT32_MAX
+
+void slim_plan_free(struct slim_plan *plan)
+{
+    array_free(HEAP_ANALYSIS, &plan->processes);
+    table_free(&plan->needs);
+}
+
+static struct lineage *lineage_of(struct slim_plan *plan, uint32_t process)
+{
+    while (plan->processes.count <= process)
+        *array_push(HEAP_ANALYSIS, &plan->processes) = (struct lineage){0, NOT_KEPT};
+    return &plan->processes.items[process];
+}
+
+/* An ancestor's id is always the smaller. */
+static void keep_forks(struct slim_plan *plan, uint32_t process, uint32_t ancestor)
+{
+    while (process > ancestor) {
+        struct lineage *lineage = lineage_of(plan, process);
+        if (lineage->inherits_from <= ancestor)
+            return;
+        lineage->inherits_from = ancestor;
+        process = lineage->parent;
+    }
+}
+
+static bool can_be_announced_again(const struct mapping *mapping)
+{
+    /*
+     * For a JIT region perf would print the parent's map file but read the child's. And it picks
+     * a 32-bit task's vdso by looking at the task's other maps.
+     */
+    return mapping->dso->kind != DSO_JIT &&
+           (mapping->dso->kind != DSO_VDSO || mapping->start > UINT32_MAX);
+}
+
+/* Tools differ in which mode they assume for an address, so every one is tried as a user's. */
+static void note_address(struct slim_plan *plan, const struct replay *replay, uint64_t address)
+{
+    struct location location =
+        machine_locate(&replay->machine, replay->thread, CPUMODE_USER, address);
+    plan->attribution = attribution_mix_location(plan->attribution, location);
+
+    const struct mapping *mapping = location.mapping;
+    uint32_t process = replay->thread->process->id;
+    if (!mapping || mapping->origin == process)
+        return;
+    if (!can_be_announced_again(mapping)) {
+        keep_forks(plan, process, mapping->origin);
+        return;
+    }
+    struct need need = {process,        mapping->start,      mapping->end,
+                        mapping->pgoff, mapping->dso->index, mapping->prot,
+                        mapping->flags, mapping->origin};
+    if (!table_find(&plan->needs, &need))
+        *(struct need *)table_put(&plan->needs, &need) = need;
+}
+
+static void note_callchain(struct slim_plan *plan, const struct replay *replay, struct cursor chain)
+{
+    struct frames frames = {.cursor = chain};
+    for (uint64_t address; frames_next(&frames, &address);)
+        note_address(plan, replay, address);
+}
+
+static void note_sample(struct slim_plan *plan, const struct replay *replay)
+{
+    const struct sample_event *sample = &replay->event.sample;
+    plan->attribution = hash_mix(hash_mix(plan->attribution, replay->event.time_ns), sample->attr);
+    plan->attribution = attribution_mix_thread(plan->attribution, replay->thread);
+    plan->attribution = attribution_mix_location(plan->attribution, replay_locate(replay));
+
+    note_address(plan, replay, sample->ip);
+    note_address(plan, replay, sample->data_address);
+    note_callchain(plan, replay, sample->callchain);
+    for (struct cursor branches = sample->branches; branches.left; cursor_u64(&branches)) {
+        note_address(plan, replay, cursor_u64(&branches));
+        note_address(plan, replay, cursor_u64(&branches));
+    }
+    /* An unwinder may end up in any map. */
+    if (sample->has_user_stack)
+        keep_forks(plan, replay->thread->process->id, 0);
+    plan->has_user_stacks |= sample->has_user_stack;
+}
+
+bool slim_at_process_fork(const struct replay *replay)
+{
+    const struct event *event = &replay->event;
+    return event->kind == EVENT_FORK && !event->fork.flagged &&
+           event->pid != event->fork.parent_pid && replay->thread->process->threads == 1;
+}
+
+static void note_fork(struct slim_plan *plan, const struct replay *replay)
+{
+    const struct event *event = &replay->event;
+    const struct thread *parent = threads_find(&replay->machine.threads, event->fork.parent_tid);
+    uint32_t child = replay->thread->process->id, source = parent ? parent->process->id : 0;
+    if (slim_at_process_fork(replay))
+        lineage_of(plan, child)->parent = source < child ? source : 0;
+    else if (source != child && !event->fork.flagged)
+        keep_forks(plan, source, 0); /* its maps all go into an existing process */
+}
+
+static int by_process(const void *left, const void *right, void *context)
+{
+    (void)context;
+    const struct need *a = left, *b = right;
+    return a->process != b->process ? ORDER(a->process, b->process) : ORDER(a->start, b->start);
+}
+
+bool slim_plan_make(struct slim_plan *plan, const char *trace, struct error *error)
+{
+    *plan = (struct slim_plan){.needs = TABLE_OF(HEAP_ANALYSIS, struct need, end)};
+    struct replay replay;
+    if (!replay_open(&replay, trace, STRATEGY_LEAN, error))
+        return false;
+    enum step step;
+    while ((step = replay_next(&replay, error)) == STEP_ITEM) {
+        if (replay_at_sample(&replay))
+            note_sample(plan, &replay);
+        else if (replay.event.kind == EVENT_DEFERRED_CALLCHAIN && replay.thread)
+            note_callchain(plan, &replay, replay.event.deferred.callchain);
+        else if (replay.event.kind == EVENT_FORK)
+            note_fork(plan, &replay);
+    }
+    plan->stats = *reader_stats(replay.reader);
+    plan->inherited_maps = replay.machine.threads.inherited_maps;
+    replay_close(&replay);
+    table_seal(&plan->needs);
+    sort(plan->needs.items, plan->needs.count, plan->needs.item_size, by_process, NULL);
+    return step == STEP_END;
+}
+
+static uint32_t inherits_from(const struct slim_plan *plan, uint64_t process)
+{
+    return process < plan->processes.count ? plan->processes.items[process].inherits_from
+                                           : NOT_KEPT;
+}
+
+bool slim_plan_keeps_fork(const struct slim_plan *plan, uint32_t process)
+{
+    return inherits_from(plan, process) != NOT_KEPT;
+}
+
+bool slim_plan_inherits(const struct slim_plan *plan, const struct need *need)
+{
+    return inherits_from(plan, need->process) <= need->origin;
+}
