@@ -1,0 +1,61 @@
+#include "workloads/shapes.h"
+
+#include "workloads/binaries.h"
+
+// clang-format off
+#define STEP(name) {.action = DO_##name}
+#define RUN(program) STEP(FORK), {.action = DO_EXEC, .binary = (program)}
+
+/* Default sizes keep every strategy under about 500,000 live allocations, for the profilers. */
+const struct shape shapes[SHAPE_COUNT] = {
+    {
+        /* As in the recorded build: about 30 inherited maps, 6 mmaps and one exec per fork. */
+        .name = "build", .parent = BINARY_MAKE, .size = {6000, 26, 100000}, .jobs = 40,
+        .steps = {
+            RUN(BINARY_SHELL),
+                RUN(BINARY_DRIVER),
+                    RUN(BINARY_COMPILER), STEP(WORK), STEP(WORK), STEP(WORK), STEP(EXIT),
+                    RUN(BINARY_ASSEMBLER), STEP(EXIT),
+                STEP(EXIT),
+                RUN(FIRST_TOOL), STEP(EXIT),
+            STEP(EXIT),
+        },
+    },
+    {
+        .name = "prefork", .parent = BINARY_SERVER, .size = {500, 800, 20000}, .jobs = 16,
+        .steps = {STEP(FORK), STEP(SOMETIMES_MAP), STEP(WORK), STEP(WORK), STEP(EXIT)},
+    },
+    {
+        .name = "shell", .parent = BINARY_SHELL, .size = {10000, 8, 300}, .jobs = 2,
+        .steps = {
+            STEP(FORK),
+                RUN(FIRST_TOOL), STEP(EXIT),
+                RUN(FIRST_TOOL), STEP(EXIT),
+                RUN(FIRST_TOOL), STEP(EXIT),
+            STEP(EXIT),
+        },
+    },
+    {
+        .name = "threads", .parent = BINARY_SERVER, .size = {20000, 200, 50000}, .jobs = 32,
+        .residents = 4,
+        .steps = {STEP(THREAD), STEP(SOMETIMES_RENAME), STEP(WORK), STEP(EXIT)},
+    },
+    {
+        .name = "jit", .parent = BINARY_VM, .size = {400, 400, 20000}, .jobs = 8, .has_jit = true,
+        .steps = {
+            STEP(FORK), STEP(RECOMPILE), STEP(PARENT_RECOMPILE), STEP(RECOMPILE),
+                STEP(FORK), STEP(RECOMPILE), STEP(WORK), STEP(EXIT),
+            STEP(RECOMPILE), STEP(EXIT),
+        },
+    },
+    {
+        .name = "systemwide", .parent = BINARY_INIT, .size = {4000, 100, 50000}, .jobs = 8,
+        .residents = RESIDENTS_MAX, .is_system_wide = true,
+        .steps = {
+            STEP(FORK), STEP(SOMETIMES_MAP),
+                RUN(FIRST_TOOL), STEP(THREAD), STEP(EXIT), STEP(EXIT),
+            STEP(EXIT),
+        },
+    },
+};
+// clang-format on

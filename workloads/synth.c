@@ -1,0 +1,310 @@
+#include "workloads/synth.h"
+
+#include "base/output.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "workloads/binaries.h"
+#include "workloads/recorder.h"
+
+enum {
+    /* Above every real pid, because perf looks its pids up in the /proc of the analysing machine.
+     */
+    FIRST_PID = 5000000,
+    REUSED_PIDS = 1024,
+    JIT_MAP_FILES = 16,
+    DEPTH_MAX = 4,
+    FILE_MAPS_OF_A_JIT = 3,
+    KERNEL_PERCENT = 15,
+};
+
+#define PARENT_START 0x7f0000000000U
+#define EXEC_START 0x550000000000U
+#define MAP_STRIDE (4 * MIB)
+
+struct task {
+    struct task_id id;
+    unsigned binary;
+    uint64_t base; /* of what it exec'd; PARENT_START while it runs in the parent's maps */
+};
+
+struct job {
+    const struct shape_step *next;
+    struct task tasks[DEPTH_MAX]; /* from the one that started it to the current one */
+    size_t depth;                 /* 0 while no task of its own is running */
+};
+
+struct world {
+    const struct shape *shape;
+    struct shape_size size;
+    struct random random;
+    struct recorder recorder;
+    struct binary binaries[BINARIES];
+    bool is_mapped[BINARIES];
+    struct task parent, residents[RESIDENTS_MAX], last_exited;
+    size_t resident_count;
+    struct job jobs[JOBS_MAX];
+    uint64_t pids_given, tools_run;
+    bool pid_in_use[REUSED_PIDS];
+};
+
+static uint64_t pick(struct world *world, uint64_t bound)
+{
+    return random_below(&world->random, bound);
+}
+
+static void map_binary(struct world *world, struct task_id task, unsigned index, uint64_t start)
+{
+    const struct binary *binary = &world->binaries[index];
+    world->is_mapped[index] = true;
+    record_mmap(&world->recorder, task, CPUMODE_USER,
+                &(struct mmap_event){.start = start,
+                                     .length = binary->text_size,
+                                     .pgoff = TEXT_OFFSET,
+                                     .prot = MMAP_READ | MMAP_EXEC,
+                                     .flags = MMAP_PRIVATE,
+                                     .identity = {{8, 1000 + index, 1}},
+                                     .path = binary->path});
+}
+
+static void map_jit_code(struct world *world, struct task_id task, uint64_t offset, uint64_t length)
+{
+    record_mmap(&world->recorder, task, CPUMODE_USER,
+                &(struct mmap_event){.start = JIT_START + offset,
+                                     .length = MIN(length, JIT_SIZE - offset),
+                                     .prot = MMAP_READ | MMAP_WRITE | MMAP_EXEC,
+                                     .flags = MMAP_PRIVATE,
+                                     .path = "//anon"});
+}
+
+/* A task's maps lie MAP_STRIDE apart: its program, libc, the loader, then libraries. */
+static unsigned binary_in_slot(unsigned program, uint64_t slot)
+{
+    const unsigned first[] = {program, BINARY_LIBC, BINARY_LOADER};
+    return slot < LENGTH(first)
+               ? first[slot]
+               : FIRST_LIBRARY + (unsigned)((slot + 2 * (uint64_t)program) % LIBRARIES);
+}
+
+static void map_slots(struct world *world, const struct task *task, uint64_t count)
+{
+    for (uint64_t slot = 0; slot < count; slot++)
+        map_binary(world, task->id, binary_in_slot(task->binary, slot),
+                   task->base + slot * MAP_STRIDE);
+}
+
+static uint64_t parent_slots(const struct world *world)
+{
+    return world->shape->has_jit ? MIN(world->size.maps, FILE_MAPS_OF_A_JIT) : world->size.maps;
+}
+
+static void exec(struct world *world, struct task *task, unsigned binary, bool is_exec)
+{
+    task->binary = binary == FIRST_TOOL ? binary + (unsigned)(world->tools_run++ % TOOLS) : binary;
+    task->base = EXEC_START + pick(world, 1 << 24) * 4096 * 16;
+    record_comm(&world->recorder, task->id, world->binaries[task->binary].name, is_exec);
+    map_slots(world, task, 3 + world->binaries[task->binary].libraries);
+}
+
+static int32_t new_pid(struct world *world)
+{
+    if (!world->shape->is_system_wide)
+        return (int32_t)(FIRST_PID + world->pids_given++);
+    while (world->pid_in_use[world->pids_given % REUSED_PIDS])
+        world->pids_given++;
+    world->pid_in_use[world->pids_given % REUSED_PIDS] = true;
+    return (int32_t)(FIRST_PID + world->pids_given % REUSED_PIDS);
+}
+
+static struct task spawn(struct world *world, const struct task *parent, bool is_thread,
+                         bool flagged)
+{
+    struct task child = *parent;
+    child.id.tid = new_pid(world);
+    child.id.pid = is_thread ? parent->id.pid : child.id.tid;
+    record_fork(&world->recorder, parent->id, child.id, flagged);
+    return child;
+}
+
+static void start_world(struct world *world)
+{
+    const struct shape *shape = world->shape;
+    for (unsigned i = 0; i < BINARIES; i++)
+        world->binaries[i] = binary_describe(i);
+    record_mmap(&world->recorder, (struct task_id){-1, 0}, CPUMODE_KERNEL,
+                &(struct mmap_event){.start = KERNEL_START,
+                                     .length = (uint64_t)KERNEL_FUNCTIONS * FUNCTION_STRIDE,
+                                     .pgoff = KERNEL_START,
+                                     .prot = MMAP_EXEC,
+                                     .path = "[kernel.kallsyms]_text"});
+    if (!shape->is_system_wide)
+        recorder_start_clock(&world->recorder);
+
+    int32_t pid = new_pid(world);
+    struct task *parent = &world->parent;
+    world->last_exited = *parent = (struct task){{pid, pid}, shape->parent, PARENT_START};
+    record_comm(&world->recorder, parent->id, world->binaries[parent->binary].name,
+                !shape->is_system_wide);
+    map_slots(world, parent, parent_slots(world));
+    /* Each region overlaps the next by half. */
+    uint64_t regions = world->size.maps - parent_slots(world);
+    for (uint64_t i = 0; i < regions; i++)
+        map_jit_code(world, parent->id, i * JIT_SIZE / regions, 2 * (JIT_SIZE / regions));
+
+    world->resident_count = MIN(shape->residents, world->size.forks / 4);
+    for (size_t i = 0; i < world->resident_count; i++) {
+        world->residents[i] = spawn(world, parent, false, shape->is_system_wide);
+        if (shape->is_system_wide)
+            exec(world, &world->residents[i], FIRST_TOOL, false);
+    }
+    if (shape->is_system_wide)
+        recorder_start_clock(&world->recorder);
+}
+
+static void end_task(struct world *world, struct job *job)
+{
+    world->last_exited = job->tasks[job->depth--];
+    record_exit(&world->recorder, world->last_exited.id);
+    world->pid_in_use[(world->last_exited.id.tid - FIRST_PID) % REUSED_PIDS] = false;
+}
+
+static void take_step(struct world *world, struct job *job, struct shape_step step)
+{
+    struct task *task = &job->tasks[job->depth];
+    switch (step.action) {
+    case DO_FORK:
+    case DO_THREAD:
+        job->tasks[++job->depth] = spawn(world, task, step.action == DO_THREAD, false);
+        break;
+    case DO_EXEC:
+        exec(world, task, step.binary, true);
+        break;
+    case DO_SOMETIMES_MAP:
+        if (pick(world, 16) == 0)
+            map_binary(world, task->id, FIRST_LIBRARY + (unsigned)pick(world, LIBRARIES),
+                       task->base + pick(world, world->size.maps) * MAP_STRIDE + 4096);
+        break;
+    case DO_SOMETIMES_RENAME:
+        if (pick(world, 4) == 0)
+            record_comm(&world->recorder, task->id, "worker", false);
+        break;
+    case DO_RECOMPILE:
+    case DO_PARENT_RECOMPILE: {
+        uint64_t offset = pick(world, JIT_SIZE / 4096) * 4096,
+                 length = (1 + pick(world, 32)) * 4096;
+        map_jit_code(world, step.action == DO_RECOMPILE ? task->id : world->parent.id, offset,
+                     length);
+        break;
+    }
+    case DO_EXIT:
+        end_task(world, job);
+        break;
+    default:
+        break;
+    }
+}
+
+static void advance(struct world *world, struct job *job)
+{
+    if (!job->next || job->next->action == DO_NOTHING_MORE) {
+        job->next = world->shape->steps;
+        job->tasks[0] = world->resident_count ? world->residents[pick(world, world->resident_count)]
+                                              : world->parent;
+    }
+    take_step(world, job, *job->next++);
+}
+
+static const struct task *busy_task(struct world *world)
+{
+    if (world->shape->is_system_wide && pick(world, 50) == 0)
+        return &world->last_exited;
+    for (;;) {
+        const struct job *job = &world->jobs[pick(world, world->shape->jobs)];
+        const struct task *task = job->depth ? &job->tasks[job->depth] : &world->parent;
+        if (pick(world, 100) < world->binaries[task->binary].busyness)
+            return task;
+    }
+}
+
+/* Profiles are skewed: low offsets are hot, high ones rare. */
+static uint64_t hot_offset(struct world *world, uint64_t size)
+{
+    return pick(world, 1 + pick(world, 1 + pick(world, size)));
+}
+
+static void take_sample(struct world *world)
+{
+    struct recorder *recorder = &world->recorder;
+    const struct task *task = busy_task(world);
+    bool is_idle = world->shape->is_system_wide && pick(world, 4) == 0;
+    if (is_idle || pick(world, 100) < KERNEL_PERCENT) {
+        record_sample(recorder, is_idle ? (struct task_id){0, 0} : task->id, CPUMODE_KERNEL,
+                      KERNEL_START +
+                          hot_offset(world, (uint64_t)KERNEL_FUNCTIONS * FUNCTION_STRIDE));
+    } else if (world->shape->has_jit && pick(world, 4)) {
+        record_sample(recorder, task->id, CPUMODE_USER, JIT_START + pick(world, JIT_SIZE));
+    } else {
+        /* Mostly the program itself. An exec'd one never runs its libraries, which are only mapped.
+         */
+        uint64_t slots = task->base == PARENT_START ? parent_slots(world) : 3;
+        uint64_t slot = pick(world, 4) ? 0 : hot_offset(world, slots);
+        uint64_t size = world->binaries[binary_in_slot(task->binary, slot)].text_size;
+        record_sample(recorder, task->id, CPUMODE_USER,
+                      task->base + slot * MAP_STRIDE + hot_offset(world, size));
+    }
+}
+
+static void run_world(struct world *world)
+{
+    const struct recorder *recorder = &world->recorder;
+    const struct shape_size *size = &world->size;
+    start_world(world);
+    while (recorder->forks < size->forks && !ferror(recorder->writer.file)) {
+        advance(world, &world->jobs[pick(world, world->shape->jobs)]);
+        while (recorder->samples * size->forks < size->samples * recorder->forks)
+            take_sample(world);
+    }
+    while (recorder->samples < size->samples && !ferror(recorder->writer.file))
+        take_sample(world);
+    for (struct job *job = world->jobs; job < world->jobs + JOBS_MAX; job++)
+        while (job->depth)
+            end_task(world, job);
+    record_exit(&world->recorder, world->parent.id);
+}
+
+static bool write_symbols(const struct world *world, const char *trace, bool publish,
+                          struct error *error)
+{
+    char symfs[PATH_MAX], kallsyms[PATH_MAX];
+    text_format(symfs, sizeof symfs, "%s.symfs", trace);
+    text_format(kallsyms, sizeof kallsyms, "%s.kallsyms", trace);
+    for (unsigned i = 0; i < BINARIES; i++)
+        if (world->is_mapped[i] && !binary_write(i, symfs, error))
+            return false;
+    for (int32_t i = 0; world->shape->has_jit && i < JIT_MAP_FILES; i++)
+        if (!jit_map_write(FIRST_PID + i, symfs, publish, error))
+            return false;
+    return kallsyms_write(kallsyms, error);
+}
+
+bool synth_write(const struct synth_request *request, const char *path, struct error *error)
+{
+    bool to_stdout = same_text(path, "-");
+    struct output output = {0};
+    if (!to_stdout && !output_open(&output, path, error))
+        return false;
+
+    struct world *world = heap_new(HEAP_ANALYSIS, struct world);
+    world->shape = request->shape;
+    world->size = request->size;
+    world->random.state = request->seed;
+    recorder_open(&world->recorder, to_stdout ? stdout : output.file,
+                  request->pipe_mode || to_stdout);
+    run_world(world);
+    recorder_close(&world->recorder);
+    bool written = to_stdout || (output_flush(&output, error) &&
+                                 write_symbols(world, path, request->publishes_jit_maps, error) &&
+                                 output_commit(&output, error));
+    output_abandon(&output);
+    heap_free(HEAP_ANALYSIS, world, sizeof *world);
+    return written;
+}

@@ -1,0 +1,22 @@
+/* Writes synthetic traces. The same request always gives the same bytes. */
+#pragma once
+
+#include "base/error.h"
+#include "workloads/shapes.h"
+
+#define SYNTH_DEFAULT_SEED 1
+#define SYNTH_FORKS_MAX 100000000
+#define SYNTH_MAPS_MAX 1000000
+#define SYNTH_SAMPLES_MAX 1000000000
+
+struct synth_request {
+    const struct shape *shape;
+    struct shape_size size; /* met exactly; there must be a map */
+    uint64_t seed;
+    bool pipe_mode;
+    bool publishes_jit_maps;
+};
+
+/* Also writes PATH.symfs and PATH.kallsyms. "-" is standard output, in pipe mode and without them.
+ */
+bool synth_write(const struct synth_request *request, const char *path, struct error *error);
