@@ -1,0 +1,110 @@
+# `make help` lists the targets. CFLAGS and LDFLAGS are yours; V=1 shows the commands.
+
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+CFLAGS ?= -O2
+# The distribution's own, which sees its matplotlib and tomlkit.
+PYTHON ?= /usr/bin/python3
+OUT ?= out
+
+# The goals of `make deps bench` must run in order.
+ifneq ($(filter deps%,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+.DELETE_ON_ERROR:
+.SECONDARY:
+.DEFAULT_GOAL := all
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-5s %s\n' $(1) $(2))
+
+# Sources include the harness as "base/..." and the rest as "allocators/..." and "workloads/...".
+# Heap profiles need -g, and a frame for every function that allocates.
+REQUIRED := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iharness -I. -g \
+	-DMAPBENCH_VERSION='"$(VERSION)"' -DMAPBENCH_PYTHON='"$(PYTHON)"'
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wformat=2 -Wno-format-nonliteral \
+	$(if $(WERROR),-Werror)
+COMPILE = $(REQUIRED) $(WARNINGS) -fno-optimize-sibling-calls -ffile-prefix-map=$(CURDIR)=. -MMD -MP
+SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+LIBRARIES = $(shell pkg-config --libs libelf libzstd zlib jansson) -liberty
+
+ALLOCATOR_SOURCES := $(wildcard allocators/*.c)
+CORE_SOURCES := $(wildcard $(patsubst %,harness/%/*.c,base trace symbols spaces model analysis))
+SOURCES := $(CORE_SOURCES) $(ALLOCATOR_SOURCES) $(wildcard harness/measure/*.c harness/cli/*.c) \
+	$(filter-out workloads/string_table.c,$(wildcard workloads/*.c))
+PROBE_SOURCES := $(wildcard allocators/probe/*.c) $(ALLOCATOR_SOURCES) harness/base/error.c
+objects = $(patsubst %.c,build/obj/$(1)/%.o,$(2))
+
+# What mapbench needs at run time, laid out as it is installed.
+LIB := build/lib/mapbench
+RESOURCES := $(LIB)/probe.so $(LIB)/workloads/kernel-build.data.zst \
+	$(addprefix $(LIB)/workloads/string-table-,pointers relr offsets) \
+	$(addprefix $(LIB)/,$(wildcard scripts/*.py scripts/*.css))
+
+.PHONY: all
+all: build/mapbench $(RESOURCES) ## build build/mapbench
+
+build/obj/plain/%.o: %.c Makefile | need-build
+	$(call say,CC,$<)
+	$(Q)mkdir -p $(@D) && $(CC) $(COMPILE) -flto=auto -fPIE $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+build/mapbench: $(call objects,plain,$(SOURCES))
+	$(call say,LINK,$@)
+	$(Q)$(CC) -g -fno-optimize-sibling-calls -ffile-prefix-map=$(CURDIR)=. -flto=auto -pie $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+# The probe's own calls must reach the real allocator, and exceptions from new pass through it.
+build/obj/probe/%.o: %.c Makefile | need-build
+	$(call say,CC,$<)
+	$(Q)mkdir -p $(@D) && $(CC) $(COMPILE) -fPIC -fvisibility=hidden -fno-builtin -fexceptions $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+$(LIB)/probe.so: $(call objects,probe,$(PROBE_SOURCES))
+	$(call say,LINK,$@)
+	$(Q)mkdir -p $(@D) && $(CC) -shared -Wl,-z,now,-z,defs $(CFLAGS) $(LDFLAGS) $^ -o $@
+
+string-table-relr := -Wl,-z,pack-relative-relocs
+string-table-offsets := -DAS_OFFSETS
+$(LIB)/workloads/string-table-%: workloads/string_table.c | need-build
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D) && $(CC) -std=c11 -O2 -fPIE -pie $($(@F)) $< -o $@
+
+$(LIB)/workloads/%.zst: workloads/recordings/%.zst
+	$(Q)install -D -m 644 $< $@
+
+$(LIB)/scripts/%: scripts/%
+	$(Q)install -D -m 644 $< $@
+
+.PHONY: bench bench-peers bench-scaling baseline gate gate-update record
+bench: all need-run ## compare the strategies; writes out/report.html
+	$(Q)build/mapbench bench -o $(OUT) $(ARGS)
+
+baseline: bench ## make that run the committed baseline, with the README's chart
+	$(Q)$(PYTHON) -B tools/baseline.py $(OUT)/results.json
+
+bench-peers: all need-run need-perf ## time `report` beside perf report: [TRACE=file] [PERF=another perf]
+	$(Q)tools/bench-peers.sh "$(OUT)/peers" "$(TRACE)" "$(PERF)"
+
+bench-scaling: all ## measure how lean grows with forks, maps and nesting
+	$(Q)$(PYTHON) -B tools/scaling.py
+
+# Only what is the same on every x86-64 machine: synthetic traces with their own symbols.
+GATED ?= build,prefork,shell,threads,jit,systemwide,buildids
+gate gate-update: all need-run
+	$(Q)build/mapbench bench -o $(OUT)/gate --workload $(GATED) --allocator glibc --runs 1 --no-profiles >/dev/null
+	$(Q)build/mapbench gate $(OUT)/gate/results.json --budgets results/budgets.toml $(if $(findstring update,$@),--update) $(ARGS)
+gate: ## check this project against results/budgets.toml
+gate-update: ## refresh that file's baselines
+
+# Through the environment, so that make and the shell leave the user's quoting alone.
+record: export RECORD_COMMAND := $(value CMD)
+record: need-perf ## record the kernel build again, or: CMD='command' [TRACE=file] [FREQUENCY=n]
+	$(Q)workloads/record.sh "$(or $(TRACE),$(if $(value CMD),$(OUT)/recorded.data,workloads/recordings/kernel-build.data.zst))" \
+		$(if $(value CMD),sh -c "$$RECORD_COMMAND")
+
+.PHONY: clean help
+clean: ## remove build/
+	rm -rf build
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 16
+
+include packaging/deps.mk packaging/install.mk tests/tests.mk
+-include $(wildcard build/obj/*/*/*.d build/obj/*/*/*/*.d)

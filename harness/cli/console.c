@@ -1,0 +1,141 @@
+#include "cli/console.h"
+
+#include "base/heap.h"
+#include "base/output.h"
+#include "base/text.h"
+#include "measure/launch.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define RED "\033[1;31m"
+#define YELLOW "\033[1;33m"
+#define PLAIN "\033[0m"
+
+enum {
+    PROGRESS_COLUMNS = 78
+};
+
+static bool shows_progress;
+
+static void clean_up(void)
+{
+    launch_interrupt();
+    temporary_remove_all();
+}
+
+static void on_signal(int number)
+{
+    clean_up();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void on_exhaustion(void)
+{
+    static const char message[] = "mapbench: error: out of memory\n";
+    clean_up();
+    _exit(write(STDERR_FILENO, message, sizeof message - 1) < 0 ? ERROR_INPUT : ERROR_MEASUREMENT);
+}
+
+void console_init(void)
+{
+    static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
+    struct sigaction action = {.sa_handler = on_signal}, before;
+    sigfillset(&action.sa_mask);
+    for (size_t i = 0; i < LENGTH(fatal); i++)
+        if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(fatal[i], &action, NULL);
+    signal(SIGXFSZ, SIG_IGN); /* so that it is an ordinary write error */
+    heap_on_exhaustion(on_exhaustion);
+    setvbuf(stderr, NULL, _IOLBF, 0);
+}
+
+static bool is_capable_terminal(void)
+{
+    const char *terminal = getenv("TERM");
+    return isatty(STDERR_FILENO) && !(terminal && same_text(terminal, "dumb"));
+}
+
+static void say(const char *colour, const char *label, const char *format, va_list arguments)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    bool coloured = *colour && is_capable_terminal() && !(no_colour && *no_colour);
+    char text[sizeof(struct error)];
+    vsnprintf(text, sizeof text, format, arguments);
+    progress_clear();
+    fprintf(stderr, "mapbench: %s%s%s", coloured ? colour : "", label, coloured ? PLAIN : "");
+    text_write_name(stderr, text, "");
+    fputc('\n', stderr);
+}
+
+void warn(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(YELLOW, "warning: ", format, arguments);
+    va_end(arguments);
+}
+
+void note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say("", "", format, arguments);
+    va_end(arguments);
+}
+
+void progress(const char *format, ...)
+{
+    if (!is_capable_terminal())
+        return;
+    char text[PROGRESS_COLUMNS + 1];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fputs("\r\033[K", stderr);
+    text_write_name(stderr, text, "");
+    fflush(stderr);
+    shows_progress = true;
+}
+
+void progress_clear(void)
+{
+    if (shows_progress) {
+        fputs("\r\033[K", stderr);
+        fflush(stderr);
+    }
+    shows_progress = false;
+}
+
+void die_with(enum error_kind kind, const char *format, ...)
+{
+    fflush(stdout);
+    va_list arguments;
+    va_start(arguments, format);
+    say(RED, "error: ", format, arguments);
+    va_end(arguments);
+    clean_up();
+    _exit((int)kind);
+}
+
+void die(const struct error *error)
+{
+    die_with(error->kind, "%s", error->text);
+}
+
+void console_check_output(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        die_with(ERROR_INPUT, "cannot write to standard output: %s", strerror(errno));
+}
+
+void print_name(const char *name, size_t width)
+{
+    for (size_t used = text_write_name(stdout, name, ""); used < width; used++)
+        putchar_unlocked(' ');
+}

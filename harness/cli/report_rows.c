@@ -1,0 +1,140 @@
+#include "cli/report_rows.h"
+
+#include "cli/console.h"
+
+#include <inttypes.h>
+
+static const char *const titles[SORT_KEYS] = {
+    [SORT_COMM] = "Command",      [SORT_PID] = "Pid",    [SORT_TID] = "Tid",
+    [SORT_DSO] = "Shared Object", [SORT_SYM] = "Symbol",
+};
+
+/* A report has tens of thousands of rows, on which printf would spend a tenth of its time. */
+static const char *digits_of(uint64_t value, unsigned base, size_t at_least,
+                             struct short_text *buffer)
+{
+    char *end = buffer->text + sizeof buffer->text - 1, *at = end;
+    for (*end = '\0'; value || (size_t)(end - at) < at_least; value /= base)
+        *--at = "0123456789abcdef"[value % base];
+    return at;
+}
+
+static const char *cell_text(const struct row *row, size_t key, struct short_text *buffer)
+{
+    if (key == SORT_COMM || key == SORT_DSO)
+        return key == SORT_COMM ? row->comm : row->dso;
+    if (key != SORT_SYM) {
+        text_format(buffer->text, sizeof buffer->text, "%" PRId32,
+                    key == SORT_PID ? row->pid : row->tid);
+        return buffer->text;
+    }
+    if (row->symbol)
+        return row->symbol;
+    char *hex = buffer->text + (digits_of(row->address, 16, 16, buffer) - buffer->text);
+    *--hex = 'x';
+    *--hex = '0';
+    return hex;
+}
+
+static void print_tsv_row(const struct row *row, const char *event, const struct chosen *keys)
+{
+    struct short_text buffer;
+    print_name(event, 0);
+    putchar_unlocked('\t');
+    fputs_unlocked(digits_of(row->samples, 10, 1, &buffer), stdout);
+    putchar_unlocked('\t');
+    fputs_unlocked(digits_of(row->period, 10, 1, &buffer), stdout);
+    for (size_t i = 0; i < keys->count; i++) {
+        putchar_unlocked('\t');
+        print_name(cell_text(row, keys->positions[i], &buffer), 0);
+    }
+    putchar_unlocked('\n');
+}
+
+struct layout {
+    size_t widths[SORT_KEYS]; /* by column; 0 for the last, which needs no padding */
+    /* Rows are sorted by period, so most start just as the one before. */
+    uint64_t samples, period;
+    char start[48];
+};
+
+static const char *mode_mark(enum cpumode mode)
+{
+    return mode == CPUMODE_KERNEL ? "[k] " : mode == CPUMODE_USER ? "[.] " : "[H] ";
+}
+
+static void print_table_row(const struct row *row, uint64_t total_period, const struct chosen *keys,
+                            struct layout *layout)
+{
+    if (row->samples != layout->samples || row->period != layout->period) {
+        text_format(layout->start, sizeof layout->start, "%9.2f%%  %12" PRIu64,
+                    percent_of(row->period, total_period), row->samples);
+        layout->samples = row->samples;
+        layout->period = row->period;
+    }
+    fputs_unlocked(layout->start, stdout);
+    for (size_t i = 0; i < keys->count; i++) {
+        struct short_text buffer;
+        fputs_unlocked("  ", stdout);
+        if (keys->positions[i] == SORT_SYM)
+            fputs_unlocked(mode_mark(row->mode), stdout);
+        print_name(cell_text(row, keys->positions[i], &buffer), layout->widths[i]);
+    }
+    putchar_unlocked('\n');
+}
+
+static struct layout measure_columns(const struct histogram *histogram, size_t first, size_t end,
+                                     const struct chosen *keys)
+{
+    struct layout layout = {0};
+    for (size_t i = 0; i + 1 < keys->count; i++) {
+        layout.widths[i] = strlen(titles[keys->positions[i]]);
+        for (size_t position = first; position < end; position++) {
+            struct short_text buffer;
+            struct row row = histogram_row(histogram, position);
+            const char *text = cell_text(&row, keys->positions[i], &buffer);
+            /* Names with escapes may stick out; measuring those would cost every row. */
+            layout.widths[i] = MAX(layout.widths[i], strlen(text));
+        }
+    }
+    return layout;
+}
+
+static void print_heading(const char *event, struct event_total total, const struct chosen *keys,
+                          const struct layout *layout)
+{
+    printf("# Samples: %" PRIu64 " of event '", total.samples);
+    print_name(event, 0);
+    printf("'\n# Event count (approx.): %" PRIu64 "\n#\n# Overhead       Samples", total.period);
+    for (size_t i = 0; i < keys->count; i++) {
+        size_t width = layout->widths[i];
+        printf("  %-*s",
+               (int)(width && keys->positions[i] == SORT_SYM
+                         ? width + strlen(mode_mark(CPUMODE_USER))
+                         : width),
+               titles[keys->positions[i]]);
+    }
+    puts("\n#");
+}
+
+void print_rows(const struct histogram *histogram, size_t first, size_t end, const char *event,
+                const struct rows_format *format)
+{
+    struct event_total total = histogram_total(histogram, histogram_row(histogram, first).attr);
+    while (end > first && percent_of(histogram_row(histogram, end - 1).period, total.period) <
+                              format->percent_limit)
+        end--;
+    struct layout layout = {0};
+    if (!format->as_tsv) {
+        layout = measure_columns(histogram, first, end, &format->keys);
+        fputs(first ? "\n" : "", stdout);
+        print_heading(event, total, &format->keys, &layout);
+    }
+    for (size_t position = first; position < end; position++) {
+        struct row row = histogram_row(histogram, position);
+        if (format->as_tsv)
+            print_tsv_row(&row, event, &format->keys);
+        else
+            print_table_row(&row, total.period, &format->keys, &layout);
+    }
+}
