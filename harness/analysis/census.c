@@ -147,7 +147,7 @@ static void add_up_holdings(const struct counter_state *state, struct census *ce
 static void count_symbols(struct census *census, struct symbolizer *symbolizer,
                           const struct dso *dso)
 {
-    struct symtab symtab = symbolizer_load(symbolizer, dso, NULL);
+    struct symtab symtab = symbolizer_load(symbolizer, dso);
     struct culprit binary = {0};
     struct demangled buffer;
     uint64_t name_bytes = 0;

@@ -1,13 +1,16 @@
 #include "analysis/histogram.h"
 
+#include "base/background.h"
 #include "base/sort.h"
 
 enum {
-    RECENT_GROUPS = 64
+    RECENT_GROUPS = 256,
+    BATCH_CELLS = 8192
 };
 
 #define NO_DSO UINT32_MAX
 #define HIDDEN UINT32_MAX
+#define NAMED (1U << 31)
 
 /* Everything about a sample but its address. While counting, `comm` is a comm log entry and
  * `dso` an index; in the finished rows both are name ids. */
@@ -27,15 +30,21 @@ struct group {
 /* Cells become the rows in place, because they are most of a report's memory. */
 struct cell {
     uint64_t place; /* an offset; or, once named, a name id above the symbol's tag */
-    uint32_t group : 31;
-    uint32_t is_named : 1;
+    uint32_t group; /* with NAMED */
     uint32_t samples;
     uint64_t period;
+};
+
+struct cell_batch {
+    struct table *cells;
+    size_t count;
+    struct cell added[BATCH_CELLS];
 };
 
 /* Spares most samples the search for their comm and group. */
 struct recent_group {
     const struct dso *dso;
+    uint64_t comm; /* its hash, or 0 */
     uint32_t thread_serial, attr;
     uint32_t mode, group;
 };
@@ -46,6 +55,9 @@ struct histogram {
     struct comm_log comms;
     struct table groups, row_groups, cells;
     struct recent_group recent[RECENT_GROUPS];
+    /* One batch fills while a second thread adds the other to the cells. */
+    struct cell_batch batches[2], *filling;
+    struct background counter;
     ARRAY(struct event_total) totals;
     uint32_t samples;
     const struct dsos *dsos;
@@ -59,6 +71,8 @@ struct histogram *histogram_new(const struct histogram_options *options)
     histogram->comms = comm_log_new(&histogram->names);
     histogram->groups = histogram->row_groups = TABLE_OF(HEAP_ANALYSIS, struct group, row_group);
     histogram->cells = TABLE_OF(HEAP_ANALYSIS, struct cell, samples);
+    histogram->filling = histogram->batches;
+    histogram->batches[0].cells = histogram->batches[1].cells = &histogram->cells;
     return histogram;
 }
 
@@ -66,6 +80,7 @@ void histogram_free(struct histogram *histogram)
 {
     if (!histogram)
         return;
+    background_wait(&histogram->counter);
     names_free(&histogram->names);
     comm_log_free(&histogram->comms);
     table_free(&histogram->groups);
@@ -82,9 +97,10 @@ static uint32_t group_of(struct histogram *histogram, const struct replay *repla
     enum cpumode mode = replay->event.mode;
     struct recent_group *recent =
         &histogram
-             ->recent[(thread->serial * 7 + attr * 3 + (dso ? dso->index : 0)) % RECENT_GROUPS];
-    if (recent->thread_serial == thread->serial && recent->dso == dso && recent->attr == attr &&
-        recent->mode == mode)
+             ->recent[(thread->serial * 37 + attr * 11 + (dso ? dso->index : 0)) % RECENT_GROUPS];
+    uint64_t comm = thread->comm ? thread->comm->digest.low : 0;
+    if (recent->thread_serial == thread->serial && recent->comm == comm && recent->dso == dso &&
+        recent->attr == attr && recent->mode == mode)
         return recent->group;
 
     const bool *by = histogram->options.by;
@@ -97,23 +113,51 @@ static uint32_t group_of(struct histogram *histogram, const struct replay *repla
         .mode = by[SORT_SYM] ? (uint16_t)mode : 0,
     };
     uint32_t group = table_position(&histogram->groups, table_put(&histogram->groups, &key));
-    *recent = (struct recent_group){dso, thread->serial, attr, mode, group};
+    *recent = (struct recent_group){dso, comm, thread->serial, attr, mode, group};
     return group;
 }
 
-static void count(struct histogram *histogram, struct cell added)
+static void *add_batch(void *context)
 {
-    struct cell *cell = table_put(&histogram->cells, &added);
-    cell->samples += added.samples;
-    cell->period += added.period;
+    struct cell_batch *batch = context;
+    for (size_t i = 0, count = batch->count; i < count; i++) {
+        const struct cell *added = &batch->added[i];
+        if (i % TABLE_BATCH == 0)
+            table_prefetch(batch->cells, added, count - i);
+        struct cell *cell = table_put(batch->cells, added);
+        cell->samples += added->samples;
+        cell->period += added->period;
+    }
+    return NULL;
+}
+
+static void hand_over(struct histogram *histogram)
+{
+    background_start(&histogram->counter, add_batch, histogram->filling);
+    histogram->filling = &histogram->batches[histogram->filling == histogram->batches];
+    histogram->filling->count = 0;
+}
+
+/* Leaves the cells complete, and to this thread. */
+static void finish_counting(struct histogram *histogram)
+{
+    background_wait(&histogram->counter);
+    add_batch(histogram->filling);
+    histogram->filling->count = 0;
+    table_seal(&histogram->cells);
+}
+
+static inline struct cell *next_to_count(struct histogram *histogram)
+{
+    if (histogram->filling->count == BATCH_CELLS)
+        hand_over(histogram);
+    return &histogram->filling->added[histogram->filling->count++];
 }
 
 bool histogram_add(struct histogram *histogram, struct replay *replay, struct error *error)
 {
-    if (replay->event.kind == EVENT_COMM) {
+    if (replay->event.kind == EVENT_COMM)
         comm_log_rename(&histogram->comms, replay->thread);
-        memset(histogram->recent, 0, sizeof histogram->recent);
-    }
     for (struct hit hit; replay_next_hit(replay, &hit);) {
         if (++histogram->samples == UINT32_MAX)
             return fail_input(error, "a report is limited to %s samples",
@@ -124,13 +168,12 @@ bool histogram_add(struct histogram *histogram, struct replay *replay, struct er
         histogram->totals.items[hit.attr].period += hit.period;
 
         struct location location = replay_locate(replay);
-        count(histogram,
-              (struct cell){
-                  .place = histogram->options.by[SORT_SYM] ? location.offset : 0,
-                  .group = group_of(histogram, replay, location.dso, hit.attr) & INT32_MAX,
-                  .samples = 1,
-                  .period = hit.period,
-              });
+        uint32_t group = group_of(histogram, replay, location.dso, hit.attr);
+        struct cell *cell = next_to_count(histogram);
+        cell->place = histogram->options.by[SORT_SYM] ? location.offset : 0;
+        cell->group = group;
+        cell->samples = 1;
+        cell->period = hit.period;
     }
     return true;
 }
@@ -143,16 +186,17 @@ static const struct dso *dso_of_group(const struct histogram *histogram, const s
 static const struct dso *dso_of_cell(const void *item, void *context)
 {
     const struct histogram *histogram = context;
-    const struct group *group = table_at(&histogram->groups, ((const struct cell *)item)->group);
+    const struct group *group =
+        table_at(&histogram->groups, ((const struct cell *)item)->group & ~NAMED);
     return group->row_group[0] == HIDDEN ? NULL : dso_of_group(histogram, group);
 }
 
-static void name_cell(void *item, const char *name, uint32_t tag, void *context)
+static void name_cell(void *item, uint32_t name, uint32_t tag, void *context)
 {
-    struct histogram *histogram = context;
+    (void)context;
     struct cell *cell = item;
-    cell->place = (uint64_t)names_add(&histogram->names, name) << 32 | tag;
-    cell->is_named = true;
+    cell->place = (uint64_t)name << 32 | tag;
+    cell->group |= NAMED;
 }
 
 /* Applies the filters, and drops from the group whatever the rows are not sorted by. */
@@ -178,41 +222,58 @@ static void assign_row_groups(struct histogram *histogram, struct group *group)
 
 static const struct group_key *row_key(const struct histogram *histogram, const struct cell *cell)
 {
-    return table_at(&histogram->row_groups, cell->group);
+    return table_at(&histogram->row_groups, cell->group & ~NAMED);
 }
 
-static int by_rank(const void *left, const void *right, void *histogram)
+static int by_rank(const void *left, const void *right, void *context)
 {
     const struct cell *a = left, *b = right;
-    uint32_t a_attr = row_key(histogram, a)->attr, b_attr = row_key(histogram, b)->attr;
-    if (a_attr != b_attr)
-        return ORDER(a_attr, b_attr);
+    (void)context;
     if (a->period != b->period)
         return ORDER(b->period, a->period);
     return a->group != b->group ? ORDER(a->group, b->group) : ORDER(a->place, b->place);
+}
+
+static size_t attr_of_row(const void *cell, void *histogram)
+{
+    return row_key(histogram, cell)->attr;
+}
+
+static void rank_rows(struct histogram *histogram)
+{
+    struct cell *rows = histogram->cells.items;
+    size_t events = histogram->totals.count,
+           *ends = heap_alloc(HEAP_ANALYSIS, 2 * events * sizeof *ends);
+    sort_into_buckets(rows, histogram->cells.count, sizeof *rows, ends, events, attr_of_row,
+                      histogram);
+    for (size_t event = 0, first = 0; event < events; first = ends[event++])
+        sort(rows + first, ends[event] - first, sizeof *rows, by_rank, NULL);
+    heap_free(HEAP_ANALYSIS, ends, 2 * events * sizeof *ends);
 }
 
 size_t histogram_finish(struct histogram *histogram, struct symbolizer *symbolizer)
 {
     struct table *cells = &histogram->cells;
     histogram->dsos = &symbolizer->replay->machine.dsos;
-    table_seal(cells);
+    finish_counting(histogram);
     for (size_t i = 0; i < histogram->groups.count; i++)
         assign_row_groups(histogram, table_at(&histogram->groups, i));
     if (histogram->options.by[SORT_SYM])
         symbolizer_name_all(symbolizer,
-                            &(struct batch){cells->items, cells->count, cells->item_size, histogram,
-                                            dso_of_cell, name_cell});
+                            &(struct batch){cells->items, cells->count, cells->item_size,
+                                            &histogram->names, histogram, dso_of_cell, name_cell});
 
+    const struct cell *counted = cells->items;
     for (size_t i = 0, total = table_reopen(cells); i < total; i++) {
-        struct cell cell = *(struct cell *)table_at(cells, i);
-        const struct group *group = table_at(&histogram->groups, cell.group);
-        cell.group = group->row_group[cell.is_named] & INT32_MAX;
+        struct cell cell = counted[i];
+        const struct group *group = table_at(&histogram->groups, cell.group & ~NAMED);
+        cell.group = cell.group & NAMED ? group->row_group[true] | NAMED : group->row_group[false];
         if (group->row_group[0] != HIDDEN)
-            count(histogram, cell);
+            *next_to_count(histogram) = cell;
     }
-    table_seal(cells);
-    sort(cells->items, cells->count, cells->item_size, by_rank, histogram);
+    finish_counting(histogram);
+    if (cells->count)
+        rank_rows(histogram);
     return cells->count;
 }
 
@@ -230,7 +291,7 @@ struct row histogram_row(const struct histogram *histogram, size_t position)
         .pid = key->pid,
         .tid = key->tid,
         .mode = (enum cpumode)key->mode,
-        .symbol = cell->is_named ? names_text(names, (uint32_t)(cell->place >> 32)) : NULL,
+        .symbol = cell->group & NAMED ? names_text(names, (uint32_t)(cell->place >> 32)) : NULL,
         .address = cell->place,
     };
 }

@@ -1,5 +1,10 @@
 #include "analysis/replay.h"
 
+enum {
+    PIPE_WINDOW = 1024,
+    HOPEFUL_WINDOW = 128
+};
+
 struct counter_value {
     uint64_t id;
     uint64_t value;
@@ -16,8 +21,8 @@ static bool scan_lifetimes(struct replay *replay, const char *path, struct error
     return replay->reader;
 }
 
-bool replay_open(struct replay *replay, const char *path, const struct strategy *strategy,
-                 struct error *error)
+static bool open_replay(struct replay *replay, const char *path, const struct strategy *strategy,
+                        bool is_hopeful, struct error *error)
 {
     *replay = (struct replay){
         .reader = reader_open(path, ORDER_OF_PERF, error),
@@ -26,13 +31,29 @@ bool replay_open(struct replay *replay, const char *path, const struct strategy 
     };
     if (!replay->reader)
         return false;
-    bool scans = strategy->reclaims_exited && !source_is_pipe(reader_source(replay->reader));
+    bool is_pipe = source_is_pipe(reader_source(replay->reader));
+    bool scans = strategy->reclaims_exited && !is_pipe && !is_hopeful;
+    replay->is_hopeful = is_hopeful && !is_pipe;
     if (scans && !scan_lifetimes(replay, path, error)) {
         lifetimes_free(&replay->lifetimes);
         return false;
     }
-    machine_init(&replay->machine, strategy, scans ? &replay->lifetimes : NULL);
+    machine_init(&replay->machine, strategy,
+                 (struct reaper_plan){scans ? &replay->lifetimes : NULL,
+                                      is_pipe ? PIPE_WINDOW : HOPEFUL_WINDOW});
     return true;
+}
+
+bool replay_open(struct replay *replay, const char *path, const struct strategy *strategy,
+                 struct error *error)
+{
+    return open_replay(replay, path, strategy, false, error);
+}
+
+bool replay_open_hopefully(struct replay *replay, const char *path, const struct strategy *strategy,
+                           struct error *error)
+{
+    return open_replay(replay, path, strategy, true, error);
 }
 
 void replay_close(struct replay *replay)
@@ -50,7 +71,7 @@ enum step replay_next(struct replay *replay, struct error *error)
 {
     enum step step = reader_next(replay->reader, &replay->event, error);
     const struct reaper *reaper = &replay->machine.reaper;
-    if (step == STEP_END && reaper->lifetimes && reaper->lifetimes->events != reaper->events) {
+    if (step == STEP_END && reaper->plan.lifetimes && replay->lifetimes.events != reaper->events) {
         error_set(error, ERROR_INPUT,
                   "the trace changed between two passes; is it still being recorded?");
         return STEP_ERROR;

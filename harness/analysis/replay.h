@@ -10,6 +10,7 @@ struct replay {
     struct machine machine;
     struct lifetimes lifetimes;
     struct table counter_values;
+    bool is_hopeful;
 
     /* Both last until the next step. See machine_apply for the thread. */
     struct event event;
@@ -26,6 +27,19 @@ struct hit {
 /* Scans the trace first if the strategy reclaims tasks and the trace can be read twice. */
 bool replay_open(struct replay *replay, const char *path, const struct strategy *strategy,
                  struct error *error);
+
+/*
+ * Skips the scan, for a caller that can start over: most traces name no task long after its exit.
+ * Once replay_lost_hope, discard all that came of this replay and use replay_open.
+ */
+bool replay_open_hopefully(struct replay *replay, const char *path, const struct strategy *strategy,
+                           struct error *error);
+
+static inline bool replay_lost_hope(const struct replay *replay)
+{
+    return replay->is_hopeful && replay->machine.reaper.was_surprised;
+}
+
 void replay_close(struct replay *replay);
 
 enum step replay_next(struct replay *replay, struct error *error);

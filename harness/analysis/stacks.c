@@ -192,11 +192,11 @@ static const struct dso *dso_of_lookup(const void *item, void *context)
     return ((const struct stacks *)context)->dsos->list.items[((const struct lookup *)item)->dso];
 }
 
-static void label_frame(void *item, const char *name, uint32_t tag, void *context)
+static void label_frame(void *item, uint32_t name, uint32_t tag, void *context)
 {
     (void)tag;
     struct stacks *stacks = context;
-    stacks->labels.items[((const struct lookup *)item)->frame] = names_add(&stacks->names, name);
+    stacks->labels.items[((const struct lookup *)item)->frame] = name;
 }
 
 /* The label of a frame without a symbol: its comm or [DSO]. NONE leaves the whole stack out. */
@@ -228,8 +228,8 @@ static void label_frames(struct stacks *stacks, struct symbolizer *symbolizer, u
             *array_push(HEAP_ANALYSIS, &lookups) = (struct lookup){frame->offset, frame->dso, i};
     }
     symbolizer_name_all(symbolizer,
-                        &(struct batch){lookups.items, lookups.count, sizeof *lookups.items, stacks,
-                                        dso_of_lookup, label_frame});
+                        &(struct batch){lookups.items, lookups.count, sizeof *lookups.items,
+                                        &stacks->names, stacks, dso_of_lookup, label_frame});
     array_free(HEAP_ANALYSIS, &lookups);
 }
 

@@ -1,6 +1,6 @@
 #include "analysis/symbolizer.h"
 
-#include "base/sort.h"
+#include "base/background.h"
 #include "symbols/demangle.h"
 
 enum {
@@ -30,7 +30,7 @@ size_t symbolizer_source(const struct dso *dso)
 }
 
 static struct loaded load(const struct symbolizer *symbolizer, const struct dso *dso,
-                          const struct wanted *wanted)
+                          const struct keys *wanted)
 {
     const struct symbol_options *options = symbolizer->options;
     const struct kernel *kernel = &symbolizer->replay->machine.kernel;
@@ -56,20 +56,24 @@ static struct loaded load(const struct symbolizer *symbolizer, const struct dso 
     }
 }
 
-struct symtab symbolizer_load(struct symbolizer *symbolizer, const struct dso *dso,
-                              const struct wanted *wanted)
+static struct symtab take_table(struct symbolizer *symbolizer, const struct dso *dso,
+                                struct loaded loaded)
 {
-    if (symbolizer->options->disabled)
-        return (struct symtab){0};
-    enum heap_kind before = heap_set_library_kind(HEAP_SYMBOLS);
-    struct loaded loaded = load(symbolizer, dso, wanted);
-    heap_set_library_kind(before);
-
     struct mismatches *mismatches = &symbolizer->mismatches;
     if (loaded.mismatched && !mismatches->count++)
         text_format(mismatches->example, sizeof mismatches->example, "%s",
                     dso_is_in_kallsyms(dso) ? KERNEL_NAME : dso->path);
     return loaded.symtab;
+}
+
+struct symtab symbolizer_load(struct symbolizer *symbolizer, const struct dso *dso)
+{
+    if (symbolizer->options->disabled)
+        return (struct symtab){0};
+    enum heap_kind before = heap_set_library_kind(HEAP_SYMBOLS);
+    struct loaded loaded = load(symbolizer, dso, NULL);
+    heap_set_library_kind(before);
+    return take_table(symbolizer, dso, loaded);
 }
 
 static const char *name_of(struct symbolizer *symbolizer, const struct symtab *symtab,
@@ -94,7 +98,7 @@ const char *symbolizer_name(struct symbolizer *symbolizer, struct location locat
         *array_push(HEAP_SYMBOLS, &symbolizer->tables) = (struct cached_symtab){0};
     struct cached_symtab *table = &symbolizer->tables.items[source];
     if (!table->loaded)
-        *table = (struct cached_symtab){true, symbolizer_load(symbolizer, location.dso, NULL)};
+        *table = (struct cached_symtab){true, symbolizer_load(symbolizer, location.dso)};
     return name_of(symbolizer, &table->symtab, symtab_find(&table->symtab, location.offset),
                    location.dso);
 }
@@ -109,73 +113,90 @@ static uint64_t offset_of(const void *item)
     return *(const uint64_t *)item;
 }
 
-static size_t source_of(const struct batch *batch, const void *item)
+static size_t source_of(const void *item, void *context)
 {
+    const struct batch *batch = context;
     return symbolizer_source(batch->dso_of(item, batch->context));
 }
 
-static int by_source(const void *a, const void *b, void *batch)
+/* The items of one source. */
+struct part {
+    const struct symbolizer *symbolizer;
+    struct batch batch;
+    const struct dso *dso;
+    struct loaded loaded;
+};
+
+static struct part part_of(const struct symbolizer *symbolizer, const struct batch *all,
+                           const size_t *ends, size_t source)
 {
-    size_t x = source_of(batch, a), y = source_of(batch, b);
-    return ORDER(x, y);
+    struct part part = {.symbolizer = symbolizer, .batch = *all};
+    part.batch.items = item_at(all, ends[source - 1]);
+    part.batch.count = ends[source] - ends[source - 1];
+    part.dso = part.batch.count ? all->dso_of(part.batch.items, all->context) : NULL;
+    return part;
 }
 
-static int by_offset(const void *a, const void *b, void *context)
+static void *load_part(void *context)
 {
-    (void)context;
-    return ORDER(offset_of(a), offset_of(b));
+    struct part *part = context;
+    const struct batch *batch = &part->batch;
+    sort_by_key(batch->items, batch->count, batch->item_size, NULL);
+    if (part->dso)
+        part->loaded = load(part->symbolizer, part->dso,
+                            &(struct keys){batch->items, batch->count, batch->item_size});
+    return NULL;
 }
 
-static struct symtab load_for(struct symbolizer *symbolizer, const struct batch *items)
+static void name_part(struct symbolizer *symbolizer, const struct part *part)
 {
-    size_t size = items->count * sizeof(uint64_t);
-    uint64_t *addresses = heap_alloc(HEAP_ANALYSIS, size);
-    for (size_t i = 0; i < items->count; i++)
-        addresses[i] = offset_of(item_at(items, i));
-    struct symtab symtab = symbolizer_load(symbolizer, items->dso_of(items->items, items->context),
-                                           &(struct wanted){addresses, items->count});
-    heap_free(HEAP_ANALYSIS, addresses, size);
-    return symtab;
-}
-
-static void name_one_source(struct symbolizer *symbolizer, const struct batch *items)
-{
-    sort(items->items, items->count, items->item_size, by_offset, NULL);
-    struct symtab symtab = load_for(symbolizer, items);
-
-    struct demangled buffer;
+    const struct batch *batch = &part->batch;
+    struct symtab symtab = take_table(symbolizer, part->dso, part->loaded);
+    const struct symbol *symbol = symtab.symbols.items,
+                        *end = symbol ? symbol + symtab.symbols.count : NULL;
     const struct symbol *previous = NULL;
     const struct dso *previous_dso = NULL;
     const char *name = NULL;
-    for (size_t i = 0; i < items->count; i++) {
-        void *item = item_at(items, i);
-        const struct dso *dso = items->dso_of(item, items->context);
-        const struct symbol *symbol = symtab_find(&symtab, offset_of(item));
-        if (symbol != previous || dso != previous_dso) {
-            name = name_of(symbolizer, &symtab, symbol, dso);
-            name = name ? demangle(name, &buffer) : NULL;
-            previous = symbol;
+    uint32_t id = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        void *item = item_at(batch, i);
+        while (symbol != end && symbol->start + symbol->size <= offset_of(item))
+            symbol++;
+        const struct symbol *found =
+            symbol != end && symbol->start <= offset_of(item) ? symbol : NULL;
+        const struct dso *dso = batch->dso_of(item, batch->context);
+        if (found != previous || dso != previous_dso) {
+            struct demangled buffer;
+            name = name_of(symbolizer, &symtab, found, dso);
+            id = name ? names_add(batch->names, demangle(name, &buffer)) : 0;
+            previous = found;
             previous_dso = dso;
         }
         if (name)
-            items->found(item, name, symbol ? symtab_tag(&symtab, symbol) : 0, items->context);
+            batch->found(item, id, found ? symtab_tag(&symtab, found) : 0, batch->context);
     }
     symtab_free(&symtab);
 }
 
 void symbolizer_name_all(struct symbolizer *symbolizer, struct batch *batch)
 {
-    if (symbolizer->options->disabled)
+    if (symbolizer->options->disabled || !batch->count)
         return;
-    sort(batch->items, batch->count, batch->item_size, by_source, batch);
-    for (size_t first = 0, end = 0; first < batch->count; first = end) {
-        size_t source = source_of(batch, item_at(batch, first));
-        while (end < batch->count && source_of(batch, item_at(batch, end)) == source)
-            end++;
-        struct batch part = *batch;
-        part.items = item_at(batch, first);
-        part.count = end - first;
-        if (source != NO_SOURCE)
-            name_one_source(symbolizer, &part);
+    size_t sources = FIRST_OWN_SOURCE + symbolizer->replay->machine.dsos.list.count;
+    size_t *ends = heap_alloc(HEAP_ANALYSIS, 2 * sources * sizeof *ends);
+    sort_into_buckets(batch->items, batch->count, batch->item_size, ends, sources, source_of,
+                      batch);
+
+    /* The kernel takes as long to print /proc/kallsyms as all the rest takes. */
+    struct part kernel = part_of(symbolizer, batch, ends, KERNEL_SOURCE);
+    struct background kernel_loader = {0};
+    background_start(&kernel_loader, load_part, &kernel);
+    for (size_t source = FIRST_OWN_SOURCE; source < sources; source++) {
+        struct part part = part_of(symbolizer, batch, ends, source);
+        load_part(&part);
+        name_part(symbolizer, &part);
     }
+    background_wait(&kernel_loader);
+    name_part(symbolizer, &kernel);
+    heap_free(HEAP_ANALYSIS, ends, 2 * sources * sizeof *ends);
 }

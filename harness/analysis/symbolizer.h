@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/replay.h"
+#include "base/names.h"
 #include "symbols/sources.h"
 
 /* Binaries that gave no symbols because they are not the recorded ones. Plain data. */
@@ -33,9 +34,8 @@ void symbolizer_free(struct symbolizer *symbolizer);
  */
 const char *symbolizer_name(struct symbolizer *symbolizer, struct location location);
 
-/* Loads a table for the caller to keep and free. `wanted` may be NULL. */
-struct symtab symbolizer_load(struct symbolizer *symbolizer, const struct dso *dso,
-                              const struct wanted *wanted);
+/* Loads a whole table, for the caller to free. */
+struct symtab symbolizer_load(struct symbolizer *symbolizer, const struct dso *dso);
 
 /* DSOs with the same source share one table: the kernel and its modules. */
 size_t symbolizer_source(const struct dso *dso);
@@ -44,11 +44,12 @@ size_t symbolizer_source(const struct dso *dso);
 struct batch {
     void *items;
     size_t count, item_size;
+    struct names *names; /* gets the demangled names */
     void *context;
     const struct dso *(*dso_of)(const void *item, void *context); /* may return NULL */
     /* Called once for each item that has a name. `tag` tells apart symbols of one name. */
-    void (*found)(void *item, const char *demangled, uint32_t tag, void *context);
+    void (*found)(void *item, uint32_t name, uint32_t tag, void *context);
 };
 
-/* Reorders the items, and holds only one table at a time, cut down to what they hit. */
+/* Reorders the items, and holds only two tables at a time, each cut down to what they hit. */
 void symbolizer_name_all(struct symbolizer *symbolizer, struct batch *batch);

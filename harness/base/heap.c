@@ -8,10 +8,10 @@ const char *const heap_kind_names[HEAP_KINDS] = {
     [HEAP_ANALYSIS] = "analysis",
 };
 
-struct heap_backend heap_backend = {realloc, free};
+struct heap_backend heap_backend = {realloc, calloc, free};
 
-static struct heap_counts counts;
-static enum heap_kind library_kind = HEAP_READER;
+static _Thread_local struct heap_counts counts;
+static _Thread_local enum heap_kind library_kind = HEAP_READER;
 static uint64_t watched_bytes = UINT64_MAX;
 static void (*on_reached)(void);
 static void (*on_exhausted)(void);
@@ -38,7 +38,7 @@ void *heap_checked(void *block)
             on_exhausted();
         abort();
     }
-    if (counts.live_bytes >= watched_bytes) {
+    if (on_reached && counts.live_bytes >= watched_bytes) {
         watched_bytes = UINT64_MAX;
         on_reached();
     }

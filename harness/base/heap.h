@@ -1,6 +1,6 @@
 /*
  * Counted allocation. Frees are sized, so counting adds no header to the blocks that it counts.
- * Allocation does not return on failure. One thread only.
+ * Allocation does not return on failure. Each thread has counts of its own.
  */
 #pragma once
 
@@ -31,6 +31,7 @@ struct heap_counts {
 /* Where memory comes from: malloc, or what lies behind the program's own malloc if it has one. */
 struct heap_backend {
     void *(*resize)(void *block, size_t size);
+    void *(*zeroed)(size_t count, size_t size);
     void (*release)(void *block);
 };
 
@@ -40,6 +41,8 @@ extern struct heap_backend heap_backend;
 #define heap_resize(kind, block, old_size, size) \
     heap_checked(heap_backend.resize(block, heap_charge(kind, old_size, size)))
 #define heap_alloc(kind, size) heap_resize(kind, NULL, 0, size)
+#define heap_alloc_zeroed(kind, size) \
+    heap_checked(heap_backend.zeroed(1, heap_charge(kind, 0, size)))
 #define heap_new(kind, type) ((type *)memset(heap_alloc(kind, sizeof(type)), 0, sizeof(type)))
 
 void heap_free(enum heap_kind kind, void *block, size_t size);

@@ -1,7 +1,9 @@
 #include "base/sort.h"
 
 enum {
-    SHORT_RANGE = 12
+    SHORT_RANGE = 16,
+    RADIX_BITS = 8,
+    RADIX = 1 << RADIX_BITS
 };
 
 struct sorter {
@@ -113,15 +115,73 @@ void sort(void *items, size_t count, size_t item_size, sort_compare *compare, vo
     intro_sort(&(struct sorter){item_size, compare, context}, items, count, depth);
 }
 
-size_t count_below(const uint64_t *values, size_t count, uint64_t bound)
+static inline __attribute__((always_inline)) void
+distribute(char *items, size_t count, size_t size, size_t *ends, size_t buckets,
+           size_t (*bucket_of)(const void *, void *), void *context)
 {
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (values[middle] < bound)
-            low = middle + 1;
-        else
-            count = middle;
+    size_t *next = ends + buckets;
+    memset(ends, 0, buckets * sizeof *ends);
+    for (size_t i = 0; i < count; i++)
+        ends[bucket_of(items + i * size, context)]++;
+    for (size_t bucket = 0, end = 0; bucket < buckets; bucket++) {
+        next[bucket] = end;
+        ends[bucket] = end += ends[bucket];
     }
-    return low;
+    /* Each swap puts one item in its bucket for good. */
+    for (size_t bucket = 0; bucket < buckets; bucket++) {
+        while (next[bucket] < ends[bucket]) {
+            char *item = items + next[bucket] * size;
+            swap(&(struct sorter){.size = size}, item,
+                 items + next[bucket_of(item, context)]++ * size);
+        }
+    }
+}
+
+void sort_into_buckets(void *items, size_t count, size_t item_size, size_t *ends, size_t buckets,
+                       size_t (*bucket_of)(const void *item, void *context), void *context)
+{
+    distribute(items, count, item_size, ends, buckets, bucket_of, context);
+}
+
+static inline uint64_t key_of(const void *item)
+{
+    return *(const uint64_t *)item;
+}
+
+static int by_key(const void *a, const void *b, void *context)
+{
+    (void)context;
+    return ORDER(key_of(a), key_of(b));
+}
+
+static inline size_t digit_of(const void *item, void *shift)
+{
+    return key_of(item) >> *(const int *)shift & (RADIX - 1);
+}
+
+/* A radix sort, from the highest bit in which the keys differ. */
+void sort_by_key(void *items, size_t count, size_t item_size, sort_compare *ties)
+{
+    uint64_t differing = 0;
+    for (size_t i = 1; count > SHORT_RANGE && i < count; i++)
+        differing |= key_of(items) ^ key_of((char *)items + i * item_size);
+    if (!differing) {
+        if (ties || count <= SHORT_RANGE)
+            sort(items, count, item_size, ties ? ties : by_key, NULL);
+        return;
+    }
+    int shift = MAX(64 - __builtin_clzll(differing) - RADIX_BITS, 0);
+    size_t ends[2 * RADIX];
+    distribute(items, count, item_size, ends, RADIX, digit_of, &shift);
+    for (size_t digit = 0, start = 0; digit < RADIX; start = ends[digit++])
+        if (ends[digit] - start > 1)
+            sort_by_key((char *)items + start * item_size, ends[digit] - start, item_size, ties);
+}
+
+size_t keys_below(const struct keys *keys, uint64_t bound)
+{
+    size_t first = 0, count = keys->count;
+    for (size_t half; (half = count / 2); count -= half)
+        first += keys_at(keys, first + half - 1) < bound ? half : 0;
+    return first + (count && keys_at(keys, first) < bound);
 }

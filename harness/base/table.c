@@ -3,36 +3,62 @@
 #include "base/array.h"
 #include "base/hash.h"
 
-static inline uint32_t word_at(const void *key, size_t offset)
-{
-    uint32_t word;
-    memcpy(&word, (const char *)key + offset, sizeof word);
-    return word;
-}
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 
-static inline size_t home_of(const struct table *table, const void *key)
+/* Calls `function` with the key's size, as a constant for the sizes on the path of every sample. */
+#define WITH_KEY_SIZE(function, table, ...)                       \
+    ((table)->key_size == 8    ? function(table, 8, __VA_ARGS__)  \
+     : (table)->key_size == 12 ? function(table, 12, __VA_ARGS__) \
+                               : function(table, (table)->key_size, __VA_ARGS__))
+
+static ALWAYS_INLINE uint64_t hash_key(const struct table *table, size_t key_size, const void *key)
 {
+    (void)table;
     uint64_t hash = 0;
-    for (size_t i = 0; i < table->key_size; i += 4)
-        hash = hash_mix(hash, word_at(key, i));
-    return (size_t)hash & (table->slot_count - 1);
+    for (size_t i = 0; i < key_size; i += 4) {
+        uint32_t word;
+        memcpy(&word, (const char *)key + i, sizeof word);
+        hash = hash_mix(hash, word);
+    }
+    return hash;
 }
 
-static inline bool same_key(const struct table *table, const void *a, const void *b)
+static inline uint32_t mask_of(const struct table *table)
 {
-    for (size_t i = 0; i < table->key_size; i += 4)
-        if (word_at(a, i) != word_at(b, i))
-            return false;
-    return true;
+    return (uint32_t)table->slot_count - 1;
+}
+
+/* The bits of a slot that its position leaves free hold more of the hash, which spares a search
+ * from visiting the items that it merely passes. */
+static inline uint32_t slot_for(const struct table *table, uint64_t hash, size_t position)
+{
+    return ((uint32_t)hash & ~mask_of(table)) | (uint32_t)(position + 1);
+}
+
+static inline void *item_in(const struct table *table, uint32_t slot)
+{
+    return table_at(table, (slot & mask_of(table)) - 1);
 }
 
 /* The slot that holds the key, or the empty one where it belongs. */
-static inline uint32_t *slot_of(const struct table *table, const void *key)
+static ALWAYS_INLINE uint32_t *search(const struct table *table, size_t key_size, const void *key)
 {
-    size_t i = home_of(table, key);
-    while (table->slots[i] && !same_key(table, key, table_at(table, table->slots[i] - 1)))
-        i = (i + 1) & (table->slot_count - 1);
-    return &table->slots[i];
+    uint32_t hash = (uint32_t)hash_key(table, key_size, key), mask = mask_of(table);
+    for (uint32_t i = hash;; i++) {
+        uint32_t *slot = &table->slots[i & mask];
+        if (!*slot || ((*slot ^ hash) <= mask && memcmp(key, item_in(table, *slot), key_size) == 0))
+            return slot;
+    }
+}
+
+static uint32_t *slot_of(const struct table *table, const void *key)
+{
+    return WITH_KEY_SIZE(search, table, key);
+}
+
+static inline uint64_t hash_of(const struct table *table, const void *key)
+{
+    return WITH_KEY_SIZE(hash_key, table, key);
 }
 
 static void table_grow_index(struct table *table)
@@ -42,21 +68,20 @@ static void table_grow_index(struct table *table)
         heap_checked(NULL);
     /* The items say where everything goes, so the old index need not outlive this. */
     table_seal(table);
-    size_t size = slot_count * sizeof *table->slots;
-    table->slots = memset(heap_alloc(table->kind, size), 0, size);
+    table->slots = heap_alloc_zeroed(table->kind, slot_count * sizeof *table->slots);
     table->slot_count = slot_count;
     for (size_t position = 0; position < table->count; position++) {
-        size_t i = home_of(table, table_at(table, position));
-        while (table->slots[i])
-            i = (i + 1) & (slot_count - 1);
-        table->slots[i] = (uint32_t)position + 1;
+        uint64_t hash = hash_of(table, table_at(table, position)), i = hash;
+        while (table->slots[i & mask_of(table)])
+            i++;
+        table->slots[i & mask_of(table)] = slot_for(table, hash, position);
     }
 }
 
 void *table_find(const struct table *table, const void *key)
 {
     uint32_t slot = table->slots ? *slot_of(table, key) : 0;
-    return slot ? table_at(table, slot - 1) : NULL;
+    return slot ? item_in(table, slot) : NULL;
 }
 
 void *table_put(struct table *table, const void *key)
@@ -65,22 +90,36 @@ void *table_put(struct table *table, const void *key)
         table_grow_index(table);
     uint32_t *slot = slot_of(table, key);
     if (*slot)
-        return table_at(table, *slot - 1);
+        return item_in(table, *slot);
 
     table->items = array_reserve(table->kind, table->items, &table->capacity, table->count + 1,
                                  table->item_size);
+    *slot = slot_for(table, hash_of(table, key), table->count);
     void *item = table_at(table, table->count++);
-    *slot = (uint32_t)table->count;
     return memcpy(memset(item, 0, table->item_size), key, table->key_size);
+}
+
+void table_prefetch(const struct table *table, const void *items, size_t count)
+{
+    const uint32_t *slots[TABLE_BATCH];
+    count = table->slots ? MIN(count, TABLE_BATCH) : 0;
+    for (size_t i = 0; i < count; i++) {
+        slots[i] = &table->slots[hash_of(table, (const char *)items + i * table->item_size) &
+                                 mask_of(table)];
+        __builtin_prefetch(slots[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (*slots[i])
+            __builtin_prefetch(item_in(table, *slots[i]));
 }
 
 void table_remove(struct table *table, void *item)
 {
     /* Close the gap in the probe sequence, so that no tombstones pile up. */
-    size_t mask = table->slot_count - 1;
+    size_t mask = mask_of(table);
     size_t gap = (size_t)(slot_of(table, item) - table->slots);
     for (size_t i = (gap + 1) & mask; table->slots[i]; i = (i + 1) & mask) {
-        size_t home = home_of(table, table_at(table, table->slots[i] - 1));
+        size_t home = hash_of(table, item_in(table, table->slots[i]));
         if (((i - home) & mask) >= ((i - gap) & mask)) {
             table->slots[gap] = table->slots[i];
             gap = i;
@@ -90,7 +129,7 @@ void table_remove(struct table *table, void *item)
 
     void *last = table_at(table, --table->count);
     if (last != item) {
-        *slot_of(table, last) = table_position(table, item) + 1;
+        *slot_of(table, last) = slot_for(table, hash_of(table, last), table_position(table, item));
         memcpy(item, last, table->item_size);
     }
 }

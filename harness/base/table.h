@@ -13,7 +13,7 @@ struct table {
     size_t item_size;
     void *items;
     size_t count, capacity;
-    uint32_t *slots; /* linear probing; 0 is empty, else an item's position plus 1 */
+    uint32_t *slots; /* linear probing; 0 is empty, else the low bits are a position plus 1 */
     size_t slot_count;
 };
 
@@ -29,6 +29,13 @@ void *table_find(const struct table *table, const void *key);
 
 /* Finds the item, or adds it with zeros after the key. */
 void *table_put(struct table *table, const void *key) __attribute__((returns_nonnull));
+
+enum {
+    TABLE_BATCH = 64
+};
+
+/* Readies the cache for putting these items, so that their misses overlap instead of queueing. */
+void table_prefetch(const struct table *table, const void *items, size_t count);
 
 /* The last item takes the place of the removed one. */
 void table_remove(struct table *table, void *item);

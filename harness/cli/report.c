@@ -19,12 +19,28 @@ struct report {
     bool has_user_stacks;
 };
 
-static void read_trace(struct report *report)
+static void report_free(struct report *report)
 {
+    stacks_free(report->stacks);
+    histogram_free(report->histogram);
+    symbolizer_free(&report->symbolizer);
+    replay_close(&report->replay);
+}
+
+/* False if the replay lost hope. */
+static bool read_trace(struct report *report, const struct histogram_options *options)
+{
+    if (option_flag(report->arguments, "folded"))
+        report->stacks = stacks_new(&options->filter);
+    else
+        report->histogram = histogram_new(options);
+
     struct replay *replay = &report->replay;
     struct error error;
     enum step step;
     for (uint64_t events = 1; (step = replay_next(replay, &error)) == STEP_ITEM; events++) {
+        if (replay_lost_hope(replay))
+            return false;
         report->has_user_stacks |= replay_at_sample(replay) && replay->event.sample.has_user_stack;
         if (report->stacks)
             stacks_add(report->stacks, replay);
@@ -40,6 +56,7 @@ static void read_trace(struct report *report)
     }
     must(step == STEP_END, &error);
     progress("Loading symbols");
+    return true;
 }
 
 static const struct attrs *attrs_of(const struct report *report)
@@ -143,16 +160,15 @@ static int run(const struct arguments *arguments)
     struct symbol_options symbol_options = trace_symbol_options(&input);
     struct report report = {.arguments = arguments};
     struct error error;
-    progress("Scanning the trace");
-    must(replay_open(&report.replay, input.path.text, option_strategy(arguments, STRATEGY_LEAN),
-                     &error),
-         &error);
+    const struct strategy *strategy = option_strategy(arguments, STRATEGY_LEAN);
+    progress("Counting samples");
+    must(replay_open_hopefully(&report.replay, input.path.text, strategy, &error), &error);
+    while (!read_trace(&report, &options)) {
+        report_free(&report);
+        progress("Looking for tasks that are sampled after their exit");
+        must(replay_open(&report.replay, input.path.text, strategy, &error), &error);
+    }
     symbolizer_init(&report.symbolizer, &symbol_options, &report.replay);
-    if (folds)
-        report.stacks = stacks_new(&options.filter);
-    else
-        report.histogram = histogram_new(&options);
-    read_trace(&report);
     check_event_exists(&report);
     if (folds)
         print_stacks(&report);
@@ -171,10 +187,7 @@ static int run(const struct arguments *arguments)
     if (stats->has_aux_data)
         warn("this trace has AUX data, such as Intel PT, which mapbench does not decode into "
              "samples");
-    stacks_free(report.stacks);
-    histogram_free(report.histogram);
-    symbolizer_free(&report.symbolizer);
-    replay_close(&report.replay);
+    report_free(&report);
     return EXIT_SUCCESS;
 }
 

@@ -6,6 +6,7 @@
 #include "measure/at_main.h"
 #include "measure/relocations.h"
 #include "symbols/demangle.h"
+#include "symbols/elf_symbols.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -21,13 +22,13 @@ struct dirt {
 
 static struct dirt dirt_in(const struct relocations *relocations, uint64_t start, uint64_t size)
 {
-    const uint64_t *targets = relocations->targets.items;
-    size_t i = count_below(targets, relocations->targets.count, start);
-    size_t end = count_below(targets, relocations->targets.count, add_saturating(start, size));
+    struct keys targets = {relocations->targets.items, relocations->targets.count,
+                           sizeof(uint64_t)};
+    size_t i = keys_below(&targets, start), end = keys_below(&targets, add_saturating(start, size));
     struct dirt dirt = {.relocations = (json_int_t)(end - i)};
     for (; i < end; dirt.pages++)
-        i = MAX(i + 1,
-                count_below(targets, end, add_saturating(targets[i] | (FOOTPRINT_PAGE - 1), 1)));
+        i = MAX(i + 1, keys_below(&targets,
+                                  add_saturating(keys_at(&targets, i) | (FOOTPRINT_PAGE - 1), 1)));
     return dirt;
 }
 
@@ -78,7 +79,6 @@ static void describe_sections(json_t *result, const struct elf_file *file,
 }
 
 struct offender {
-    const char *name;
     GElf_Sym symbol;
     struct dirt dirt;
 };
@@ -90,15 +90,18 @@ static int by_relocations(const void *left, const void *right, void *context)
     if (a->dirt.relocations != b->dirt.relocations)
         return ORDER(b->dirt.relocations, a->dirt.relocations);
     return a->symbol.st_value != b->symbol.st_value ? ORDER(a->symbol.st_value, b->symbol.st_value)
-                                                    : strcmp(a->name, b->name);
+                                                    : ORDER(a->symbol.st_name, b->symbol.st_name);
 }
 
-static json_t *offender_new(const struct elf_file *file, const struct offender *offender)
+static json_t *offender_new(const struct elf_symbols *symbols, const struct offender *offender)
 {
+    const struct elf_file *file = symbols->file;
+    char name[ELF_NAME_MAX];
     struct demangled buffer;
     struct elf_section section = elf_file_section_at(file, offender->symbol.st_shndx);
     json_t *entry =
-        part_new(demangle(offender->name, &buffer), offender->symbol.st_size, offender->dirt);
+        part_new(demangle(elf_symbols_name(symbols, offender->symbol.st_name, name), &buffer),
+                 offender->symbol.st_size, offender->dirt);
     json_set_name(entry, "section", elf_file_section_name(file, &section));
     json_object_set_new(entry, "percent_of_section",
                         json_real(percent_of(offender->symbol.st_size, section.header.sh_size)));
@@ -112,13 +115,14 @@ static void describe_symbols(json_t *result, const struct elf_file *file,
     json_object_set_new(result, "stripped", json_boolean(!table.handle));
     if (!table.handle)
         table = elf_file_section_of_type(file, SHT_DYNSYM);
-    struct elf_symbols symbols = elf_file_symbols(file, &table);
+    struct elf_symbols symbols;
+    elf_symbols_open(&symbols, file, &table);
 
     ARRAY(struct offender) offenders = {0};
     for (size_t i = 0; i < symbols.count; i++) {
         struct offender offender;
-        offender.name = elf_symbols_get(&symbols, i, &offender.symbol);
-        if (!offender.name || GELF_ST_TYPE(offender.symbol.st_info) == STT_TLS)
+        if (!elf_symbols_get(&symbols, i, &offender.symbol) ||
+            GELF_ST_TYPE(offender.symbol.st_info) == STT_TLS)
             continue;
         offender.dirt = dirt_in(relocations, offender.symbol.st_value, offender.symbol.st_size);
         if (offender.dirt.relocations)
@@ -128,7 +132,7 @@ static void describe_symbols(json_t *result, const struct elf_file *file,
     for (size_t i = 0, listed = 0; i < offenders.count && listed < SYMBOLS_LISTED; i++) {
         if (i && offenders.items[i].symbol.st_value == offenders.items[i - 1].symbol.st_value)
             continue; /* an alias */
-        json_append_to(result, "symbols", offender_new(file, &offenders.items[i]));
+        json_append_to(result, "symbols", offender_new(&symbols, &offenders.items[i]));
         listed++;
     }
     array_free(HEAP_ANALYSIS, &offenders);

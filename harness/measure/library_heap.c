@@ -98,7 +98,7 @@ bool library_heap_start(const struct allocator *allocator, struct error *error)
     find_next();
     if (!allocator_prove(allocator, next.malloc, next.free, error))
         return false;
-    heap_backend = (struct heap_backend){next.realloc, next.free};
+    heap_backend = (struct heap_backend){next.realloc, next.calloc, next.free};
     heap_restart();
     is_counting = true;
     return true;

@@ -155,12 +155,6 @@ static bool add_dynamic(struct relocations *relocations, const struct elf_file *
     return true;
 }
 
-static int by_address(const void *a, const void *b, void *context)
-{
-    (void)context;
-    return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 bool relocations_read(struct relocations *relocations, const struct elf_file *file,
                       struct error *error)
 {
@@ -168,7 +162,6 @@ bool relocations_read(struct relocations *relocations, const struct elf_file *fi
     bool has_sections = elf_file_next_section(file, &(struct elf_section){0});
     if (!(has_sections ? add_sections : add_dynamic)(relocations, file, error))
         return false;
-    sort(relocations->targets.items, relocations->targets.count, sizeof(uint64_t), by_address,
-         NULL);
+    sort_by_key(relocations->targets.items, relocations->targets.count, sizeof(uint64_t), NULL);
     return true;
 }

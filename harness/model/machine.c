@@ -1,9 +1,8 @@
 #include "model/machine.h"
 
-void machine_init(struct machine *machine, const struct strategy *strategy,
-                  const struct lifetimes *lifetimes)
+void machine_init(struct machine *machine, const struct strategy *strategy, struct reaper_plan plan)
 {
-    *machine = (struct machine){.dsos = dsos_new(), .reaper.lifetimes = lifetimes};
+    *machine = (struct machine){.dsos = dsos_new(), .reaper.plan = plan};
     threads_init(&machine->threads, strategy);
 }
 
@@ -84,16 +83,25 @@ struct thread *machine_apply(struct machine *machine, const struct event *event)
     return thread;
 }
 
-static const struct mapping *find_in_process(const struct machine *machine, struct process *process,
-                                             uint64_t address)
+static inline bool covers(const struct mapping *mapping, uint64_t address)
 {
-    const struct mapping *mapping = process->last_hit;
-    if (mapping && address >= mapping->start && address < mapping->end)
-        return mapping;
-    mapping = machine->threads.strategy->storage->next(&process->space, address);
-    if (!mapping || address < mapping->start)
+    return mapping && address - mapping->start < mapping->end - mapping->start;
+}
+
+static inline const struct mapping *find_in_process(const struct machine *machine,
+                                                    struct process *process, uint64_t address)
+{
+    const struct mapping **hits = process->last_hits;
+    if (covers(hits[0], address))
+        return hits[0];
+    const struct mapping *mapping =
+        covers(hits[1], address)
+            ? hits[1]
+            : machine->threads.strategy->storage->next(&process->space, address);
+    if (!covers(mapping, address))
         return NULL;
-    return process->last_hit = mapping;
+    hits[1] = hits[0];
+    return hits[0] = mapping;
 }
 
 struct location machine_locate(const struct machine *machine, const struct thread *thread,

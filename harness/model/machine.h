@@ -17,9 +17,9 @@ struct location {
     uint64_t offset;               /* what symbols are found by: a file offset, or the address */
 };
 
-/* `lifetimes` is borrowed; it may be NULL, and matters only to a strategy that reclaims. */
+/* The plan matters only to a strategy that reclaims. */
 void machine_init(struct machine *machine, const struct strategy *strategy,
-                  const struct lifetimes *lifetimes);
+                  struct reaper_plan plan);
 void machine_free(struct machine *machine);
 
 /*

@@ -1,13 +1,13 @@
 #include "model/reaper.h"
 
-/* Linux's PID_MAX_LIMIT. Larger, synthetic tids share bits, which can only overstate the count. */
+/* Linux's PID_MAX_LIMIT. Synthetic tids above it wrap around, as real ones would have. */
 enum {
     TID_LIMIT = 1 << 22
 };
 
 void reaper_free(struct reaper *reaper)
 {
-    heap_free(HEAP_THREADS, reaper->window, REAPER_WINDOW * sizeof *reaper->window);
+    heap_free(HEAP_THREADS, reaper->window, reaper->plan.window * sizeof *reaper->window);
     heap_free(HEAP_THREADS, reaper->forgotten, TID_LIMIT / 8);
 }
 
@@ -23,7 +23,7 @@ static void set_forgotten(struct reaper *reaper, int32_t tid, bool forgotten)
     if (is_forgotten(reaper, tid) == forgotten)
         return;
     if (!reaper->forgotten)
-        reaper->forgotten = memset(heap_alloc(HEAP_THREADS, TID_LIMIT / 8), 0, TID_LIMIT / 8);
+        reaper->forgotten = heap_alloc_zeroed(HEAP_THREADS, TID_LIMIT / 8);
     reaper->forgotten[bit / 64] ^= (uint64_t)1 << bit % 64;
 }
 
@@ -45,10 +45,10 @@ static void forget(struct reaper *reaper, struct threads *threads, struct thread
 static void note_exit(struct reaper *reaper, struct threads *threads, const struct thread *exited)
 {
     if (!reaper->window)
-        reaper->window = heap_alloc(HEAP_THREADS, REAPER_WINDOW * sizeof *reaper->window);
-    struct exit_note *slot = &reaper->window[reaper->exits % REAPER_WINDOW];
+        reaper->window = heap_alloc(HEAP_THREADS, reaper->plan.window * sizeof *reaper->window);
+    struct exit_note *slot = &reaper->window[reaper->exits % reaper->plan.window];
     struct thread *oldest =
-        reaper->exits++ < REAPER_WINDOW ? NULL : threads_find(threads, slot->tid);
+        reaper->exits++ < reaper->plan.window ? NULL : threads_find(threads, slot->tid);
     bool is_due = oldest && oldest != exited && oldest->serial == slot->serial && oldest->exited;
     *slot = (struct exit_note){exited->tid, exited->serial};
     if (is_due)
@@ -58,14 +58,17 @@ static void note_exit(struct reaper *reaper, struct threads *threads, const stru
 static void after_in_window(struct reaper *reaper, struct threads *threads,
                             const struct event *event)
 {
+    int32_t tids[NAMED_TASKS_MAX];
+    bool is_surprise = false;
+    for (size_t i = event_named_tasks(event, tids); i-- > 0;)
+        is_surprise |= is_forgotten(reaper, tids[i]);
+    reaper->was_surprised |= is_surprise;
+
     if (event->kind == EVENT_SAMPLE) {
-        reaper->forgotten_samples +=
-            is_forgotten(reaper, event->tid) || is_forgotten(reaper, event->pid);
+        reaper->forgotten_samples += is_surprise;
     } else if (event->kind == EVENT_FORK) {
         /* The child of a forgotten task lacks what it should have inherited. */
-        set_forgotten(reaper, event->tid,
-                      is_forgotten(reaper, event->fork.parent_tid) ||
-                          is_forgotten(reaper, event->fork.parent_pid));
+        set_forgotten(reaper, event->tid, is_surprise);
     } else if (event->kind == EVENT_EXIT) {
         const struct thread *thread = threads_find(threads, event->tid);
         if (thread)
@@ -84,7 +87,7 @@ void reaper_before(struct reaper *reaper, struct threads *threads)
 
 void reaper_after(struct reaper *reaper, struct threads *threads, const struct event *event)
 {
-    const struct lifetimes *lifetimes = reaper->lifetimes;
+    const struct lifetimes *lifetimes = reaper->plan.lifetimes;
     reaper->events++;
     if (!lifetimes) {
         after_in_window(reaper, threads, event);

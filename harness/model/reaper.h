@@ -1,15 +1,16 @@
 /*
  * Frees exited tasks. Given lifetimes, it frees each after the last event that names it, which
- * changes no attribution. Without them, as on a pipe, it remembers the latest REAPER_WINDOW exits
- * and counts the samples that come for older ones.
+ * changes no attribution. Without them it remembers a window of the latest exits, and counts
+ * what comes for older ones.
  */
 #pragma once
 
 #include "model/lifetimes.h"
 #include "model/threads.h"
 
-enum {
-    REAPER_WINDOW = 1024
+struct reaper_plan {
+    const struct lifetimes *lifetimes; /* borrowed */
+    size_t window;                     /* exits to remember if there are no lifetimes; not 0 */
 };
 
 struct exit_note {
@@ -18,7 +19,7 @@ struct exit_note {
 };
 
 struct reaper {
-    const struct lifetimes *lifetimes;
+    struct reaper_plan plan;
     uint64_t events;
     int32_t due[NAMED_TASKS_MAX];
     size_t due_count;
@@ -27,6 +28,7 @@ struct reaper {
     uint64_t exits;
     uint64_t *forgotten; /* a bit per tid */
     uint64_t forgotten_samples;
+    bool was_surprised; /* some event named a forgotten task; until then all was exact */
 };
 
 void reaper_free(struct reaper *reaper);

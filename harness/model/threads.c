@@ -52,7 +52,7 @@ static struct thread *thread_new(struct threads *threads, int32_t pid, int32_t t
     return thread;
 }
 
-struct thread *threads_get(struct threads *threads, int32_t pid, int32_t tid)
+static struct thread *find_or_create(struct threads *threads, int32_t pid, int32_t tid)
 {
     struct thread *thread = threads_find(threads, tid);
     if (!thread)
@@ -66,8 +66,22 @@ struct thread *threads_get(struct threads *threads, int32_t pid, int32_t tid)
     return thread;
 }
 
+static inline struct thread **recent_slot(struct threads *threads, int32_t tid)
+{
+    return &threads->recent[(uint32_t)tid % RECENT_THREADS];
+}
+
+struct thread *threads_get(struct threads *threads, int32_t pid, int32_t tid)
+{
+    struct thread **recent = recent_slot(threads, tid);
+    if (!*recent || (*recent)->tid != tid || (*recent)->pid != pid)
+        *recent = find_or_create(threads, pid, tid);
+    return *recent;
+}
+
 void threads_remove(struct threads *threads, struct thread *thread)
 {
+    *recent_slot(threads, thread->tid) = NULL;
     table_remove(&threads->by_tid, entry_of(threads, thread->tid));
     comms_release(&threads->comms, thread->comm);
     leave_process(threads, thread->process);
@@ -94,10 +108,15 @@ void threads_free(struct threads *threads)
     comms_free(&threads->comms);
 }
 
+static void forget_hits(struct process *process)
+{
+    process->last_hits[0] = process->last_hits[1] = NULL;
+}
+
 void threads_map(struct threads *threads, struct process *process, struct mapping mapping)
 {
     mapping.origin = process->id;
-    process->last_hit = NULL;
+    forget_hits(process);
     threads->strategy->storage->map(&process->space, &mapping, &threads->stats);
 }
 
@@ -152,7 +171,7 @@ void threads_rename(struct threads *threads, struct thread *thread, const struct
     /* When another thread execs, the leader exits and its tid lives on. */
     thread->exited = thread->overdue = false;
     if (threads->strategy->drops_maps_at_exec) {
-        thread->process->last_hit = NULL;
+        forget_hits(thread->process);
         threads->stats.tables_spared_by_exec +=
             threads->strategy->storage->clear(&thread->process->space);
     }

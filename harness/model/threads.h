@@ -9,8 +9,8 @@
 /* What the threads of one process have in common. */
 struct process {
     struct space space;
-    const struct mapping *last_hit; /* most samples fall in the same map as the one before */
-    uint32_t id;                    /* never reused; not 0 */
+    const struct mapping *last_hits[2]; /* most samples fall in the program or in libc */
+    uint32_t id;                        /* never reused; not 0 */
     uint32_t threads;
 };
 
@@ -24,9 +24,14 @@ struct thread {
         overdue; /* the reaper would have taken it, but other threads still find their maps by it */
 };
 
+enum {
+    RECENT_THREADS = 64
+};
+
 struct threads {
     const struct strategy *strategy;
     struct table by_tid;
+    struct thread *recent[RECENT_THREADS]; /* by the low bits of the tid */
     struct comms comms;
     uint32_t serials, process_ids;
     uint64_t inherited_maps;

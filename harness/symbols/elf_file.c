@@ -4,12 +4,14 @@
 
 #define LIMIT_SECTION_BYTES GIB
 
-static bool adopt(struct elf_file *file, Elf *elf, int fd)
+bool elf_file_adopt(struct elf_file *file, int fd)
 {
-    *file = (struct elf_file){.elf = elf, .fd = fd};
-    if (elf && elf_kind(elf) == ELF_K_ELF && gelf_getehdr(elf, &file->header))
+    elf_version(EV_CURRENT);
+    /* Read, not mapped: that keeps the memory in the count, and a shrinking file harmless. */
+    *file = (struct elf_file){.elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL), .fd = fd};
+    if (file->elf && elf_kind(file->elf) == ELF_K_ELF && gelf_getehdr(file->elf, &file->header))
         return true;
-    elf_end(elf);
+    elf_end(file->elf);
     file_close(fd);
     *file = (struct elf_file){0};
     return false;
@@ -17,16 +19,7 @@ static bool adopt(struct elf_file *file, Elf *elf, int fd)
 
 bool elf_file_open(struct elf_file *file, const char *path)
 {
-    elf_version(EV_CURRENT);
-    int fd = file_open_regular(path);
-    /* Read, not mapped: that keeps the memory in the count, and a shrinking file harmless. */
-    return adopt(file, fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL), fd);
-}
-
-bool elf_file_open_memory(struct elf_file *file, void *image, size_t size)
-{
-    elf_version(EV_CURRENT);
-    return adopt(file, elf_memory(image, size), -1);
+    return elf_file_adopt(file, file_open_regular(path));
 }
 
 void elf_file_close(struct elf_file *file)
@@ -87,26 +80,6 @@ Elf_Data *elf_section_data(const struct elf_section *section)
         return NULL;
     Elf_Data *data = elf_getdata(section->handle, NULL);
     return data && data->d_buf && data->d_size ? data : NULL;
-}
-
-struct elf_symbols elf_file_symbols(const struct elf_file *file, const struct elf_section *section)
-{
-    struct elf_section strings = elf_file_section_at(file, section->header.sh_link);
-    struct elf_symbols symbols = {elf_section_data(section), elf_section_data(&strings), 0};
-    /* A final NUL is what makes every offset in the table a string. */
-    if (symbols.data && symbols.strings &&
-        ((const char *)symbols.strings->d_buf)[symbols.strings->d_size - 1] == '\0')
-        symbols.count = symbols.data->d_size / gelf_fsize(file->elf, ELF_T_SYM, 1, EV_CURRENT);
-    return symbols;
-}
-
-const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, GElf_Sym *symbol)
-{
-    if (index >= symbols->count || !gelf_getsym(symbols->data, (int)index, symbol) ||
-        symbol->st_name >= symbols->strings->d_size)
-        return NULL;
-    const char *name = (const char *)symbols->strings->d_buf + symbol->st_name;
-    return *name ? name : NULL;
 }
 
 struct build_id elf_file_build_id(const struct elf_file *file)

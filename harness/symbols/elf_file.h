@@ -17,17 +17,11 @@ struct elf_section {
     GElf_Shdr header;
 };
 
-/* A symbol section with its strings. */
-struct elf_symbols {
-    Elf_Data *data, *strings;
-    size_t count;
-};
-
 /* False, with the file closed, unless `path` is a regular file with an ELF header. */
 bool elf_file_open(struct elf_file *file, const char *path);
 
-/* The same for an image that outlives the file. */
-bool elf_file_open_memory(struct elf_file *file, void *image, size_t size);
+/* The same for a descriptor, which it takes; -1 fails. */
+bool elf_file_adopt(struct elf_file *file, int fd);
 
 void elf_file_close(struct elf_file *file);
 
@@ -43,11 +37,5 @@ const char *elf_file_section_name(const struct elf_file *file, const struct elf_
 
 /* NULL for a section that is missing, empty, unreadable or over 1 GiB. */
 Elf_Data *elf_section_data(const struct elf_section *section);
-
-/* The count is 0 if the section is unusable. */
-struct elf_symbols elf_file_symbols(const struct elf_file *file, const struct elf_section *section);
-
-/* Returns the symbol's name, or NULL if it has none. */
-const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, GElf_Sym *symbol);
 
 struct build_id elf_file_build_id(const struct elf_file *file);

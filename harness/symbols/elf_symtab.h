@@ -9,4 +9,4 @@
  * the file that was mapped. They may be the same.
  */
 struct symtab elf_symtab_load(const struct elf_file *named, const struct elf_file *runtime,
-                              const struct wanted *wanted);
+                              const struct keys *wanted);

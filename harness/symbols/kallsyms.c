@@ -1,6 +1,5 @@
 #include "symbols/kallsyms.h"
 
-#include "base/sort.h"
 #include "symbols/lines.h"
 
 /* A line reads "ffffffffc0001000 t name", then for a module a tab and "[module]". */
@@ -40,34 +39,31 @@ static bool find_shift(int fd, struct kernel_reference reference, uint64_t *shif
 /* The symbol that may yet be displaced by a nearer one. */
 struct candidate {
     uint64_t address;
-    uint64_t reach; /* the lowest wanted address that is not below it */
-    size_t size;    /* of the name; 0 if there is no candidate */
-    char name[SYMBOL_NAME_MAX];
+    uint64_t reach;             /* the lowest wanted address that is not below it */
+    char name[SYMBOL_NAME_MAX]; /* empty if there is no candidate */
 };
 
 static void commit(struct symtab_builder *builder, const struct candidate *candidate)
 {
-    if (candidate->size)
-        builder_add(
-            builder, candidate->address, 0, BINDING_GLOBAL,
-            memcpy(builder_name_space(builder, candidate->size), candidate->name, candidate->size));
+    if (*candidate->name)
+        builder_add_named(builder, candidate->address, 0, candidate->name);
 }
 
-static uint64_t reach_of(const struct wanted *wanted, uint64_t address)
+static uint64_t reach_of(const struct keys *wanted, uint64_t address)
 {
     if (!wanted)
         return address;
-    size_t first = count_below(wanted->addresses, wanted->count, address);
-    return first < wanted->count ? wanted->addresses[first] : UINT64_MAX;
+    size_t first = keys_below(wanted, address);
+    return first < wanted->count ? keys_at(wanted, first) : UINT64_MAX;
 }
 
-struct symtab kallsyms_load(int fd, struct kernel_reference reference, const struct wanted *wanted)
+struct symtab kallsyms_load(int fd, struct kernel_reference reference, const struct keys *wanted)
 {
     uint64_t shift;
     if (!find_shift(fd, reference, &shift))
         return (struct symtab){0};
 
-    struct symtab_builder builder = {0};
+    struct symtab_builder builder = {.wanted = wanted};
     struct candidate candidate = {0};
     struct lines lines;
     struct line line;
@@ -76,18 +72,16 @@ struct symtab kallsyms_load(int fd, struct kernel_reference reference, const str
         if (!parse(text, &line) || (shift && strchr(line.name, '\t')))
             continue;
         uint64_t address = line.address + shift;
-        if (!candidate.size || address < candidate.address || address > candidate.reach) {
+        if (!*candidate.name || address < candidate.address || address > candidate.reach) {
             commit(&builder, &candidate);
             candidate.reach = reach_of(wanted, address);
         }
         candidate.address = address;
-        candidate.size = strnlen(line.name, SYMBOL_NAME_MAX - 1) + 1;
-        memcpy(candidate.name, line.name, candidate.size - 1);
-        candidate.name[candidate.size - 1] = '\0';
+        *(char *)mempcpy(candidate.name, line.name, strnlen(line.name, SYMBOL_NAME_MAX - 1)) = '\0';
     }
     commit(&builder, &candidate);
     builder_settle(&builder);
-    return builder_finish(&builder, wanted);
+    return builder_finish(&builder);
 }
 
 const char *kallsyms_name(const struct symtab *symtab, const struct symbol *symbol,

@@ -14,7 +14,7 @@ struct kernel_reference {
  * symbols are moved to match and the modules' are left out. With `wanted`, it holds no more than
  * one symbol per wanted address, however long the list.
  */
-struct symtab kallsyms_load(int fd, struct kernel_reference reference, const struct wanted *wanted);
+struct symtab kallsyms_load(int fd, struct kernel_reference reference, const struct keys *wanted);
 
 /*
  * The symbol's name if it belongs to `module`, as in "[ext4]", or with NULL to the kernel

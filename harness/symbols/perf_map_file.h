@@ -4,4 +4,4 @@
 #include "symbols/symtab.h"
 
 /* Skips lines that it cannot read. Where code was replaced in place, the later line wins. */
-struct symtab perf_map_file_load(int fd, const struct wanted *wanted);
+struct symtab perf_map_file_load(int fd, const struct keys *wanted);

@@ -10,6 +10,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <zlib.h>
@@ -117,7 +118,7 @@ static void consider_debuglink(struct search *search, const struct elf_file *bin
     search->checks_crc = false;
 }
 
-static struct loaded finish(struct search *search, const struct wanted *wanted)
+static struct loaded finish(struct search *search, const struct keys *wanted)
 {
     struct loaded loaded = {0};
     const struct elf_file *named = search->named.elf ? &search->named : &search->runtime;
@@ -140,7 +141,7 @@ static bool open_binary(struct elf_file *file, const struct symbol_options *opti
 }
 
 struct loaded sources_load_file(const struct symbol_options *options, const char *path,
-                                struct build_id id, const struct wanted *wanted)
+                                struct build_id id, const struct keys *wanted)
 {
     const char *root = root_of(options);
     struct search search = {.id = id};
@@ -163,27 +164,32 @@ struct loaded sources_load_file(const struct symbol_options *options, const char
     return finish(&search, wanted);
 }
 
+/* A file that holds this process's own vdso, or -1. */
+static int open_own_vdso(void)
+{
+    const Elf64_Ehdr *image = (const void *)getauxval(AT_SYSINFO_EHDR); // NOLINT(*-int-to-ptr)
+    if (!image || image->e_ident[EI_CLASS] != ELFCLASS64)
+        return -1;
+    /* The kernel maps the whole image, and its section headers come last. */
+    int fd = memfd_create("vdso", MFD_CLOEXEC);
+    if (fd >= 0)
+        file_write_all(fd, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize);
+    return fd;
+}
+
 struct loaded sources_load_vdso(const struct symbol_options *options, struct build_id id,
-                                const struct wanted *wanted)
+                                const struct keys *wanted)
 {
     struct search search = {.id = id};
+    struct elf_file own;
     consider_cache(&search, options, "vdso");
-
-    /* The kernel maps the whole image, and its section headers come last. */
-    const Elf64_Ehdr *own = (const void *)getauxval(AT_SYSINFO_EHDR); // NOLINT(*-int-to-ptr)
-    bool use_own = own && own->e_ident[EI_CLASS] == ELFCLASS64 && !options->symfs;
-    size_t size = use_own ? own->e_shoff + (size_t)own->e_shnum * own->e_shentsize : 0;
-    void *image = size ? memcpy(heap_alloc(HEAP_SYMBOLS, size), own, size) : NULL;
-    struct elf_file file;
-    if (image && elf_file_open_memory(&file, image, size))
-        consider_file(&search, &file);
-    struct loaded loaded = finish(&search, wanted);
-    heap_free(HEAP_SYMBOLS, image, size);
-    return loaded;
+    if (!options->symfs && elf_file_adopt(&own, open_own_vdso()))
+        consider_file(&search, &own);
+    return finish(&search, wanted);
 }
 
 struct loaded sources_load_jit(const struct symbol_options *options, const char *path,
-                               const struct wanted *wanted)
+                               const struct keys *wanted)
 {
     char rooted[PATH_MAX];
     text_format(rooted, sizeof rooted, "%s%s", root_of(options), path);
@@ -210,7 +216,7 @@ static bool is_running(const struct recorded_kernel *kernel)
 }
 
 struct loaded sources_load_kernel(const struct symbol_options *options,
-                                  const struct recorded_kernel *kernel, const struct wanted *wanted)
+                                  const struct recorded_kernel *kernel, const struct keys *wanted)
 {
     char cached[PATH_MAX];
     text_format(cached, sizeof cached, "%s/.debug/[kernel.kallsyms]/%s/kallsyms",

@@ -17,11 +17,11 @@ struct loaded {
 
 /* An `id` of size 0 accepts whatever is there. `wanted` may be NULL. */
 struct loaded sources_load_file(const struct symbol_options *options, const char *path,
-                                struct build_id id, const struct wanted *wanted);
+                                struct build_id id, const struct keys *wanted);
 struct loaded sources_load_vdso(const struct symbol_options *options, struct build_id id,
-                                const struct wanted *wanted);
+                                const struct keys *wanted);
 struct loaded sources_load_jit(const struct symbol_options *options, const char *path,
-                               const struct wanted *wanted);
+                               const struct keys *wanted);
 
 struct recorded_kernel {
     struct build_id id;
@@ -30,8 +30,7 @@ struct recorded_kernel {
 };
 
 struct loaded sources_load_kernel(const struct symbol_options *options,
-                                  const struct recorded_kernel *kernel,
-                                  const struct wanted *wanted);
+                                  const struct recorded_kernel *kernel, const struct keys *wanted);
 
 /* The id of the file at `path` now, and its size. Both are 0 if it is not there. */
 struct build_id sources_file_build_id(const struct symbol_options *options, const char *path,

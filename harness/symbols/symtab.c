@@ -4,8 +4,8 @@
 #include "symbols/demangle.h"
 
 enum {
-    BLOCK_SIZE = 4 * SYMBOL_NAME_MAX,
-    PAGE = 4096
+    PAGE = 4096,
+    ORDER_MAX = (1 << 28) - 1
 };
 
 #define NOT_STORED UINT32_MAX
@@ -27,22 +27,36 @@ const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address)
     return address >= symbol->start && address - symbol->start < symbol->size ? symbol : NULL;
 }
 
-char *builder_name_space(struct symtab_builder *builder, size_t size)
-{
-    if (size > builder->block_left) {
-        char *block = heap_alloc(HEAP_SYMBOLS, BLOCK_SIZE);
-        *array_push(HEAP_SYMBOLS, &builder->blocks) = block;
-        builder->block_left = BLOCK_SIZE;
-    }
-    builder->block_left -= size;
-    return builder->blocks.items[builder->blocks.count - 1] + builder->block_left;
-}
-
 void builder_add(struct symtab_builder *builder, uint64_t start, uint64_t size,
-                 enum binding binding, const char *name)
+                 enum binding binding, unsigned store, uint32_t name)
 {
     *array_push(HEAP_SYMBOLS, &builder->symbols) =
-        (struct raw_symbol){start, add_saturating(start, size), name, builder->added++, binding};
+        (struct raw_symbol){start,       add_saturating(start, size), name, store & 3,
+                            binding & 3, builder->added++ & ORDER_MAX};
+}
+
+void builder_add_named(struct symtab_builder *builder, uint64_t start, uint64_t size,
+                       const char *name)
+{
+    size_t length = strnlen(name, SYMBOL_NAME_MAX - 1);
+    if (builder->text.count + length >= UINT32_MAX)
+        return;
+    builder_add(builder, start, size, BINDING_GLOBAL, 0, (uint32_t)builder->text.count);
+    *(char *)mempcpy(array_extend(HEAP_SYMBOLS, &builder->text, length + 1), name, length) = '\0';
+}
+
+static const char *raw_name(const struct symtab_builder *builder, const struct raw_symbol *symbol,
+                            char buffer[SYMBOL_NAME_MAX])
+{
+    return symbol->store ? builder->read_name(builder->context, symbol, buffer)
+                         : builder->text.items + symbol->name;
+}
+
+static bool is_wanted(const struct symtab_builder *builder, uint64_t start, uint64_t end)
+{
+    const struct keys *wanted = builder->wanted;
+    size_t first = wanted ? keys_below(wanted, start) : 0;
+    return !wanted || (first < wanted->count && keys_at(wanted, first) < end);
 }
 
 static int by_start(const void *left, const void *right, void *context)
@@ -57,23 +71,30 @@ static void sort_symbols(struct symtab_builder *builder)
     struct raw_symbol *symbols = builder->symbols.items;
     for (size_t i = 1; i < builder->symbols.count; i++) {
         if (by_start(&symbols[i - 1], &symbols[i], NULL) > 0) {
-            sort(symbols, builder->symbols.count, sizeof *symbols, by_start, NULL);
+            sort_by_key(symbols, builder->symbols.count, sizeof *symbols, by_start);
             return;
         }
     }
 }
 
-static bool is_better_alias(const struct raw_symbol *later, const struct raw_symbol *earlier)
+static bool is_better_alias(const struct symtab_builder *builder, const struct raw_symbol *later,
+                            const struct raw_symbol *earlier)
 {
     if ((later->end == later->start) != (earlier->end == earlier->start))
         return later->end != later->start;
     if (later->binding != earlier->binding)
         return later->binding < earlier->binding;
-    if (same_text(later->name, earlier->name))
+    if (later->end == earlier->end && !is_wanted(builder, later->start, later->end))
         return false;
 
+    char mangled[2][SYMBOL_NAME_MAX];
     struct demangled buffers[2];
-    const char *a = demangle(later->name, &buffers[0]), *b = demangle(earlier->name, &buffers[1]);
+    const char *a = raw_name(builder, later, mangled[0]),
+               *b = raw_name(builder, earlier, mangled[1]);
+    if (same_text(a, b))
+        return false;
+    a = demangle(a, &buffers[0]);
+    b = demangle(b, &buffers[1]);
     size_t a_underscores = strspn(a, "_"), b_underscores = strspn(b, "_");
     return a_underscores != b_underscores ? a_underscores < b_underscores : strlen(a) > strlen(b);
 }
@@ -90,7 +111,7 @@ void builder_settle(struct symtab_builder *builder)
                                        : add_saturating(symbol.start, 2 * PAGE - 1) / PAGE * PAGE;
         if (!kept || symbols[kept - 1].start != symbol.start)
             symbols[kept++] = symbol;
-        else if (is_better_alias(&symbol, &symbols[kept - 1]))
+        else if (is_better_alias(builder, &symbol, &symbols[kept - 1]))
             symbols[kept - 1] = symbol;
     }
     builder->symbols.count = kept;
@@ -104,32 +125,26 @@ struct open_symbol {
 /* Sweeps upwards with a stack of the symbols that have begun, the latest on top. */
 struct sweep {
     struct symtab symtab;
-    const struct wanted *wanted;
+    const struct symtab_builder *builder;
     ARRAY(struct open_symbol) open;
     uint64_t at;
 };
 
-static bool is_wanted(const struct wanted *wanted, uint64_t start, uint64_t end)
-{
-    if (!wanted)
-        return true;
-    size_t first = count_below(wanted->addresses, wanted->count, start);
-    return first < wanted->count && wanted->addresses[first] < end;
-}
-
 static void emit(struct sweep *sweep, struct open_symbol *symbol, uint64_t end)
 {
     struct symtab *symtab = &sweep->symtab;
-    if (!is_wanted(sweep->wanted, sweep->at, end))
+    if (!is_wanted(sweep->builder, sweep->at, end))
         return;
     if (symbol->name == NOT_STORED) {
-        size_t size = strlen(symbol->raw->name) + 1;
+        char buffer[SYMBOL_NAME_MAX];
+        const char *name = raw_name(sweep->builder, symbol->raw, buffer);
+        size_t size = strlen(name) + 1;
         uint32_t tag = (uint32_t)symbol->raw->start;
-        if (symtab->names.count + sizeof tag + size >= NOT_STORED)
+        if (!*name || symtab->names.count + sizeof tag + size >= NOT_STORED)
             return;
         memcpy(array_extend(HEAP_SYMBOLS, &symtab->names, sizeof tag), &tag, sizeof tag);
         symbol->name = (uint32_t)symtab->names.count;
-        memcpy(array_extend(HEAP_SYMBOLS, &symtab->names, size), symbol->raw->name, size);
+        memcpy(array_extend(HEAP_SYMBOLS, &symtab->names, size), name, size);
     }
     *array_push(HEAP_SYMBOLS, &symtab->symbols) =
         (struct symbol){sweep->at, (uint32_t)MIN(end - sweep->at, UINT32_MAX), symbol->name};
@@ -149,10 +164,10 @@ static void sweep_to(struct sweep *sweep, uint64_t limit)
     sweep->at = limit;
 }
 
-struct symtab builder_finish(struct symtab_builder *builder, const struct wanted *wanted)
+struct symtab builder_finish(struct symtab_builder *builder)
 {
     sort_symbols(builder);
-    struct sweep sweep = {.wanted = wanted};
+    struct sweep sweep = {.builder = builder};
     array_for_each(const struct raw_symbol, raw, &builder->symbols) {
         sweep_to(&sweep, raw->start);
         *array_push(HEAP_SYMBOLS, &sweep.open) = (struct open_symbol){raw, NOT_STORED};
@@ -160,9 +175,7 @@ struct symtab builder_finish(struct symtab_builder *builder, const struct wanted
     sweep_to(&sweep, UINT64_MAX);
 
     array_free(HEAP_SYMBOLS, &sweep.open);
-    array_for_each(char *, block, &builder->blocks)
-        heap_free(HEAP_SYMBOLS, *block, BLOCK_SIZE);
-    array_free(HEAP_SYMBOLS, &builder->blocks);
+    array_free(HEAP_SYMBOLS, &builder->text);
     array_free(HEAP_SYMBOLS, &builder->symbols);
     array_shrink(HEAP_SYMBOLS, &sweep.symtab.symbols);
     array_shrink(HEAP_SYMBOLS, &sweep.symtab.names);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/sort.h"
 
 struct symbol {
     uint64_t start;
@@ -33,12 +34,6 @@ static inline uint32_t symtab_tag(const struct symtab *symtab, const struct symb
     return tag;
 }
 
-/* Ascending addresses. A table loaded for these is right for them alone, and much smaller. */
-struct wanted {
-    const uint64_t *addresses;
-    size_t count;
-};
-
 /* In order of preference among aliases. */
 enum binding {
     BINDING_GLOBAL,
@@ -46,34 +41,43 @@ enum binding {
     BINDING_WEAK
 };
 
-struct raw_symbol {
-    uint64_t start, end;
-    const char *name;
-    uint32_t order;
-    enum binding binding;
-};
-
-/* Collects symbols as a file lists them: unsorted, aliased, overlapping. All zero is empty. */
-struct symtab_builder {
-    ARRAY(struct raw_symbol) symbols;
-    uint32_t added;
-    ARRAY(char *) blocks; /* for names that have no other home */
-    size_t block_left;
-};
-
 enum {
     SYMBOL_NAME_MAX = 4096
 };
 
-/* Room for a name of up to SYMBOL_NAME_MAX bytes that lasts as long as the builder. */
-char *builder_name_space(struct symtab_builder *builder, size_t size);
+struct raw_symbol {
+    uint64_t start, end;
+    uint32_t name; /* an offset in its store */
+    uint32_t
+        store : 2; /* 0 is the builder's own text; the rest are for `read_name` to tell apart */
+    uint32_t binding : 2;
+    uint32_t order : 28;
+};
 
-/* `name` is borrowed until builder_finish. */
+/* Collects symbols as a file lists them: unsorted, aliased, overlapping. */
+struct symtab_builder {
+    /* If set, the table will be right for these addresses alone, and much smaller. */
+    const struct keys *wanted;
+    /* Names outside the builder are fetched only if they turn out to matter. */
+    const char *(*read_name)(void *context, const struct raw_symbol *symbol,
+                             char buffer[SYMBOL_NAME_MAX]);
+    void *context;
+
+    ARRAY(struct raw_symbol) symbols;
+    uint32_t added;
+    ARRAY(char) text;
+};
+
+/* A size of 0 is for builder_settle to fill in. */
 void builder_add(struct symtab_builder *builder, uint64_t start, uint64_t size,
-                 enum binding binding, const char *name);
+                 enum binding binding, unsigned store, uint32_t name);
+
+/* Adds a global symbol, and keeps a copy of its name. */
+void builder_add_named(struct symtab_builder *builder, uint64_t start, uint64_t size,
+                       const char *name);
 
 /* perf's clean-up: stretches symbols without a size to the next one, then picks among aliases. */
 void builder_settle(struct symtab_builder *builder);
 
-/* Frees the builder. Where symbols overlap, the one that starts last wins. `wanted` may be NULL. */
-struct symtab builder_finish(struct symtab_builder *builder, const struct wanted *wanted);
+/* Frees the builder. Where symbols overlap, the one that starts last wins. */
+struct symtab builder_finish(struct symtab_builder *builder);

@@ -41,15 +41,23 @@ static int size_of(const struct attr *attr, uint64_t fields)
     return 8 * __builtin_popcountll(attr->sample_type & fields);
 }
 
+static int place_of(const struct attr *attr, uint64_t field, uint64_t fields_before)
+{
+    return attr->sample_type & field ? size_of(attr, fields_before) : -1;
+}
+
 static void lay_out(struct attr *attr)
 {
     const uint64_t before_time = SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID;
     const uint64_t before_id = before_time | SAMPLE_TIME | SAMPLE_ADDR;
     const uint64_t from_id = SAMPLE_ID | SAMPLE_STREAM_ID | SAMPLE_CPU;
-    bool has_time = attr->sample_type & SAMPLE_TIME;
 
     attr->fixed_size = size_of(attr, before_id | from_id | SAMPLE_PERIOD);
-    attr->time_at = has_time ? size_of(attr, before_time) : -1;
+    attr->ip_at = place_of(attr, SAMPLE_IP, SAMPLE_IDENTIFIER);
+    attr->task_at = place_of(attr, SAMPLE_TID, SAMPLE_IDENTIFIER | SAMPLE_IP);
+    attr->time_at = place_of(attr, SAMPLE_TIME, before_time);
+    attr->address_at = place_of(attr, SAMPLE_ADDR, before_time | SAMPLE_TIME);
+    attr->period_at = place_of(attr, SAMPLE_PERIOD, before_id | from_id);
     attr->id_at = attr->trailer_id_back = attr->trailer_time_back = -1;
     if (attr->sample_type & SAMPLE_IDENTIFIER) {
         attr->id_at = 0;
@@ -63,7 +71,7 @@ static void lay_out(struct attr *attr)
         return;
     }
     attr->trailer_size = size_of(attr, SAMPLE_TID | SAMPLE_TIME | from_id | SAMPLE_IDENTIFIER);
-    if (has_time)
+    if (attr->sample_type & SAMPLE_TIME)
         attr->trailer_time_back = attr->trailer_size - size_of(attr, SAMPLE_TID);
 }
 
@@ -135,11 +143,11 @@ struct attr *attrs_find(const struct attrs *attrs, uint64_t id)
     return id == 0 ? attrs->list.items : NULL;
 }
 
-const struct attr *attrs_for(const struct attrs *attrs, const struct record *record)
+const struct attr *attrs_by_id_in(const struct attrs *attrs, const struct record *record)
 {
     const struct attr *first = attrs->list.items;
     bool is_sample = record->type == RECORD_SAMPLE;
-    if (attrs->list.count <= 1 || (!is_sample && !first->sample_id_all))
+    if (!is_sample && !first->sample_id_all)
         return first;
 
     struct cursor body = record_body(record);

@@ -11,7 +11,7 @@ struct attr {
     uint64_t period; /* for samples that carry none */
     bool sample_id_all;
     /* Byte counts and offsets in a record's body; an offset of -1 means no such field. */
-    int fixed_size, time_at, id_at;
+    int fixed_size, id_at, ip_at, task_at, time_at, address_at, period_at;
     /* The same for the trailer of records other than samples, with offsets from its end. */
     int trailer_size, trailer_time_back, trailer_id_back;
     char name[128];
@@ -42,5 +42,10 @@ bool attrs_add_ids(struct attrs *attrs, struct cursor ids, struct error *error);
 /* NULL for an unknown id. */
 struct attr *attrs_find(const struct attrs *attrs, uint64_t id);
 
+const struct attr *attrs_by_id_in(const struct attrs *attrs, const struct record *record);
+
 /* The attr that lays out a kernel record; NULL for a sample that no event claims. */
-const struct attr *attrs_for(const struct attrs *attrs, const struct record *record);
+static inline const struct attr *attrs_for(const struct attrs *attrs, const struct record *record)
+{
+    return attrs->list.count <= 1 ? attrs->list.items : attrs_by_id_in(attrs, record);
+}

@@ -35,9 +35,11 @@ static void decode_readings(struct sample_event *sample, uint64_t format, struct
 }
 
 /* Stops after the user stack: nothing later is needed, and the record's size steps over it. */
-static void decode_variable_fields(struct sample_event *sample, const struct attr *attr,
-                                   struct cursor *body)
+static bool decode_variable_fields(struct sample_event *sample, const struct attr *attr,
+                                   const struct record *record)
 {
+    struct cursor rest = record_body(record), *body = &rest;
+    cursor_take(body, (size_t)attr->fixed_size);
     uint64_t fields = attr->sample_type;
     if (fields & SAMPLE_READ)
         decode_readings(sample, attr->read_format, body);
@@ -57,33 +59,46 @@ static void decode_variable_fields(struct sample_event *sample, const struct att
     uint64_t stack_size = optional_u64(body, fields, SAMPLE_STACK_USER);
     cursor_take(body, stack_size);
     sample->has_user_stack = stack_size != 0;
+    return !body->overrun;
 }
 
-static bool decode_sample(struct event *event, const struct attr *attr, const struct attrs *attrs)
+static inline bool has_fixed_fields(const struct record *record, const struct attr *attr)
 {
-    struct cursor body = record_body(&event->record);
+    return record->size >= RECORD_HEADER_SIZE + attr->fixed_size;
+}
+
+/* One of a sample's fixed fields, all of which the caller has found to be there. */
+static inline struct cursor fixed_field(const struct record *record, int at)
+{
+    return cursor_over(record->bytes + RECORD_HEADER_SIZE + at, sizeof(uint64_t), record->swap);
+}
+
+static inline uint64_t fixed_u64(const struct record *record, int at, uint64_t fallback)
+{
+    struct cursor field = fixed_field(record, at);
+    return at < 0 ? fallback : cursor_u64(&field);
+}
+
+static inline bool decode_sample(struct event *event, const struct attr *attr,
+                                 const struct attrs *attrs)
+{
+    const struct record record = event->record;
     struct sample_event *sample = &event->sample;
-    uint64_t fields = attr->sample_type;
+    if (!has_fixed_fields(&record, attr))
+        return false;
     event->kind = EVENT_SAMPLE;
+    event->time_ns = fixed_u64(&record, attr->time_at, 0);
+    struct cursor task = fixed_field(&record, attr->task_at);
+    if (attr->task_at >= 0)
+        decode_task(event, &task);
     sample->attr = (uint32_t)(attr - attrs->list.items);
+    sample->ip = fixed_u64(&record, attr->ip_at, 0);
+    sample->data_address = fixed_u64(&record, attr->address_at, 0);
+    sample->period = fixed_u64(&record, attr->period_at, attr->period);
     sample->callchain.left = sample->branches.left = sample->readings.left = 0;
     sample->has_user_stack = false;
-
-    optional_u64(&body, fields, SAMPLE_IDENTIFIER);
-    sample->ip = optional_u64(&body, fields, SAMPLE_IP);
-    if (fields & SAMPLE_TID)
-        decode_task(event, &body);
-    event->time_ns = optional_u64(&body, fields, SAMPLE_TIME);
-    sample->data_address = optional_u64(&body, fields, SAMPLE_ADDR);
-    optional_u64(&body, fields, SAMPLE_ID);
-    optional_u64(&body, fields, SAMPLE_STREAM_ID);
-    optional_u64(&body, fields, SAMPLE_CPU);
-    sample->period = fields & SAMPLE_PERIOD ? cursor_u64(&body) : attr->period;
-    if (body.overrun)
-        return false;
-    if (fields & SAMPLE_VARIABLE_FIELDS)
-        decode_variable_fields(sample, attr, &body);
-    return !body.overrun;
+    return !(attr->sample_type & SAMPLE_VARIABLE_FIELDS) ||
+           decode_variable_fields(sample, attr, &event->record);
 }
 
 static void decode_mmap(struct event *event, struct cursor *body)
@@ -184,14 +199,19 @@ static inline bool is_from_kernel(const struct record *record)
 
 static inline uint64_t time_in(const struct record *record, const struct attr *attr)
 {
-    struct cursor body = record_body(record);
-    if (record->type == RECORD_SAMPLE && attr->time_at >= 0)
-        cursor_take(&body, (size_t)attr->time_at);
-    else if (record->type != RECORD_SAMPLE && attr->trailer_time_back >= 0)
-        cursor_take(&body, body.left - (size_t)attr->trailer_time_back);
-    else
+    if (record->type == RECORD_SAMPLE)
+        return has_fixed_fields(record, attr) ? fixed_u64(record, attr->time_at, 0) : 0;
+    if (attr->trailer_time_back < 0)
         return 0;
+    struct cursor body = record_body(record);
+    cursor_take(&body, body.left - (size_t)attr->trailer_time_back);
     return body.overrun ? 0 : cursor_u64(&body);
+}
+
+uint64_t event_plain_sample_time(const struct record *record, const struct attrs *attrs)
+{
+    const struct attr *attr = record->type == RECORD_SAMPLE ? attrs_for(attrs, record) : NULL;
+    return attr && !(attr->sample_type & SAMPLE_VARIABLE_FIELDS) ? time_in(record, attr) : 0;
 }
 
 uint64_t event_time(const struct record *record, const struct attrs *attrs)
@@ -200,18 +220,9 @@ uint64_t event_time(const struct record *record, const struct attrs *attrs)
     return attr ? time_in(record, attr) : 0;
 }
 
-bool event_decode(struct event *event, const struct attrs *attrs)
+static bool decode_other(struct event *event, const struct attr *attr)
 {
     const struct record *record = &event->record;
-    const struct attr *attr = is_from_kernel(record) ? attrs_for(attrs, record) : NULL;
-    event->kind = EVENT_OTHER;
-    event->mode = (enum cpumode)(record->misc & MISC_CPUMODE);
-    event->pid = event->tid = -1;
-    event->time_ns = 0;
-    event->trailer_size = 0;
-    if (record->type == RECORD_SAMPLE)
-        return !attr || decode_sample(event, attr, attrs);
-
     struct cursor body = record_body(record);
     if (attr && attr->trailer_size) {
         event->trailer_size = (size_t)attr->trailer_size;
@@ -225,6 +236,20 @@ bool event_decode(struct event *event, const struct attrs *attrs)
     }
     decode_body(event, &body);
     return !body.overrun;
+}
+
+bool event_decode(struct event *event, const struct attrs *attrs)
+{
+    const struct record *record = &event->record;
+    const struct attr *attr = is_from_kernel(record) ? attrs_for(attrs, record) : NULL;
+    event->kind = EVENT_OTHER;
+    event->mode = (enum cpumode)(record->misc & MISC_CPUMODE);
+    event->pid = event->tid = -1;
+    event->time_ns = 0;
+    event->trailer_size = 0;
+    if (record->type == RECORD_SAMPLE)
+        return !attr || decode_sample(event, attr, attrs);
+    return decode_other(event, attr);
 }
 
 bool frames_next(struct frames *frames, uint64_t *address)

@@ -93,6 +93,9 @@ bool event_decode(struct event *event, const struct attrs *attrs);
 /* The record's time, or 0, without decoding the rest. */
 uint64_t event_time(const struct record *record, const struct attrs *attrs);
 
+/* The same, but only for a sample that is sure to decode: a whole one with no variable fields. */
+uint64_t event_plain_sample_time(const struct record *record, const struct attrs *attrs);
+
 /* Walks a callchain, following its context markers. */
 struct frames {
     struct cursor cursor;

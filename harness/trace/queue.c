@@ -38,18 +38,29 @@ static inline bool before(const struct run *a, const struct run *b)
     return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->serial < b->serial;
 }
 
-static inline void sift_down(struct queue *queue)
+/* Field by field: a wide load of fields that were just stored apart would stall every pop. */
+static inline void move_run(struct run *to, const struct run *from)
+{
+    to->time_ns = from->time_ns;
+    to->serial = from->serial;
+    to->offset = from->offset;
+    to->fd = from->fd;
+    to->at = from->at;
+    to->size = from->size;
+}
+
+/* Puts `run` in the place of the top one. */
+static inline void sift_down(struct queue *queue, struct run run)
 {
     struct run *runs = queue->heap.items;
-    size_t count = queue->heap.count;
-    for (size_t parent = 0, child; (child = 2 * parent + 1) < count; parent = child) {
+    size_t count = queue->heap.count, hole = 0;
+    for (size_t child; (child = 2 * hole + 1) < count; hole = child) {
         child += child + 1 < count && before(&runs[child + 1], &runs[child]);
-        if (!before(&runs[child], &runs[parent]))
+        if (!before(&runs[child], &run))
             break;
-        struct run swapped = runs[parent];
-        runs[parent] = runs[child];
-        runs[child] = swapped;
+        move_run(&runs[hole], &runs[child]);
     }
+    move_run(&runs[hole], &run);
 }
 
 static void queue_close_run(struct queue *queue)
@@ -131,15 +142,17 @@ enum step queue_pop(struct queue *queue, uint64_t limit_ns, struct record *recor
     }
     queue->records--;
     queue->bytes -= record->size;
-    run->at += record->size;
+    struct run rest;
+    move_run(&rest, run);
+    rest.at += record->size;
 
     struct record next;
-    if (run->at == run->size) {
-        queue->spent = *run;
-        *run = queue->heap.items[--queue->heap.count];
-    } else if (peek(bytes + record->size, run->size - run->at, queue->swap, &next)) {
-        run->time_ns = event_time(&next, queue->attrs);
+    if (rest.at == rest.size) {
+        queue->spent = rest;
+        rest = queue->heap.items[--queue->heap.count];
+    } else if (peek(bytes + record->size, rest.size - rest.at, queue->swap, &next)) {
+        rest.time_ns = event_time(&next, queue->attrs);
     }
-    sift_down(queue);
+    sift_down(queue, rest);
     return STEP_ITEM;
 }

@@ -96,17 +96,12 @@ void reader_close(struct reader *reader)
     heap_free(HEAP_READER, reader, sizeof *reader);
 }
 
-static void count(struct trace_stats *stats, const struct event *event)
+static void count_event(struct trace_stats *stats, const struct event *event)
 {
     const struct record *record = &event->record;
-    stats->records++;
-    stats->bytes += record->size;
-    stats->samples += record->type == RECORD_SAMPLE;
-    if (event->kind == EVENT_SAMPLE)
-        return;
     stats->forks += event->kind == EVENT_FORK;
     stats->mmaps += event->kind == EVENT_MMAP;
-    stats->unclaimed_samples += record->type == RECORD_SAMPLE;
+    stats->unclaimed_samples += record->type == RECORD_SAMPLE && event->kind != EVENT_SAMPLE;
     stats->unknown_records += !record_is_known(record);
     stats->has_aux_data |= record->type == RECORD_AUXTRACE || record->type == RECORD_AUXTRACE_INFO;
     if (event->kind == EVENT_LOST) {
@@ -115,13 +110,11 @@ static void count(struct trace_stats *stats, const struct event *event)
     }
 }
 
-/* Reads the next sound record, decoded far enough to have its kind and time. */
-static enum step read_event(struct reader *reader, struct event *event, struct error *error)
+/* STEP_END if the record is damaged. */
+static enum step examine(struct reader *reader, struct event *event, struct error *error)
 {
     struct header *header = &reader->header;
     struct damage *damage = &reader->stats.damage;
-    if (!framer_next(&reader->framer, &event->record))
-        return STEP_END;
     if (!event_decode(event, &header->attrs)) {
         damage_note(damage, reader->framer.offset,
                     "a record of type %u is too short for its fields", event->record.type);
@@ -130,15 +123,30 @@ static enum step read_event(struct reader *reader, struct event *event, struct e
     if (event->record.type >= RECORD_FIRST_TOOL_TYPE &&
         !header_absorb(header, &event->record, reader->framer.offset, damage, error))
         return STEP_ERROR;
-    count(&reader->stats, event);
+    count_event(&reader->stats, event);
     return STEP_ITEM;
 }
 
-static bool must_queue(const struct reader *reader, const struct event *event)
+static inline bool must_queue(const struct reader *reader, uint64_t time_ns)
 {
     /* Without sample_id_all only samples have a time, and sorting them alone would be wrong. */
-    return reader->order == ORDER_OF_PERF && event->time_ns != 0 && event->time_ns != UINT64_MAX &&
+    return reader->order == ORDER_OF_PERF && time_ns != 0 && time_ns != UINT64_MAX &&
            reader->header.attrs.list.items->sample_id_all;
+}
+
+/* Reads the next sound record. One that is bound for the queue may have only its time decoded. */
+static inline enum step read_event(struct reader *reader, struct event *event, struct error *error)
+{
+    if (!framer_next(&reader->framer, &event->record))
+        return STEP_END;
+    event->time_ns = event_plain_sample_time(&event->record, &reader->header.attrs);
+    enum step step = must_queue(reader, event->time_ns) ? STEP_ITEM : examine(reader, event, error);
+    if (step == STEP_ITEM) {
+        reader->stats.records++;
+        reader->stats.bytes += event->record.size;
+        reader->stats.samples += event->record.type == RECORD_SAMPLE;
+    }
+    return step;
 }
 
 static void note_queue_peak(struct reader *reader)
@@ -168,7 +176,7 @@ static enum step read_ahead(struct reader *reader, struct event *event, struct e
             end_part(reader);
         else if (event->record.type == RECORD_FINISHED_ROUND)
             finish_round(reader);
-        else if (!must_queue(reader, event))
+        else if (!must_queue(reader, event->time_ns))
             return STEP_ITEM;
         else if (!queue_push(&reader->queue, &event->record, event->time_ns,
                              reader->framer.draining ? -1 : reader->part_fd, reader->framer.offset,
