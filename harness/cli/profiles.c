@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "cli/console.h"
 #include "measure/launch.h"
+#include "symbols/elf_file.h"
 
 #include <ctype.h>
 #include <unistd.h>
@@ -42,6 +43,11 @@ void result_add_profile(json_t *result, const struct profiler *profiler, const c
                                 profiler->pprof, "sampled", profiler->is_sampled, "dump",
                                 json_sprintf(PROFILES_FOLDER "/%s", base_name(dump)), "program",
                                 json_name(from_here(program).text));
+    struct elf_file file;
+    bool is_stripped =
+        elf_file_open(&file, program) && !elf_file_section_of_type(&file, SHT_SYMTAB).handle;
+    elf_file_close(&file);
+    json_object_set_new(profile, "stripped", json_boolean(is_stripped));
     if (!profiler->is_sampled)
         json_object_set_new(profile, "dump_bytes", json_integer((json_int_t)total_bytes));
     json_append_to(result, "profiles", profile);

@@ -8,6 +8,7 @@
 #include "measure/proc.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -70,7 +71,8 @@ int script_run(const char *const *words)
     /* Not the python3 in PATH, which may be one that lacks the system's matplotlib and tomlkit. */
     const char *python = getenv("MAPBENCH_PYTHON");
     struct path scripts = resource("scripts");
-    const char *front[] = {python && *python ? python : MAPBENCH_PYTHON, "-E", "-B", scripts.text};
+    const char *front[] = {python && *python ? python : MAPBENCH_PYTHON, "-E", "-B", "-Xutf8",
+                           scripts.text};
     ARRAY(const char *) argv = {0};
     memcpy(array_extend(HEAP_ANALYSIS, &argv, LENGTH(front)), front, sizeof front);
     do
@@ -87,6 +89,8 @@ int script_run(const char *const *words)
                             .settings = {"HEAPPROFILE"}};
     must(launch_run(&launch, &status, &error), &error);
     array_free(HEAP_ANALYSIS, &argv);
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE)
+        raise(SIGPIPE);
     must(WIFEXITED(status) || launch_check("python3", status, -1, &error), &error);
     return WEXITSTATUS(status);
 }

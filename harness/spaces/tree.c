@@ -1,6 +1,19 @@
 #include "spaces/tree.h"
 
-/* Every function here consumes the references that it is given, and returns one. */
+/*
+ * Every function here consumes the references that it is given, and returns one. None that
+ * allocates is recursive: each path down the tree would be a call stack of its own in a heap
+ * profile, and gperftools cuts its dumps after a few thousand.
+ */
+enum {
+    DEPTH_MAX = 80
+}; /* a subtree has at most 3/4 of its parent's weight, and that is below 2^32 */
+
+struct path {
+    struct node *nodes[DEPTH_MAX];
+    size_t depth;
+};
+
 struct edit {
     const struct node_type *type;
     struct space_stats *stats;
@@ -92,15 +105,18 @@ static struct node *rebalance(const struct edit *edit, struct node *left, struct
 static struct node *join(const struct edit *edit, struct node *left, struct node *node,
                          struct node *right)
 {
-    if (left && weight(left) > 3 * weight(right)) {
-        left = own(edit, left);
-        return rebalance(edit, left->left, left, join(edit, left->right, node, right));
+    struct path path;
+    bool down_left = weight(left) > weight(right);
+    struct node **heavy = down_left ? &left : &right, *light = down_left ? right : left;
+    for (path.depth = 0; *heavy && weight(*heavy) > 3 * weight(light);) {
+        struct node *step = path.nodes[path.depth++] = own(edit, *heavy);
+        *heavy = down_left ? step->right : step->left;
     }
-    if (right && weight(right) > 3 * weight(left)) {
-        right = own(edit, right);
-        return rebalance(edit, join(edit, left, node, right->left), right, right->right);
+    for (attach(left, node, right); path.depth--;) {
+        struct node *step = path.nodes[path.depth];
+        node = rebalance(edit, down_left ? step->left : node, step, down_left ? node : step->right);
     }
-    return attach(left, node, right);
+    return node;
 }
 
 static uint64_t start_of(const struct edit *edit, const struct node *node)
@@ -108,18 +124,25 @@ static uint64_t start_of(const struct edit *edit, const struct node *node)
     return edit->type->mapping(node)->start;
 }
 
-/* Parts the mappings that start below `address` from the rest. */
-static struct halves split(const struct edit *edit, struct node *node, uint64_t address)
+/* Takes ownership of the nodes on the way to where `address` belongs. */
+static void descend(const struct edit *edit, struct node *node, uint64_t address, struct path *path)
 {
-    if (!node)
-        return (struct halves){0};
-    node = own(edit, node);
-    bool is_below = start_of(edit, node) < address;
-    struct halves halves = split(edit, is_below ? node->right : node->left, address);
-    if (is_below)
-        halves.below = join(edit, node->left, node, halves.below);
-    else
-        halves.rest = join(edit, halves.rest, node, node->right);
+    for (path->depth = 0; node; node = start_of(edit, node) < address ? node->right : node->left)
+        node = path->nodes[path->depth++] = own(edit, node);
+}
+
+/* Parts the mappings that start below `address` from the rest. */
+static struct halves split(const struct edit *edit, struct node *root, uint64_t address)
+{
+    struct path path;
+    struct halves halves = {0};
+    for (descend(edit, root, address, &path); path.depth--;) {
+        struct node *node = path.nodes[path.depth];
+        if (start_of(edit, node) < address)
+            halves.below = join(edit, node->left, node, halves.below);
+        else
+            halves.rest = join(edit, halves.rest, node, node->right);
+    }
     return halves;
 }
 
@@ -131,14 +154,17 @@ static struct node *create(const struct edit *edit, const struct mapping *mappin
 }
 
 /* Adds a mapping that overlaps none. */
-static struct node *insert(const struct edit *edit, struct node *node, struct node *added)
+static struct node *insert(const struct edit *edit, struct node *root, struct node *added)
 {
-    if (!node)
-        return added;
-    node = own(edit, node);
-    if (start_of(edit, added) < start_of(edit, node))
-        return join(edit, insert(edit, node->left, added), node, node->right);
-    return join(edit, node->left, node, insert(edit, node->right, added));
+    struct path path;
+    uint64_t start = start_of(edit, added);
+    for (descend(edit, root, start, &path); path.depth--;) {
+        struct node *node = path.nodes[path.depth];
+        bool is_right = start_of(edit, node) < start;
+        added =
+            rebalance(edit, is_right ? node->left : added, node, is_right ? added : node->right);
+    }
+    return added;
 }
 
 /* Shrinks a mapping to `part` of itself. */
@@ -192,11 +218,20 @@ struct node *tree_map(const struct node_type *type, struct node *root,
 struct node *tree_copy(const struct node_type *type, const struct node *root,
                        struct space_stats *stats)
 {
-    if (!root)
-        return NULL;
-    struct node *left = tree_copy(type, root->left, stats);
-    struct node *node = duplicate(&(struct edit){type, stats}, root);
-    return attach(left, node, tree_copy(type, root->right, stats));
+    /* A fresh copy still points to the original's children, which then get their turn. */
+    struct node *copy = (struct node *)root, **pending[DEPTH_MAX + 1] = {&copy};
+    for (size_t count = root != NULL; count;) {
+        struct node **link = pending[--count], *original = *link;
+        struct node *node = *link = duplicate(&(struct edit){type, stats}, original);
+        node->left = original->left;
+        node->right = original->right;
+        node->count = original->count;
+        if (node->right)
+            pending[count++] = &node->right;
+        if (node->left)
+            pending[count++] = &node->left;
+    }
+    return copy;
 }
 
 void tree_release(const struct node_type *type, struct node *root)

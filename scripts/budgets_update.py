@@ -1,0 +1,105 @@
+"""gate --update: rewrites the baselines, and nothing that a person wrote."""
+
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+import budgets as budgets_file
+from budgets import Budgets
+from console import note, warn
+from failure import BrokenMeasurement
+from files import write_text
+from results import METRICS, Result, grouped, is_category
+
+FUNCTIONS_KEPT = 30
+
+NEW_FILE = """\
+# Memory budgets for `mapbench gate`. --update rewrites the baselines below and keeps the rest.
+schema = 1
+
+# These vary from run to run, so going over only warns. Take one out to enforce it.
+advisory = ["peak_rss_bytes", "wall_seconds"]
+
+# Limits of your own go in [[budget]] tables, such as:
+#
+# [[budget]]
+# name = "*/shared/glibc"
+# metric = "peak_heap_bytes"
+# max = "24 MiB"
+"""
+
+DEFAULT_TOLERANCES = """
+# How far each result may rise above its baseline.
+[tolerance]
+peak_heap_bytes = "2%"
+peak_model_bytes = "2%"
+samples_attributed_differently = "0%"
+predicted_heap_bytes = "2%"
+relocations = "2%"
+dirty_pages_predicted = "2%"
+peak_rss_bytes = "10%"
+wall_seconds = "50%"
+"""
+
+
+def _figures(name: str, results: list[Result], budgets: Budgets) -> dict[str, float]:
+    """What the baseline must hold. Of several machines' results the highest counts."""
+    wanted = [*budgets.tolerances, *(rule.metric for rule in budgets.rules
+                                     if rule.limit == "max_increase"
+                                     and rule.match(name) is not None)]
+    wanted += [metric for metric, size in results[0].categories().items() if size and wanted]
+    values = {metric: [r.metric(metric) for r in results] for metric in wanted}
+    return {metric: max(filter(None, found), default=0) for metric, found in values.items()
+            if found.count(None) < len(found)}
+
+
+def _refresh(table: Any, figures: dict[str, Any]) -> None:
+    """Key by key, which keeps the comments among them."""
+    for key, value in figures.items():
+        if key not in table or table[key] != value:
+            table[key] = value
+
+
+def _refresh_baseline(entry: Any, results: list[Result], figures: dict[str, float]) -> None:
+    for metric in [key for key in entry if key != "functions" and key not in figures]:
+        value = results[0].metric(metric)
+        if value is None and not is_category(metric):
+            raise BrokenMeasurement(f"{results[0].name} has no metric {metric}, which its "
+                                    "baseline holds; delete that line if it is gone for good")
+        figures[metric] = value or 0
+    _refresh(entry, figures)
+
+    functions = dict(list(results[0].functions().items())[:FUNCTIONS_KEPT])
+    if functions or "functions" in entry:
+        inline = tomlkit.inline_table()
+        inline.update(functions)
+        entry["functions"] = inline
+
+
+def update(path: str, results: list[Result]) -> None:
+    metrics = METRICS.union(*(result.data["metrics"] for result in results))
+    text = budgets_file.read(path) if Path(path).exists() else NEW_FILE
+    budgets = budgets_file.parse(text, path, metrics)
+    if not budgets.baselines and "tolerance" not in tomlkit.parse(text):
+        text = text.rstrip("\n") + "\n" + DEFAULT_TOLERANCES
+        budgets = budgets_file.parse(text, path, metrics)
+
+    document: Any = tomlkit.parse(text)
+    by_name = grouped(results, lambda result: result.name)
+    additions = ""
+    for name, group in by_name.items():
+        figures = _figures(name, group, budgets)
+        if name in budgets.baselines:
+            _refresh_baseline(document["baseline"][name], group, figures)
+        elif figures:
+            entry = tomlkit.document()
+            _refresh_baseline(entry, group, figures)
+            additions += f"\n[baseline.{tomlkit.string(name).as_string()}]\n{entry.as_string()}"
+    for name in sorted(budgets.baselines.keys() - by_name.keys()):
+        warn(f"kept the baseline of {name}, which these results lack; delete it if it is gone")
+
+    text = document.as_string().rstrip("\n") + "\n" + additions
+    budgets_file.parse(text, path, metrics)  # never replace a good file with one that fails
+    write_text(Path(path), text)
+    note(f"wrote {path}")
