@@ -76,7 +76,7 @@ bench: all need-run ## compare the strategies; writes out/report.html
 	$(Q)build/mapbench bench -o $(OUT) $(ARGS)
 
 baseline: bench ## make that run the committed baseline, with the README's chart
-	$(Q)$(PYTHON) -B tools/baseline.py $(OUT)/results.json
+	$(Q)PYTHONPATH=scripts $(PYTHON) -B tools/baseline.py $(OUT)/results.json
 
 bench-peers: all need-run need-perf ## time `report` beside perf report: [TRACE=file] [PERF=another perf]
 	$(Q)tools/bench-peers.sh "$(OUT)/peers" "$(TRACE)" "$(PERF)"

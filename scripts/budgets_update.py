@@ -1,5 +1,8 @@
 """gate --update: rewrites the baselines, and nothing that a person wrote."""
 
+import json
+import re
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +80,15 @@ def _refresh_baseline(entry: Any, results: list[Result], figures: dict[str, floa
         entry["functions"] = inline
 
 
+def _baseline_in(section: str) -> str | None:
+    """The result whose [baseline."name"] table this is."""
+    try:
+        (name, rest), = tomllib.loads(section.partition("\n")[0])["baseline"].items()
+    except (KeyError, ValueError):
+        return None
+    return None if rest else str(name)
+
+
 def update(path: str, results: list[Result]) -> None:
     metrics = METRICS.union(*(result.data["metrics"] for result in results))
     text = budgets_file.read(path) if Path(path).exists() else NEW_FILE
@@ -85,21 +97,24 @@ def update(path: str, results: list[Result]) -> None:
         text = text.rstrip("\n") + "\n" + DEFAULT_TOLERANCES
         budgets = budgets_file.parse(text, path, metrics)
 
-    document: Any = tomlkit.parse(text)
+    # Table by table, because tomlkit regroups a whole document and strands its comments.
+    sections = re.split(r"(?m)^(?=[ \t]*\[)", text.rstrip("\n") + "\n")
+    places = {_baseline_in(section): place for place, section in enumerate(sections)}
     by_name = grouped(results, lambda result: result.name)
-    additions = ""
     for name, group in by_name.items():
         figures = _figures(name, group, budgets)
-        if name in budgets.baselines:
-            _refresh_baseline(document["baseline"][name], group, figures)
-        elif figures:
-            entry = tomlkit.document()
+        if name not in places and figures:
+            places[name] = len(sections)
+            sections.append(f"\n[baseline.{json.dumps(name, ensure_ascii=False)}]\n")
+        if name in places:
+            document: Any = tomlkit.parse(sections[places[name]])
+            entry, = document["baseline"].values()
             _refresh_baseline(entry, group, figures)
-            additions += f"\n[baseline.{tomlkit.string(name).as_string()}]\n{entry.as_string()}"
+            sections[places[name]] = document.as_string()
     for name in sorted(budgets.baselines.keys() - by_name.keys()):
         warn(f"kept the baseline of {name}, which these results lack; delete it if it is gone")
 
-    text = document.as_string().rstrip("\n") + "\n" + additions
+    text = "".join(sections)
     budgets_file.parse(text, path, metrics)  # never replace a good file with one that fails
     write_text(Path(path), text)
     note(f"wrote {path}")

@@ -1,0 +1,63 @@
+# Tests, linters and fuzzers.
+
+UNIT_TESTS := $(basename $(notdir $(wildcard tests/unit/*_test.c)))
+FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/*_fuzzer.c)))
+FUZZ_SECONDS ?= 600
+
+build/obj/sanitized/%.o: %.c Makefile | need-build
+	$(call say,CC,$<)
+	$(Q)mkdir -p $(@D) && $(CC) $(COMPILE) $(CPPFLAGS) $(SANITIZE) -c $< -o $@
+
+build/sanitized/mapbench: $(call objects,sanitized,$(SOURCES))
+	$(call say,LINK,$@)
+	$(Q)mkdir -p $(@D) && $(CC) $(SANITIZE) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+# $(1) is the variant, $(2) its folder and $(3) its flags. A fuzzer linked with replay.c runs the
+# files that it is given, which is how seeds and past findings become tests.
+define test-programs
+$(UNIT_TESTS:%=$(2)/tests/%): $(2)/tests/%: $(call objects,$(1),tests/unit/%.c $(CORE_SOURCES)) | need-test
+	$$(call say,LINK,$$@)
+	$(Q)mkdir -p $$(@D) && $(CC) $(3) $(LDFLAGS) $$^ $$(LIBRARIES) -lcmocka -o $$@
+$(FUZZERS:%=$(2)/tests/%): $(2)/tests/%: $(call objects,$(1),tests/fuzz/%.c tests/fuzz/replay.c $(CORE_SOURCES))
+	$$(call say,LINK,$$@)
+	$(Q)mkdir -p $$(@D) && $(CC) $(3) $(LDFLAGS) $$^ $$(LIBRARIES) -o $$@
+endef
+$(eval $(call test-programs,plain,build,-flto=auto $(CFLAGS)))
+$(eval $(call test-programs,sanitized,build/sanitized,$(SANITIZE)))
+
+PYTEST = MAPBENCH_CORPUS="$(CORPUS)" $(PYTHON) -B -m pytest -q -rs $(ARGS)
+
+.PHONY: test test-sanitized test-browser lint fuzz
+test: all $(addprefix build/tests/,$(UNIT_TESTS) $(FUZZERS)) need-run need-perf need-test need-deb ## run the tests: [CORPUS=folder of recordings]
+	$(Q)$(PYTEST) --ignore tests/test_browser.py
+
+test-sanitized: all $(addprefix build/sanitized/,mapbench $(addprefix tests/,$(UNIT_TESTS) $(FUZZERS))) need-run need-perf ## run them under ASan and UBSan
+	$(Q)MAPBENCH_BUILD=build/sanitized $(PYTEST) --ignore tests/test_browser.py --ignore tests/test_install.py
+
+test-browser: all need-run need-test need-browser ## open a report in Chromium
+	$(Q)$(PYTEST) tests/test_browser.py
+
+C_FILES = $(shell find harness allocators workloads tests -name '*.c')
+lint: need-build need-lint ## run the formatter's check, the linters and the type checker
+	clang-format --dry-run -Werror $$(find harness allocators workloads tests -name '*.[ch]' -o -name '*.cc')
+	$(Q)printf '%s\n' $(C_FILES) | xargs -P "$$(nproc)" -I FILE clang-tidy --quiet FILE -- $(REQUIRED) -fno-caret-diagnostics
+	shellcheck -s bash packaging/completion.bash
+	shellcheck .ci/run $(wildcard */*.sh)
+	$(PYTHON) -m flake8 scripts tools tests
+	$(PYTHON) -m mypy scripts tools
+
+build/obj/fuzz/%.o: %.c Makefile | need-build need-fuzz
+	$(call say,CLANG,$<)
+	$(Q)mkdir -p $(@D) && clang $(REQUIRED) -MMD -MP $(SANITIZE) -fsanitize=fuzzer-no-link -c $< -o $@
+
+$(FUZZERS:%=build/fuzz/%): build/fuzz/%: $(call objects,fuzz,tests/fuzz/%.c $(CORE_SOURCES))
+	$(Q)mkdir -p $(@D) && clang $(SANITIZE) -fsanitize=fuzzer $^ $(LIBRARIES) -o $@
+
+fuzz: $(FUZZERS:%_fuzzer=fuzz-%) ## fuzz each parser for FUZZ_SECONDS (default: 600)
+
+# A finding lands where the tests will run it from then on.
+fuzz-%: build/fuzz/%_fuzzer
+	$(Q)$(PYTHON) -B tests/seeds.py $* build/fuzz/$*
+	$(Q)mkdir -p tests/fuzz/findings
+	$< build/fuzz/$* -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=20 -verbosity=0 \
+		-print_final_stats=1 -artifact_prefix=tests/fuzz/findings/$*-

@@ -115,6 +115,11 @@ static int32_t new_pid(struct world *world)
     return (int32_t)(FIRST_PID + world->pids_given % REUSED_PIDS);
 }
 
+static void release_pid(struct world *world, int32_t pid)
+{
+    world->pid_in_use[(pid - FIRST_PID) % REUSED_PIDS] = false;
+}
+
 static struct task spawn(struct world *world, const struct task *parent, bool is_thread,
                          bool flagged)
 {
@@ -164,7 +169,7 @@ static void end_task(struct world *world, struct job *job)
 {
     world->last_exited = job->tasks[job->depth--];
     record_exit(&world->recorder, world->last_exited.id);
-    world->pid_in_use[(world->last_exited.id.tid - FIRST_PID) % REUSED_PIDS] = false;
+    release_pid(world, world->last_exited.id.tid);
 }
 
 static void take_step(struct world *world, struct job *job, struct shape_step step)
@@ -253,13 +258,24 @@ static void take_sample(struct world *world)
     }
 }
 
-static void run_world(struct world *world)
+static void nest(struct world *world)
+{
+    struct job job = {.tasks = {spawn(world, &world->parent, false, false)}};
+    take_step(world, &job, (struct shape_step){.action = DO_SOMETIMES_MAP});
+    release_pid(world, world->parent.id.tid);
+    world->parent = job.tasks[0];
+}
+
+static void run_world(struct world *world, bool is_nested)
 {
     const struct recorder *recorder = &world->recorder;
     const struct shape_size *size = &world->size;
     start_world(world);
     while (recorder->forks < size->forks && !ferror(recorder->writer.file)) {
-        advance(world, &world->jobs[pick(world, world->shape->jobs)]);
+        if (is_nested)
+            nest(world);
+        else
+            advance(world, &world->jobs[pick(world, world->shape->jobs)]);
         while (recorder->samples * size->forks < size->samples * recorder->forks)
             take_sample(world);
     }
@@ -299,7 +315,7 @@ bool synth_write(const struct synth_request *request, const char *path, struct e
     world->random.state = request->seed;
     recorder_open(&world->recorder, to_stdout ? stdout : output.file,
                   request->pipe_mode || to_stdout);
-    run_world(world);
+    run_world(world, request->is_nested);
     recorder_close(&world->recorder);
     bool written = to_stdout || (output_flush(&output, error) &&
                                  write_symbols(world, path, request->publishes_jit_maps, error) &&

@@ -13,6 +13,7 @@ struct synth_request {
     const struct shape *shape;
     struct shape_size size; /* met exactly; there must be a map */
     uint64_t seed;
+    bool is_nested; /* instead of the shape's jobs, each child forks the next */
     bool pipe_mode;
     bool publishes_jit_maps;
 };

@@ -66,4 +66,5 @@ enum heap_kind heap_library_kind(void);
 
 /* The two halves of heap_resize. The first returns `size`, the second `block`. */
 size_t heap_charge(enum heap_kind kind, size_t old_size, size_t size);
-void *heap_checked(void *block) __attribute__((returns_nonnull));
+/* Inlined, it would own the address that the allocator returns to, and pprof would blame it. */
+void *heap_checked(void *block) __attribute__((returns_nonnull, noinline));

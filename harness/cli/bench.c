@@ -47,7 +47,7 @@ static void bench_recording(const struct bench *bench, const char *workload, con
     bench_matrix(bench, workload, &input);
 }
 
-static void bench_defaults(const struct bench *bench)
+static struct choices workload_choices(void)
 {
     struct choices choices = {.what = "workload"};
     for (size_t i = 0; i < SHAPE_COUNT; i++)
@@ -56,7 +56,12 @@ static void bench_defaults(const struct bench *bench)
     for (size_t i = 0; i < LENGTH(studies); i++)
         choices.names[choices.count++] = studies[i].name;
 
-    struct chosen chosen = choose_many(bench->arguments, "workload", &choices, "all");
+    return choices;
+}
+
+static void bench_defaults(const struct bench *bench, struct chosen chosen)
+{
+    struct choices choices = workload_choices();
     for (size_t i = 0; i < chosen.count; i++) {
         size_t position = chosen.positions[i];
         const char *name = choices.names[position];
@@ -88,13 +93,6 @@ static struct path unused_label(struct names *used, const char *trace)
 static void bench_traces(const struct bench *bench)
 {
     const struct arguments *arguments = bench->arguments;
-    if (option_flag(arguments, "workload"))
-        die_of_usage(arguments,
-                     "--workload chooses among the default workloads, so it takes no TRACE");
-    /* Better to hear of a mistyped last trace now than after the others. */
-    array_for_each(const char *, trace, &arguments->operands)
-        needs_unpacking(*trace);
-
     struct names used = names_new(HEAP_ANALYSIS);
     for (size_t i = 0; i < arguments->operands.count; i++) {
         struct path label = unused_label(&used, arguments->operands.items[i]);
@@ -116,7 +114,8 @@ static struct chosen strategies_with_reference(const struct arguments *arguments
 
 static int run(const struct arguments *arguments)
 {
-    struct choices allocator_names = allocator_choices();
+    struct choices allocator_names = allocator_choices(), workload_names = workload_choices();
+    struct chosen workloads = choose_many(arguments, "workload", &workload_names, "all");
     struct bench bench = {
         .arguments = arguments,
         .folder = option_text(arguments, "output", DEFAULT_OUTPUT_FOLDER),
@@ -128,6 +127,13 @@ static int run(const struct arguments *arguments)
                                                                 : installed_perf_version(),
         .results = results_for(arguments),
     };
+    if (option_flag(arguments, "workload") && arguments->operands.count)
+        die_of_usage(arguments,
+                     "--workload chooses among the default workloads, so it takes no TRACE");
+    /* Better to hear of a mistyped last trace now than after the others. */
+    array_for_each(const char *, trace, &arguments->operands)
+        needs_unpacking(*trace);
+
     for (size_t i = 0; bench.profiles && i < ALLOCATOR_COUNT; i++)
         if (allocators[i]->profiler)
             require_pprof(allocators[i]->profiler);
@@ -136,7 +142,7 @@ static int run(const struct arguments *arguments)
     if (arguments->operands.count)
         bench_traces(&bench);
     else
-        bench_defaults(&bench);
+        bench_defaults(&bench, workloads);
     present(bench.results, bench.folder, option_flag(arguments, "json"));
     json_decref(bench.results);
     return EXIT_SUCCESS;

@@ -1,0 +1,123 @@
+"""Runs the real mapbench and the real perf."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / os.environ.get("MAPBENCH_BUILD", "build")
+MAPBENCH = BUILD / "mapbench"
+PLAIN = ROOT / "build" / "mapbench"  # never sanitized, so it can be measured and preloaded into
+MIB = 1 << 20
+
+SHAPES = ["build", "prefork", "shell", "threads", "jit", "systemwide"]
+STRATEGIES = ["clone", "perf", "shared", "skip-exec", "lean"]
+ALLOCATORS = ["glibc", "tcmalloc", "jemalloc", "mimalloc"]
+
+SCRIPT_LINE = re.compile(r" *(.*?) +(-?\d+) +(?:(\d+)\.(\d{9}): +)?([0-9a-f]+) (.*) \((.*)\)")
+
+
+def execute(*command, status=0, stdin=b"", env=None, **options):
+    """Checks the exit status, unless `status` is None."""
+    done = subprocess.run([str(word) for word in command], input=stdin, capture_output=True,
+                          env={**os.environ, **(env or {})}, timeout=300, **options)
+    done.out, done.err = (data.decode(errors="surrogateescape")
+                          for data in (done.stdout, done.stderr))
+    assert status is None or done.returncode == status, done.err
+    return done
+
+
+def mapbench(*words, **options):
+    return execute(MAPBENCH, *words, **options)
+
+
+def results(*words, **options):
+    return json.loads(mapbench(words[0], "--json", *words[1:], **options).out)["results"]
+
+
+def metrics(*words, **options):
+    return results(*words, **options)[0]["metrics"]
+
+
+def table(text):
+    return [line.split("\t") for line in text.split("\n")[:-1]]
+
+
+def samples(trace, *words, **options):
+    return table(mapbench("replay", trace, "--samples", *words, **options).out)
+
+
+def places(trace, *words, **options):
+    return [(row[3], row[5]) for row in samples(trace, *words, **options)]
+
+
+def symbol_flags(trace):
+    if not Path(f"{trace}.symfs").exists():
+        return []
+    return ["--symfs", f"{trace}.symfs", "--kallsyms", f"{trace}.kallsyms"]
+
+
+def perf_samples(trace):
+    """(comm, tid, ip, DSO, symbol) by perf script, or None if this perf cannot read the trace."""
+    done = execute("perf", "script", "--force", "-i", trace, "--no-itrace", "--hide-call-graph",
+                   "-F", "comm,tid,ip,sym,dso", *symbol_flags(trace), status=None)
+    if done.returncode != 0:
+        return None
+    found = [SCRIPT_LINE.fullmatch(line) for line in done.out.splitlines()]
+    assert all(found), done.out[:2000]
+    return [(m[1], m[2], m[5], m[7], m[6]) for m in found]
+
+
+def is_plt(symbol):
+    return "@plt" in symbol or symbol in ("_init", ".plt")
+
+
+def assert_agrees_with_perf(trace, *words, in_order=True):
+    ours = [(r[3].strip(), r[2], r[4], r[5], r[6]) for r in samples(trace, *words)]
+    theirs = perf_samples(trace)
+    assert theirs and len(ours) == len(theirs)
+    pairs = zip(ours, theirs) if in_order else zip(sorted(ours), sorted(theirs))
+    wrong_symbols = []
+    for mine, perfs in pairs:
+        assert mine[:3] == perfs[:3]
+        # Once it has loaded kallsyms, perf stretches the kernel's map to the symbols' range.
+        if int(mine[2], 16) >> 63 and "[unknown]" in (mine[3], perfs[3]):
+            wrong_symbols += [(mine, perfs)] * (mine[3] != perfs[3])
+            continue
+        assert mine[3] == perfs[3]
+        if mine[4] != perfs[4] and not is_plt(mine[4]) and not is_plt(perfs[4]):
+            wrong_symbols.append((mine, perfs))
+    assert len(wrong_symbols) <= len(ours) / 1000, wrong_symbols[:5]
+    return ours
+
+
+def needs_perf(*versions):
+    found = execute("perf", "--version").out.split()[-1]
+    if not any(found.startswith(version + ".") for version in versions):
+        pytest.skip(f"this test knows the figures of perf {' and '.join(versions)}, not {found}")
+
+
+def record(path, *options, command):
+    """Skips the test if the kernel refuses."""
+    events = [] if "-e" in options else ["-e", "cpu-clock"]
+    done = execute("perf", "record", *events, *([] if "-o" in options else ["-o", path]), *options,
+                   "--", *command, status=None, cwd=path.parent)
+    refusal = re.search(r".*(paranoid|[Pp]ermission|not permitted|not supported|Function not).*",
+                        done.err)
+    if done.returncode != 0 and refusal:
+        pytest.skip(f"the kernel refuses perf record {' '.join(options)}: {refusal[0].strip()}")
+    assert done.returncode == 0, done.err
+    if "-o" in options:
+        path.write_bytes(done.stdout)
+    return path
+
+
+def compile_program(source, output, *flags):
+    compiler = "g++" if source.endswith(".cc") else "gcc"
+    execute(compiler, "-O1", "-g", "-fno-omit-frame-pointer", "-D_GNU_SOURCE", "-pthread",
+            ROOT / "tests" / "programs" / source, "-o", output, *flags)
+    return output

@@ -1,0 +1,58 @@
+"""Reports and exports from saved results."""
+
+import base64
+import csv
+import json
+import re
+import shutil
+from xml.etree import ElementTree
+
+from support import ROOT, mapbench
+
+BASELINE = ROOT / "results/baseline.json"
+HOSTILE = "=<img src=x onerror=alert(1)>|$\\frac{$[a](b)"
+
+
+def test_the_committed_baseline_opens_whole(tmp_path):
+    merged = mapbench("render", BASELINE, "--format", "json", "-o", tmp_path).out
+    assert json.loads(merged) == json.loads(BASELINE.read_text())
+    page = (tmp_path / "report.html").read_text()
+    assert re.findall("<h2>(.*?)<", page)[:4] == [
+        "The answer", "Peak heap by category", "Heap over the replay", "Growth"]
+    assert "google-pprof --text" in page and not re.search(r'(src|href)="(?!data:)', page)
+    assert max(map(len, (tmp_path / "tables.txt").read_text().splitlines())) <= 72
+
+
+def test_shards_merge(small, tmp_path):
+    def shard(name, trace, *options):
+        shutil.copy(trace, tmp_path / "w.data")
+        mapbench("bench", tmp_path / "w.data", "-r", 1, "--no-profiles", "--no-stock-perf",
+                 "-o", tmp_path / name, *options)
+        return tmp_path / name / "results.json"
+
+    first = shard("a", small("build"), "--strategy", "lean", "--allocator", "glibc")
+    second = shard("b", small("build"), "--strategy", "shared", "--allocator", "glibc,jemalloc")
+    text = mapbench("render", first, second).out
+    assert "RSS jemalloc" in text and len(re.findall(r"^(perf|lean|shared) ", text, re.M)) == 3
+    other = shard("c", small("shell"), "--strategy", "perf", "--allocator", "glibc")
+    assert "different traces" in mapbench("render", first, other, status=2).err
+
+
+def test_names_stay_text(tmp_path):
+    mapbench("run", "-r", 1, "-n", HOSTILE, "true", "-n", "_" + "long " * 30, "true", "-o", tmp_path)
+    renamed = BASELINE.read_text().replace("prefork", json.dumps(HOSTILE)[1:-1])
+    (tmp_path / "bench.json").write_text(renamed)
+    mapbench("render", tmp_path / "results.json", tmp_path / "bench.json", "-o", tmp_path)
+
+    page = (tmp_path / "report.html").read_text()
+    assert "<img src=x" not in page and "&lt;img src=x" in page
+    charts = [ElementTree.fromstring(base64.b64decode(data))
+              for data in re.findall('base64,(.*?)"', page)]
+    assert any("<img src=x" in "".join(chart.itertext()) for chart in charts)
+    markdown = re.sub(r"(?m)^    .*", "", (tmp_path / "tables.md").read_text())
+    assert "<img" not in markdown and "[a](b)" not in markdown
+    with open(tmp_path / "tables.csv") as file:
+        rows = list(csv.reader(file))
+    assert {len(row) for row in rows} == {5} and any(row[1] == "'" + HOSTILE for row in rows)
+    assert not any(cell.startswith(("=", "+", "@")) for row in rows for cell in row)
+    assert max(map(len, (tmp_path / "tables.txt").read_text().splitlines())) <= 72

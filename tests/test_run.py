@@ -1,0 +1,187 @@
+"""Measuring real programs, and each trap that would give a wrong number."""
+
+import json
+import os
+import re
+import shutil
+
+import pytest
+
+from support import (ALLOCATORS, MIB, PLAIN, compile_program, execute, mapbench, metrics, results)
+
+PEAK = pytest.approx(64 * MIB, rel=0.01)
+
+
+def once(*words, **options):
+    return mapbench("run", "-r", 1, *words, **options)
+
+
+@pytest.mark.parametrize("how", ["table", "family", "threads", "child", "exec"])
+def test_a_planted_peak(how, planted):
+    found = results("run", "-r", 1, "--allocator", "all", f"{planted} {how} 64")
+    assert [result["allocator"] for result in found] == ALLOCATORS
+    for result in found:
+        assert result["metrics"]["peak_heap_bytes"] == PEAK
+        assert max(result["timelines"]["heap"]["bytes"]) == PEAK
+        if how in ("table", "child", "exec"):
+            assert 64 * MIB < result["metrics"]["peak_rss_bytes"] < 84 * MIB
+
+
+def test_new_and_delete(tmp_path):
+    program = compile_program("news.cc", tmp_path / "news")
+    for result in results("run", "-r", 1, "--allocator", "all", program):
+        assert result["metrics"]["peak_heap_bytes"] == PEAK
+    program = compile_program("news.cc", tmp_path / "throws", "-DTHROWS")
+    assert metrics("run", "-r", 1, program)["peak_heap_bytes"] == PEAK
+
+
+def test_counts_are_exact(planted):
+    assert metrics("run", "-r", 1, "/bin/true")["allocations"] == 0
+    counted = metrics("run", "-r", 1, f"{planted} family 8")
+    assert (counted["peak_heap_bytes"], counted["allocations"]) == (8 * MIB, 9 + 1)  # and stdout's
+
+
+def test_rss_is_the_commands_own():
+    ballast = b"x" * (100 * MIB)
+    assert 0 < metrics("run", "/bin/true")["peak_rss_bytes"] < 4 * MIB < len(ballast)
+
+
+def test_direct_mappings_show_in_rss_alone(planted):
+    counted = metrics("run", "-r", 1, f"{planted} mapping 64")
+    assert counted["peak_heap_bytes"] < MIB and counted["peak_rss_bytes"] > 64 * MIB
+
+
+def test_file_backed_memory_is_shown_apart(tmp_path):
+    (tmp_path / "fresh").write_bytes(b"x" * (32 * MIB))  # dirty, as it awaits writeback
+    script = ("import mmap; f = open('fresh'); m = mmap.mmap(f.fileno(), 0, prot=1); "
+              "m.find(b'y'); import os; os._exit(0)")
+    counted = metrics("run", "-r", 1, f'/usr/bin/python3 -c "{script}"', cwd=tmp_path)
+    assert counted["peak_rss_file_bytes"] > 32 * MIB > 2 * counted["peak_rss_anonymous_bytes"]
+
+
+def test_a_tree_counts_its_largest_process(planted):
+    counted = metrics("run", "-r", 1, "--shell", "sh",
+                      f"{planted} table 32 & {planted} table 64; wait")
+    assert counted["peak_heap_bytes"] == PEAK and counted["processes"] == 3
+    assert counted["peak_rss_bytes"] < 70 * MIB
+
+
+def test_runs_are_steady():
+    check = "grep -q ^THP_enabled:.0 /proc/self/status && test $(cat /proc/self/personality) -ne 0"
+    if execute("setarch", "-R", "true", status=None).returncode != 0:
+        pytest.skip("this system does not let address randomisation be turned off")
+    assert "peak RSS" in once("--shell", "sh", check).out
+
+
+def test_timed_runs_are_never_profiled(planted, tmp_path):
+    once("--allocator", "tcmalloc", f"{planted} table 1", env={"HEAPPROFILE": str(tmp_path / "h")})
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_program_that_is_not_pie(tmp_path):
+    program = compile_program("planted.c", tmp_path / "fixed", "-no-pie", "-fno-pie")
+    assert metrics("run", "-r", 1, "--allocator", "jemalloc",
+                   f"{program} table 64")["peak_heap_bytes"] == PEAK
+
+
+@pytest.mark.parametrize("flags,cause", [
+    (["-static"], "statically linked"), (["-DOWN_MALLOC"], "its own malloc"),
+    (["-Wl,--no-as-needed", "-ljemalloc"], "comes from libjemalloc"),
+], ids=str)
+def test_programs_that_cannot_be_counted(flags, cause, tmp_path):
+    program = compile_program("planted.c", tmp_path / "program", *flags)
+    for command in (f"{program} table 1", f"sh -c '{program} table 1; true'"):
+        done = once(command, status=3)
+        assert cause in done.err and not done.out
+
+
+def test_setuid_programs_are_refused(planted, tmp_path):
+    if os.geteuid() != 0:
+        pytest.skip("only root can give a program to another user")
+    program = shutil.copy(planted, tmp_path / "setuid")
+    os.chown(program, 65534, 65534)
+    os.chmod(program, 0o4755)
+    assert "setuid" in once(f"{program} table 1", status=3).err
+
+
+@pytest.mark.parametrize("words,cause", [
+    (["false"], "exit status 1"), (["sh -c 'echo oops >&2; kill -SEGV $$'"], "signal 11.*oops"),
+    (["/absent/program"], "No such file"), (["--timeout", "0.1", "sleep 60"], "timed out"),
+    (["env -i /bin/true"], "preload did not take"), (["--prepare", "false", "true"], "--prepare"),
+], ids=str)
+def test_failures_give_no_number(words, cause):
+    done = once(*words, status=3)
+    assert re.search(cause, done.err) and not done.out
+
+
+def test_a_missing_allocator_is_refused(tmp_path):
+    (tmp_path / "libmimalloc.so.2").write_text("not a library")
+    done = once("--allocator", "mimalloc", "true", env={"LD_LIBRARY_PATH": str(tmp_path)}, status=3)
+    assert "libmimalloc2.0" in done.err
+
+
+def test_outputs_are_compared():
+    assert "is the same" in once("--check-output", "echo a", "printf 'a\\n'").out
+    done = once("--check-output", "printf 'a\\nb'", "printf 'a\\nc'", status=1)
+    assert "line 2" in done.err and "DIFFERS" in done.out
+
+
+def test_the_table_marks_noise(planted):
+    text = mapbench("run", "-r", 3, "-n", "old", f"{planted} table 64", "-n", "new",
+                    f"{planted} table 32").out
+    assert "A: old; B: new" in text and re.search(r"peak heap .* -32.0 MiB +-50.0%\n", text)
+    assert re.search(r"allocations .* ~\n", text)
+
+
+def test_runs_are_interleaved_and_prepared(tmp_path):
+    mapbench("run", "-r", 2, "-w", 1, "-S", "sh", "-p", "printf . >>log", "-L", "x", "a,b",
+             "printf {x} >>log", cwd=tmp_path)
+    assert (tmp_path / "log").read_text() == ".a.b" + ".a.a.b.b" * 2
+
+
+@pytest.mark.parametrize("shell", ["none", "sh"])
+def test_a_trace_is_one_word(shell, tmp_path):
+    names = ["a b", "it's $(touch gotcha);\""]
+    for name in names:
+        (tmp_path / name).touch()
+    found = results("run", "-r", 1, "-S", shell, "--trace", names[0], "--trace", names[1],
+                    "test -f {trace}", "test -f './{trace}'", 'test -f "{trace}"', cwd=tmp_path)
+    assert [result.get("reference") for result in found] == [
+        None, *[found[0]["name"]] * 2, None, *[found[3]["name"]] * 2]
+    assert not (tmp_path / "gotcha").exists()
+
+
+@pytest.mark.parametrize("command,cause", [("a | b", "needs a shell"), ("'a", "unclosed"),
+                                           ("cat {trace}", "needs --trace"), (" ", "empty")])
+def test_commands_that_make_no_sense(command, cause):
+    assert cause in once(command, status=2).err
+
+
+@pytest.mark.parametrize("how", ["table", "child", "children", "exec"])
+def test_the_profile_is_at_the_peak(how, planted, tmp_path):
+    result, = results("run", "-r", 1, "--profile", "-o", tmp_path, f"{planted} {how} 64")
+    profile, = result["profiles"]
+    assert profile["pprof_bytes"] == PEAK and profile["functions"]["plant_table"] == 64 * MIB
+
+
+@pytest.mark.parametrize("allocator", ["tcmalloc", "jemalloc"])
+def test_two_binaries_differ_by_function(allocator, planted, tmp_path):
+    other = compile_program("planted.c", tmp_path / "other", "-no-pie", "-Os")
+    done = once("--profile", "--allocator", allocator, "-o", tmp_path, f"{planted} table 64",
+                f"{other} table 32")
+    assert re.search(r"plant_table +64.0 MiB +32.0 MiB +-32.0 MiB", done.out)
+    assert (", sampled)" in done.out) == (allocator == "jemalloc")
+    assert len(json.loads((tmp_path / "results.json").read_text())["results"]) == 2
+    assert "plant_table" in (tmp_path / "report.html").read_text()
+
+
+def test_a_cut_dump_is_refused(planted, tmp_path):
+    assert "cut short" in once("--profile", "-o", tmp_path, f"{planted} stacks 16", status=3).err
+    assert not list((tmp_path / "profiles").iterdir())
+
+
+def test_the_probe_agrees_with_the_replays_own_count(synth):
+    trace = synth("prefork")
+    own = metrics("replay", trace)["peak_heap_bytes"]
+    probed = metrics("run", "-r", 1, f"{PLAIN} replay {trace} --samples")["peak_heap_bytes"]
+    assert probed == pytest.approx(own, rel=0.002)

@@ -1,0 +1,88 @@
+"""Where symbols come from, and that the wrong file gives none."""
+
+import re
+import shutil
+
+import pytest
+
+import perfdata as pd
+from perfdata import PID
+from support import compile_program, execute, mapbench, metrics, samples
+
+BASE = 0x10000000
+
+
+def build_id_of(binary):
+    return bytes.fromhex(re.search(r"Build ID: (\w+)", execute("readelf", "-n", binary).out)[1])
+
+
+def offset_of(binary, name):
+    return int(re.search(rf"<{re.escape(name)}> \(File Offset: 0x(\w+)\):",
+                         execute("objdump", "-dF", binary).out)[1], 16)
+
+
+def trace_of(folder, path, offset, listed=None, build_id=b""):
+    trace = pd.Trace()
+    trace.mmap(PID, BASE, 1 << 20, str(path), build_id=build_id)
+    trace.sample(PID, BASE + offset)
+    if listed:
+        trace.list_build_id(str(path), listed)
+    return trace.save(folder / "t")
+
+
+def name_in(trace, *options):
+    return samples(trace, *options)[0][6]
+
+
+@pytest.mark.parametrize("flags", [(), ("-no-pie",), ("-fcf-protection", "-Wl,-z,ibtplt")], ids=str)
+@pytest.mark.parametrize("name", ["plant_table", "usleep@plt"])
+def test_functions_and_stubs(name, flags, tmp_path):
+    binary = compile_program("planted.c", tmp_path / "program", *flags)
+    trace = trace_of(tmp_path, binary, offset_of(binary, name))
+    assert name_in(trace) == name
+    assert name_in(trace, "--no-symbols") == "[unknown]"
+
+
+def test_elf32_and_dynamic_symbols(tmp_path):
+    binary = compile_program("bare.c", tmp_path / "lib", "-m32", "-nostdlib", "-shared", "-fPIC",
+                             "-s", "-Wl,--unresolved-symbols=ignore-all")
+    assert name_in(trace_of(tmp_path, binary, offset_of(binary, "call"))) == "call"
+
+
+@pytest.mark.parametrize("how", ["listed", "build_id"])
+def test_another_build_gives_no_symbols(how, planted, tmp_path):
+    offset = offset_of(planted, "plant_table")
+    trace = trace_of(tmp_path, planted, offset, **{how: build_id_of(planted)})
+    assert metrics("replay", trace)["symbolized_percent"] == 100
+    trace = trace_of(tmp_path, planted, offset, **{how: b"\1" * 20})
+    assert metrics("replay", trace)["symbolized_percent"] == 0
+    assert "not the recorded one" in mapbench("report", trace).err
+
+
+def test_another_kernel_gives_no_symbols(tmp_path):
+    trace = pd.Trace()
+    trace.mmap(-1, 0, 0, "[kernel.kallsyms]_text", mode=pd.KERNEL)
+    with open("/proc/kallsyms") as file:
+        trace.sample(0, int(file.readline().split()[0], 16), mode=pd.KERNEL)
+    trace.list_build_id("[kernel.kallsyms]", b"\1" * 20, mode=pd.KERNEL)
+    assert name_in(trace.save(tmp_path / "t")) == "[unknown]"
+    assert "not the recorded one" in mapbench("report", tmp_path / "t").err
+
+
+@pytest.mark.parametrize("place", ["build-id", "debuglink", "stale debuglink"])
+def test_debug_files_under_symfs(place, tmp_path):
+    binary = compile_program("planted.c", tmp_path / "program",
+                             *([] if place == "build-id" else ["-Wl,--build-id=none"]))
+    trace = trace_of(tmp_path, "/program", offset_of(binary, "plant_table"))
+    debug = tmp_path / "program.debug"
+    execute("objcopy", "--only-keep-debug", binary, debug)
+    execute("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", binary)
+    if place == "build-id":
+        text = build_id_of(binary).hex()
+        folder = tmp_path / "usr/lib/debug/.build-id" / text[:2]
+        folder.mkdir(parents=True)
+        shutil.move(debug, folder / f"{text[2:]}.debug")
+    elif place == "stale debuglink":
+        debug.write_bytes(debug.read_bytes() + b"changed")
+    expected = "[unknown]" if place == "stale debuglink" else "plant_table"
+    assert name_in(trace, "--symfs", tmp_path) == expected

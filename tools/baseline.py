@@ -1,0 +1,20 @@
+"""Makes a default bench's results the committed baseline, and redraws the README's chart."""
+
+import sys
+from pathlib import Path
+
+import bench_tables
+import charts
+import results as results_file
+from files import write_text
+
+
+def main(path: str) -> None:
+    results = results_file.load([path])
+    write_text(Path("results/baseline.json"), results_file.to_json(results))
+    recorded, = (w for w in bench_tables.workloads(results) if w.name == "kernel-build")
+    write_text(Path("docs/kernel-build.svg"), charts.heap_by_category(recorded).svg)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
