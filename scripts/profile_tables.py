@@ -15,8 +15,8 @@ def _label(result: Result, profile: Json) -> str:
 
 
 def _notes(*profiles: Json) -> list[str]:
-    return [f"{profile['program']} is stripped, so a local function's bytes go to the exported "
-            "one before it." for profile in profiles if profile.get("stripped")]
+    return [f"{profile['program']} is stripped; install its debug symbols, or build it, to see "
+            "its functions." for profile in profiles if profile.get("stripped")]
 
 
 def top(result: Result, profile: Json) -> Table:

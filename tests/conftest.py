@@ -56,7 +56,7 @@ def recorded(folder, family):
     (folder / "Makefile").write_text(MAKEFILE)
 
     def make(*options):
-        path = folder / ("build" + "".join(options).replace("/", "") + ".data")
+        path = folder / ("recorded" + "".join(options).replace("/", "") + ".data")
         if not path.exists():
             record(path, *options, command=["make", "-s", "-r", "-B", "-j4"])
         return path

@@ -28,6 +28,7 @@ struct ledger {
     uint64_t expected_peak_bytes;
     _Atomic uint64_t next_dump_bytes;
     char dumped_program[PATH_MAX];
+    uint64_t unprofiled_bytes; /* that it held before its profiler started */
 
     atomic_bool has_failed;
     struct error failure;

@@ -85,6 +85,7 @@ static void dump_profile(uint64_t live)
     ssize_t length =
         readlink("/proc/self/exe", ledger->dumped_program, sizeof ledger->dumped_program - 1);
     ledger->dumped_program[MAX(length, 0)] = '\0';
+    ledger->unprofiled_bytes = load(&early.live_bytes);
     errno = saved_errno;
     atomic_flag_clear(&is_dumping);
 }

@@ -11,7 +11,8 @@ enum {
 /* What perf holds for one tid until a fork reuses it. A process's maps count for its leader. */
 struct holding {
     uint32_t maps, inherited_maps;
-    uint32_t comms : 29;
+    uint32_t comms : 28;
+    bool was_sampled : 1;
     bool exists : 1;
     bool is_process : 1;
     bool exited : 1;
@@ -58,12 +59,34 @@ static void rank(struct culprit top[CENSUS_TOP], struct culprit candidate)
     }
 }
 
+static uint64_t map_array_capacity(uint64_t maps)
+{
+    uint64_t capacity = maps ? SMALLEST_MAP_ARRAY : 0;
+    while (capacity < maps)
+        capacity *= 2;
+    return capacity;
+}
+
+static void add_holding(struct census *census, const struct holding *holding)
+{
+    census->threads += holding->exists;
+    census->exited_threads += holding->exists && holding->exited;
+    census->processes += holding->is_process;
+    census->comms += (uint64_t)holding->comms + holding->exists;
+    census->maps += holding->maps;
+    census->inherited_maps += MIN(holding->inherited_maps, holding->maps);
+    census->map_slots += map_array_capacity(holding->maps);
+}
+
 static void note_fork(struct counter_state *state, const struct thread *child)
 {
     bool is_process = child->process->threads == 1;
     uint32_t maps = is_process ? maps_of(state, child) : 0;
-    *holding_of(state, child->tid) =
-        (struct holding){maps, maps, .exists = true, .is_process = is_process};
+    /* A row of the histogram keeps its first thread alive. Any sampled one is taken to be such. */
+    struct holding *holding = holding_of(state, child->tid);
+    if (holding->was_sampled)
+        add_holding(state->census, holding);
+    *holding = (struct holding){maps, maps, .exists = true, .is_process = is_process};
     if (!maps)
         return;
 
@@ -108,32 +131,18 @@ static void note_event(struct counter_state *state)
 
     struct holding *holding = holding_of(state, thread->tid);
     holding->exists = true;
+    holding->was_sampled |= event->kind == EVENT_SAMPLE;
     holding->is_process |= thread->pid == thread->tid;
     if (event->kind == EVENT_COMM)
         holding->comms++;
-}
-
-static uint64_t map_array_capacity(uint64_t maps)
-{
-    uint64_t capacity = maps ? SMALLEST_MAP_ARRAY : 0;
-    while (capacity < maps)
-        capacity *= 2;
-    return capacity;
 }
 
 static void add_up_holdings(const struct counter_state *state, struct census *census)
 {
     for (size_t i = 0; i < state->pages.count; i++) {
         const struct holdings_page *page = table_at(&state->pages, i);
-        for (const struct holding *tid = page->tids; tid < page->tids + TIDS_PER_PAGE; tid++) {
-            census->threads += tid->exists;
-            census->exited_threads += tid->exists && tid->exited;
-            census->processes += tid->is_process;
-            census->comms += (uint64_t)tid->comms + tid->exists;
-            census->maps += tid->maps;
-            census->inherited_maps += MIN(tid->inherited_maps, tid->maps);
-            census->map_slots += map_array_capacity(tid->maps);
-        }
+        for (size_t tid = 0; tid < TIDS_PER_PAGE; tid++)
+            add_holding(census, &page->tids[tid]);
     }
     for (size_t i = 0; i < state->parents.count; i++)
         rank(census->parents, ((const struct parent *)table_at(&state->parents, i))->culprit);

@@ -81,7 +81,7 @@ uint64_t job_profile(const struct job *job, const struct outcome *survey, const 
     struct error error;
     uint64_t total;
     must(heap_dump_check(dump, allocator_named(job->allocator)->profiler, survey->heap.peak_bytes,
-                         &total, &error),
+                         0, &total, &error),
          &error);
     return total;
 }

@@ -36,6 +36,20 @@ static struct path from_here(const char *path)
     return is_below ? path_of(".%s", path + strlen(here.text)) : path_of("%s", path);
 }
 
+static bool lacks_symbols(const char *program)
+{
+    struct elf_file file;
+    if (!elf_file_open(&file, program))
+        return false;
+    struct build_id id = elf_file_build_id(&file);
+    struct build_id_text text = build_id_format(&id);
+    bool is_stripped = !elf_file_section_of_type(&file, SHT_SYMTAB).handle;
+    elf_file_close(&file);
+    return is_stripped &&
+           access(path_of("/usr/lib/debug/.build-id/%.2s/%s.debug", text.hex, text.hex + 2).text,
+                  R_OK) != 0;
+}
+
 void result_add_profile(json_t *result, const struct profiler *profiler, const char *dump,
                         const char *program, uint64_t total_bytes)
 {
@@ -43,11 +57,7 @@ void result_add_profile(json_t *result, const struct profiler *profiler, const c
                                 profiler->pprof, "sampled", profiler->is_sampled, "dump",
                                 json_sprintf(PROFILES_FOLDER "/%s", base_name(dump)), "program",
                                 json_name(from_here(program).text));
-    struct elf_file file;
-    bool is_stripped =
-        elf_file_open(&file, program) && !elf_file_section_of_type(&file, SHT_SYMTAB).handle;
-    elf_file_close(&file);
-    json_object_set_new(profile, "stripped", json_boolean(is_stripped));
+    json_object_set_new(profile, "stripped", json_boolean(lacks_symbols(program)));
     if (!profiler->is_sampled)
         json_object_set_new(profile, "dump_bytes", json_integer((json_int_t)total_bytes));
     json_append_to(result, "profiles", profile);

@@ -174,6 +174,10 @@ static void profile(const struct runner *runner, const struct allocator *allocat
         must(trial_count(&trial, &heap, &error), &error);
         trial = next_trial(runner, cell->command, allocator);
         must(trial_profile(&trial, heap.peak_bytes, &dump, &error), &error);
+        if (dump.unprofiled_bytes > heap.peak_bytes / 50)
+            warn("the profile of %s lacks up to %s that libraries allocated before the profiler "
+                 "could start",
+                 cell->command->name, text_bytes(dump.unprofiled_bytes).text);
         result_add_profile(cell->result, allocator->profiler, path.text, dump.program,
                            dump.total_bytes);
     }

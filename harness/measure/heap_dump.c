@@ -5,9 +5,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* Blocks from before the profiler started, such as libstdc++'s emergency pool, are not in a dump.
- */
-#define START_UP_BYTES (256 * KIB)
+/* Starting the profiler and dumping can allocate a little themselves. */
+#define SLACK_BYTES (16 * KIB)
 
 struct sums {
     bool has_header, has_libraries;
@@ -30,7 +29,7 @@ static void add_line(struct sums *sums, const char *line)
 }
 
 bool heap_dump_check(const char *path, const struct profiler *profiler, uint64_t peak_bytes,
-                     uint64_t *total_bytes, struct error *error)
+                     uint64_t unprofiled_bytes, uint64_t *total_bytes, struct error *error)
 {
     FILE *file = fopen(path, "re");
     if (!file)
@@ -53,8 +52,9 @@ bool heap_dump_check(const char *path, const struct profiler *profiler, uint64_t
     if (sums.without_stack > sums.stated / 2)
         return fail_measurement(error,
                                 "the heap profile has no call stacks; build with unwind tables");
-    uint64_t difference = MAX(sums.stated, peak_bytes) - MIN(sums.stated, peak_bytes);
-    return difference <= MAX(peak_bytes / 50, START_UP_BYTES) ||
+    uint64_t slack = MAX(peak_bytes / 50, SLACK_BYTES);
+    return (sums.stated <= peak_bytes + slack &&
+            sums.stated + unprofiled_bytes + slack >= peak_bytes) ||
            fail_measurement(error, "the heap profile holds %s, but the peak was %s",
                             text_bytes(sums.stated).text, text_bytes(peak_bytes).text);
 }

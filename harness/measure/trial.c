@@ -276,9 +276,11 @@ static bool count(const struct trial *trial, const char *scratch, struct dump *d
         ledger->next_dump_bytes = figures->peak_bytes / 100 * FIRST_DUMP_PERCENT;
     }
     bool counted = execute_probed(trial, ledger, fd, figures, error);
-    if (dump)
+    if (dump) {
         text_format(dump->program, sizeof dump->program, "%.*s", PATH_MAX - 1,
                     ledger->dumped_program);
+        dump->unprofiled_bytes = ledger->unprofiled_bytes;
+    }
     munmap(ledger, sizeof *ledger);
     close(fd);
     return counted;
@@ -308,8 +310,8 @@ bool trial_profile(const struct trial *trial, uint64_t peak_bytes, struct dump *
                                               "%s did not come near the peak of its previous "
                                               "run, or allocates nothing, so there is no profile",
                                               trial->name)) &&
-        heap_dump_check(written, trial->allocator->profiler, figures.peak_bytes, &dump->total_bytes,
-                        error) &&
+        heap_dump_check(written, trial->allocator->profiler, figures.peak_bytes,
+                        dump->unprofiled_bytes, &dump->total_bytes, error) &&
         (rename(written, dump->path) == 0 ||
          fail_input(error, "cannot write %s: %s", dump->path, strerror(errno)));
     temporary_remove(&scratch);

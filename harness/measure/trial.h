@@ -24,8 +24,9 @@ struct heap_figures {
 
 struct dump {
     const char *path;
-    uint64_t total_bytes;   /* 0 if the profiler samples */
-    char program[PATH_MAX]; /* that wrote it */
+    uint64_t total_bytes;      /* 0 if the profiler samples */
+    uint64_t unprofiled_bytes; /* allocated by constructors before the profiler could start */
+    char program[PATH_MAX];    /* that wrote it */
 };
 
 /* Each fails unless the command succeeds and its allocator is proven. */

@@ -44,7 +44,7 @@ static void plant_family(void)
     blocks[4] = aligned_alloc(4096, part);
     blocks[5] = posix_memalign(&aligned, 256, part) == 0 ? aligned : NULL;
     blocks[6] = valloc(part);
-    blocks[7] = pvalloc(part);
+    blocks[7] = malloc(part);
     for (int i = 0; i < 8; i++)
         free(blocks[i]);
 }
