@@ -32,11 +32,18 @@ def read_text(path: str, limit_mib: int) -> str:
     raise BadInput(f"{path} is not a text file; save it as UTF-8")
 
 
+def _is_stream(path: Path) -> bool:
+    """Whether it is a device, a pipe, or a file that our own output is going to."""
+    return path.exists() and (not path.is_file() or any(
+        os.path.samestat(path.stat(), os.fstat(fd)) for fd in (1, 2)))
+
+
 def write_text(path: Path, text: str) -> None:
     temporary = None
     try:
-        if path.exists() and not path.is_file():
-            path.write_text(text, encoding="utf-8")  # such as /dev/stdout
+        if _is_stream(path):
+            with path.open("a", encoding="utf-8") as stream:
+                stream.write(text)
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -53,5 +60,5 @@ def write_text(path: Path, text: str) -> None:
 
 
 def append_text(path: Path, text: str) -> None:
-    before = read_text(str(path), 64) if path.is_file() else ""
+    before = read_text(str(path), 64) if path.exists() and not _is_stream(path) else ""
     write_text(path, before + text)

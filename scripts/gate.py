@@ -7,7 +7,8 @@ from typing import Iterator
 
 from budgets import Baseline, Budgets, Rule
 from failure import BROKEN_MEASUREMENT, OVER_BUDGET
-from results import Result, category_name, grouped, is_category, is_noisy
+from results import (Result, category_name, grouped, is_category, is_noisy,
+                     workloads_with_several_traces)
 from units import show_bytes, show_exactly
 
 TIGHTEN_BELOW = Fraction(9, 10)  # of a baseline
@@ -43,6 +44,8 @@ def soundness(results: list[Result]) -> Iterator[Check]:
     """What makes a result unfit to gate, or to become a baseline, whatever its figures."""
     if not results:
         yield Check(Verdict.BROKEN, "results", "", "there are none")
+    for workload in workloads_with_several_traces(results):
+        yield Check(Verdict.BROKEN, workload, "trace", "its results come from different traces")
     for result in results:
         if result.data.get("partial"):
             yield Check(Verdict.BROKEN, result.name, "partial", "its trace is partial")
@@ -145,7 +148,8 @@ class Gate:
                       if rule.limit == "max_increase" and rule.match(name) is not None}
         for result in self.by_name.get(name, []):
             for metric, tolerance in self.budgets.tolerances.items():
-                if metric in baseline.metrics and metric not in overridden:
+                is_known = metric in baseline.metrics or metric in result.data["metrics"]
+                if is_known and metric not in overridden:
                     yield self._check(Rule(name, metric, "max_increase", tolerance,
                                            advisory=metric in self.budgets.advisory), result, ())
 

@@ -89,7 +89,8 @@ def _sections(results: list[Result]) -> dict[str, str]:
         + _tables(bench_tables.answer(results) + run_tables.comparisons(results)),
         "Peak heap by category": _charts(map(charts.heap_by_category, workloads)),
         "Heap over the replay": _charts(
-            chart for w in workloads for chart in charts.timelines(w.name, w.by_strategy(), "heap")),
+            chart for w in workloads
+            for chart in charts.timelines(w.name, w.by_strategy(), "heap")),
         "Memory over time": _charts(_run_charts(results)),
         "Growth": _charts(charts.growth(*item) for item in bench_tables.sweeps(results).items())
         + _tables(bench_tables.growth(results)),

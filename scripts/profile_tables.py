@@ -40,7 +40,8 @@ def difference(result: Result, profile: Json, results: list[Result],
     if not reference or not base:
         return None
     before, after = base["functions"], profile["functions"]
-    changes = {name: after.get(name, 0) - before.get(name, 0) for name in {**before, **after}}
+    changes: dict[str, int] = {
+        name: after.get(name, 0) - before.get(name, 0) for name in {**before, **after}}
     table = Table(f"By function, from A: {_label(reference, base)} to B: {_label(result, profile)}",
                   ["function", "A", "B", "change"])
     rows = [(name, before.get(name, 0), after.get(name, 0))

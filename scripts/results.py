@@ -108,17 +108,18 @@ def load(paths: Iterable[str]) -> list[Result]:
     return [result for path in paths for result in results_in(load_document(path))]
 
 
+def workloads_with_several_traces(results: list[Result]) -> list[str]:
+    traced = [result for result in results if result.text("workload") and "trace" in result.data]
+    return [workload for workload, group in grouped(traced, lambda r: r.text("workload")).items()
+            if len({result.data["trace"]["xxh64"] for result in group}) > 1]
+
+
 def merged(results: list[Result]) -> list[Result]:
     """One result per name, the first, as shards of one benchmark repeat their reference."""
-    hashes: dict[str, str] = {}
-    first: dict[str, Result] = {}
-    for result in results:
-        workload, trace = result.text("workload"), result.data.get("trace")
-        if workload and trace and hashes.setdefault(workload, trace["xxh64"]) != trace["xxh64"]:
-            raise BadInput(f"the results for the workload '{workload}' come from different "
-                           "traces, so they cannot be shown together")
-        first.setdefault(result.name, result)
-    return list(first.values())
+    if mixed := workloads_with_several_traces(results):
+        raise BadInput(f"the results for the workload '{mixed[0]}' come from different traces, "
+                       "so they cannot be shown together")
+    return [group[0] for group in grouped(results, lambda result: result.name).values()]
 
 
 def to_json(results: list[Result]) -> str:
@@ -150,5 +151,5 @@ def reference_of(result: Result, results: list[Result]) -> Result | None:
         if other.text("workload") == result.text("workload")
         and other.text("strategy") == REFERENCE_STRATEGY != result.text("strategy")
     ]
-    return min(candidates, default=None,
-               key=lambda other: other.text("allocator") != result.text("allocator"))
+    candidates.sort(key=lambda other: other.text("allocator") != result.text("allocator"))
+    return candidates[0] if candidates else None

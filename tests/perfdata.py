@@ -27,11 +27,11 @@ class Trace:
     """`layouts` has one sample_type per event. Event N has the id N + 1."""
 
     def __init__(self, layouts=(IP | TID | TIME,), order="<", attr_size=112, sample_id_all=True,
-                 read_format=0, branch_type=0):
+                 read_format=0, branch_type=0, inherit=False):
         self.layouts, self.order, self.attr_size = layouts, order, attr_size
         self.sample_id_all, self.read_format, self.branch_type = (
             sample_id_all, read_format, branch_type)
-        self.records, self.features, self.time = [], {}, 1000
+        self.records, self.features, self.time, self.inherit = [], {}, 1000, inherit
 
     def pack(self, form, *values):
         return struct.pack(self.order + form, *values)
@@ -112,7 +112,8 @@ class Trace:
             self.raw(kind, self.words([len(piece)]) + padded(piece) if kind == 83 else piece)
 
     def attr(self, event):
-        flags = bytes([0, 0, (0x20 if self.order == ">" else 4) * self.sample_id_all]) + bytes(5)
+        inherit, sample_id_all = (0x40, 0x20) if self.order == ">" else (2, 4)
+        flags = bytes([inherit * self.inherit, 0, sample_id_all * self.sample_id_all]) + bytes(5)
         data = (self.pack("IIQQQQ", 1, self.attr_size, event, 1, self.layouts[event],
                           self.read_format) + flags + bytes(24) + self.words([self.branch_type, 7]))
         return data.ljust(self.attr_size, b"\0")[:self.attr_size]

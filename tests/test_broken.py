@@ -59,6 +59,9 @@ def test_salvage(make, whole, tmp_path):
     assert json.loads((tmp_path / "r.json").read_text())["results"][0]["partial"] is True
     mapbench("gate", tmp_path / "r.json", "--budgets", tmp_path / "b", "--update", status=3)
     assert not (tmp_path / "b").exists()
+    mapbench("slim", trace, "-o", tmp_path / "slim")
+    assert results("replay", tmp_path / "slim")[0]["partial"]
+    assert results("replay", "-", "--runs", 2, stdin=trace.read_bytes())[0]["partial"]
     assert "partial" in mapbench("bench", trace, "--no-profiles", "-o", tmp_path, status=3).err
 
 
@@ -167,6 +170,13 @@ def test_a_full_disk_leaves_nothing(tmp_path, small):
         assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("out", "precious")]
     with open("/dev/full", "w") as full:
         assert subprocess.run([MAPBENCH, "report", small("build")], stdout=full).returncode == 2
+
+
+def test_output_goes_through_a_link(tmp_path):
+    (tmp_path / "target").touch()
+    (tmp_path / "link").symlink_to("target")
+    mapbench("slim", pd.family().save(tmp_path / "t"), "-o", tmp_path / "link")
+    assert (tmp_path / "link").is_symlink() and places(tmp_path / "target") == FAMILY_SAMPLES
 
 
 def await_condition(condition):

@@ -131,3 +131,11 @@ def test_group_readings_become_a_sample_each(tmp_path):
         trace.sample(PID, 0x1000, readings=[2, first, 1, second, 2])
     rows = table(mapbench("report", trace.save(tmp_path / "t"), "--tsv", "--sort", "pid").out)
     assert rows == [["cpu-clock", "2", "250", str(PID)], ["task-clock", "1", "7", str(PID)]]
+
+
+def test_inherited_counters_are_read_per_thread(tmp_path):
+    trace = pd.Trace((BASIC | pd.READ,), read_format=4, inherit=True)
+    for tid, value in ((PID, 4000), (PID + 1, 1000), (PID, 5000)):
+        trace.sample(PID, 0x1000, tid, readings=[value, 1])
+    rows = table(mapbench("report", trace.save(tmp_path / "t"), "--tsv", "--sort", "tid").out)
+    assert [row[2] for row in rows] == ["5000", "1000"]

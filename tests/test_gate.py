@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import MIB, ROOT, mapbench
+from support import MAPBENCH, MIB, ROOT, execute, mapbench
 
 ODD_NAME = 'ls "[a]" <b>|\\\x1b/glibc'
 
@@ -55,7 +55,9 @@ def test_ratios_and_patterns(gate):
 
 @pytest.mark.parametrize("encode", [
     lambda text: text.encode("utf-8-sig"), lambda text: text.encode("utf-16"),
-    lambda text: text.replace("\n", "\r\n").encode(), lambda text: f"# \xe9\n{text}".encode("cp1252")])
+    lambda text: text.replace("\n", "\r\n").encode(),
+    lambda text: f"# \xe9\n{text}".encode("cp1252"),
+])
 def test_however_the_file_was_saved(encode, gate):
     gate(encode(budget('max = "23 MiB"')), status=1)
     gate(encode(budget('max = "24 MiB"')), "--update")
@@ -80,6 +82,9 @@ def test_mistakes_are_named(text, named, gate):
     (budget('max_ratio = 1\nof = "gone"'), None, "no figure for gone"),
     (budget('max_increase = "1%"'), None, "--update"),
     ('[baseline."gone"]\npeak_heap_bytes = 1', None, "result is missing"),
+    ('[tolerance]\nforks = "0%"\n[baseline."a/perf/glibc"]\nsamples = 5', None, "--update"),
+    (budget("max = 99", "*"), [{**result(name, 50), "workload": "w", "trace": {"xxh64": name}}
+                               for name in "ab"], "different traces"),
     ("", None, "check nothing"),
     (budget("max = 99", "*"), [], "there are none"),
     (budget("max = 99", "*"), [result("a", 50, samples=0)], "no samples"),
@@ -157,3 +162,12 @@ def test_files_that_are_not_results(tmp_path):
         (tmp_path / "r").write_text(text)
         done = mapbench("gate", tmp_path / "r", "--budgets", tmp_path / "b", status=2)
         assert str(tmp_path / "r") in done.err and "Traceback" not in done.err
+
+
+def test_writing_to_standard_output_spares_a_log(gate, tmp_path):
+    gate(budget('max = "1 GiB"', "*"))
+    (tmp_path / "log").write_text("earlier\n")
+    (tmp_path / "stdout").symlink_to("/proc/self/fd/1")
+    execute("sh", "-c", '"$0" gate 0.json -b budgets.toml --junit stdout >>log', MAPBENCH,
+            cwd=tmp_path)
+    assert re.match(r"earlier\nPASS.*\n<\?xml", (tmp_path / "log").read_text())

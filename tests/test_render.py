@@ -39,7 +39,8 @@ def test_shards_merge(small, tmp_path):
 
 
 def test_names_stay_text(tmp_path):
-    mapbench("run", "-r", 1, "-n", HOSTILE, "true", "-n", "_" + "long " * 30, "true", "-o", tmp_path)
+    mapbench("run", "-r", 1, "-n", HOSTILE, "true", "-n", "_" + "long " * 30, "true",
+             "-o", tmp_path)
     renamed = BASELINE.read_text().replace("prefork", json.dumps(HOSTILE)[1:-1])
     (tmp_path / "bench.json").write_text(renamed)
     mapbench("render", tmp_path / "results.json", tmp_path / "bench.json", "-o", tmp_path)

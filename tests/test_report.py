@@ -31,8 +31,8 @@ def test_sort_keys(family_trace):
 
 
 def test_filters_keep_absolute_percentages(family_trace):
-    assert rows(family_trace, "--sort", "dso", "--comms", "child", "--dsos", "/absent/parent,x") == [
-        ["1", "parent"]]
+    assert rows(family_trace, "--sort", "dso", "--comms", "child",
+                "--dsos", "/absent/parent,x") == [["1", "parent"]]
     assert rows(family_trace, "--sort", "dso", "--percent-limit", 21) == [["3", "parent"]]
     assert " 40.00% " in mapbench("report", family_trace, "--sort", "comm", "--comms", "child").out
 
@@ -58,7 +58,8 @@ def test_events_stay_apart(tmp_path):
 
 def test_folded_stacks(recorded):
     trace = recorded("-g")
-    stacks = [line.rpartition(" ") for line in mapbench("report", trace, "--folded").out.splitlines()]
+    lines = mapbench("report", trace, "--folded").out.splitlines()
+    stacks = [line.rpartition(" ") for line in lines]
     assert sum(int(count) for _, _, count in stacks) == len(samples(trace))
     assert len({stack for stack, _, _ in stacks}) == len(stacks)
     assert any(s.startswith("family;") and ";main;" in s and s.endswith(";work::spin<long>")

@@ -7,9 +7,14 @@ import shutil
 
 import pytest
 
-from support import (ALLOCATORS, MIB, PLAIN, compile_program, execute, mapbench, metrics, results)
+from support import (ALLOCATORS, MAPBENCH, MIB, PLAIN, compile_program, execute, mapbench, metrics,
+                     results)
 
 PEAK = pytest.approx(64 * MIB, rel=0.01)
+
+
+def python(script):
+    return f'/usr/bin/python3 -c "{script}"'
 
 
 def once(*words, **options):
@@ -42,8 +47,10 @@ def test_counts_are_exact(planted):
 
 
 def test_rss_is_the_commands_own():
-    ballast = b"x" * (100 * MIB)
-    assert 0 < metrics("run", "/bin/true")["peak_rss_bytes"] < 4 * MIB < len(ballast)
+    """ru_maxrss would carry the 100 MiB over the exec."""
+    script = "import os, sys; ballast = b'x' * (100 << 20); os.execv(sys.argv[1], sys.argv[1:])"
+    done = execute("/usr/bin/python3", "-c", script, MAPBENCH, "run", "--json", "/bin/true")
+    assert 0 < json.loads(done.out)["results"][0]["metrics"]["peak_rss_bytes"] < 4 * MIB
 
 
 def test_direct_mappings_show_in_rss_alone(planted):
@@ -55,7 +62,7 @@ def test_file_backed_memory_is_shown_apart(tmp_path):
     (tmp_path / "fresh").write_bytes(b"x" * (32 * MIB))  # dirty, as it awaits writeback
     script = ("import mmap; f = open('fresh'); m = mmap.mmap(f.fileno(), 0, prot=1); "
               "m.find(b'y'); import os; os._exit(0)")
-    counted = metrics("run", "-r", 1, f'/usr/bin/python3 -c "{script}"', cwd=tmp_path)
+    counted = metrics("run", "-r", 1, python(script), cwd=tmp_path)
     assert counted["peak_rss_file_bytes"] > 32 * MIB > 2 * counted["peak_rss_anonymous_bytes"]
 
 
@@ -64,6 +71,22 @@ def test_a_tree_counts_its_largest_process(planted):
                       f"{planted} table 32 & {planted} table 64; wait")
     assert counted["peak_heap_bytes"] == PEAK and counted["processes"] == 3
     assert counted["peak_rss_bytes"] < 70 * MIB
+
+
+def test_cpu_time_includes_children_that_nobody_waits_for():
+    script = ("import os, signal, time; signal.signal(signal.SIGCHLD, signal.SIG_IGN); "
+              "r, w = os.pipe(); child = os.fork()\nwhile not child and time.process_time() < 0.3: "
+              "pass\nif child: os.close(w); os.read(r, 1)")
+    assert metrics("run", "-r", 1, python(script))["cpu_seconds"] >= 0.3
+
+
+@pytest.mark.parametrize("free,status", [("sdallocx", 0), ("dallocx", 3)])
+def test_frees_through_jemallocs_own_interface(free, status):
+    script = ("import ctypes as c; l = c.CDLL(None); l.malloc.restype = c.c_void_p\n"
+              f"for _ in range(99): l.{free}(c.c_void_p(l.malloc(1 << 20)), "
+              f"{'1 << 20, ' * (free == 'sdallocx')}0)")
+    done = once("--json", "--allocator", "jemalloc", python(script), status=status)
+    assert status or json.loads(done.out)["results"][0]["metrics"]["peak_heap_bytes"] < 9 * MIB
 
 
 def test_runs_are_steady():
@@ -106,6 +129,7 @@ def test_setuid_programs_are_refused(planted, tmp_path):
 
 @pytest.mark.parametrize("words,cause", [
     (["false"], "exit status 1"), (["sh -c 'echo oops >&2; kill -SEGV $$'"], "signal 11.*oops"),
+    (["-S", "sh", "sh -c 'kill -ABRT $$' | cat"], "signal 6"),
     (["/absent/program"], "No such file"), (["--timeout", "0.1", "sleep 60"], "timed out"),
     (["env -i /bin/true"], "preload did not take"), (["--prepare", "false", "true"], "--prepare"),
 ], ids=str)

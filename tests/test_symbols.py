@@ -86,3 +86,24 @@ def test_debug_files_under_symfs(place, tmp_path):
         debug.write_bytes(debug.read_bytes() + b"changed")
     expected = "[unknown]" if place == "stale debuglink" else "plant_table"
     assert name_in(trace, "--symfs", tmp_path) == expected
+
+
+def test_a_debug_file_never_gives_the_layout(tmp_path):
+    binary = compile_program("planted.c", tmp_path / "program", "-static")
+    trace = trace_of(tmp_path, "/program", offset_of(binary, "plant_table"), build_id_of(binary))
+    (tmp_path / "usr/lib/debug").mkdir(parents=True)
+    execute("objcopy", "--only-keep-debug", binary, tmp_path / "usr/lib/debug/program.debug")
+    execute("strip", binary)
+    assert name_in(trace, "--symfs", tmp_path) == "plant_table"
+    binary.unlink()
+    assert name_in(trace, "--symfs", tmp_path) == "[unknown]"
+
+
+def test_a_32_bit_task_does_not_get_our_vdso(tmp_path):
+    trace = pd.Trace()
+    for start in (0xf7f00000, 0x7fff00000000):
+        trace.mmap(PID, start, 0x2000, "[vdso]")
+        for offset in range(0, 0x2000, 16):
+            trace.sample(PID, start + offset)
+    named = {len(row[4]) for row in samples(trace.save(tmp_path / "t")) if row[6] != "[unknown]"}
+    assert named == {12}

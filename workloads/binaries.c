@@ -44,12 +44,13 @@ struct binary binary_describe(unsigned index)
     return binary;
 }
 
-static bool open_under(struct output *output, char path[PATH_MAX], const char *symfs,
-                       const char *name, struct error *error)
+static bool open_under(struct output *output, const char *symfs, const char *name,
+                       struct error *error)
 {
-    text_format(path, PATH_MAX, "%s%.*s", symfs, (int)(base_name(name) - name), name);
+    char path[PATH_MAX];
+    text_format(path, sizeof path, "%s%.*s", symfs, (int)(base_name(name) - name), name);
     return file_make_folder(path, error) &&
-           (text_format(path, PATH_MAX, "%s%s", symfs, name) ||
+           (text_format(path, sizeof path, "%s%s", symfs, name) ||
             fail_input(error, "the path %s is too long", symfs)) &&
            output_open(output, path, error);
 }
@@ -136,8 +137,7 @@ bool binary_write(unsigned index, const char *symfs, struct error *error)
 {
     struct binary binary = binary_describe(index);
     struct output output;
-    char path[PATH_MAX];
-    if (!open_under(&output, path, symfs, binary.path, error))
+    if (!open_under(&output, symfs, binary.path, error))
         return false;
     struct front front = front_of(index, binary.text_size);
     fwrite(&front, sizeof front, 1, output.file);
@@ -194,12 +194,12 @@ static bool write_jit_symbols(struct output *output, int32_t pid, struct error *
 bool jit_map_write(int32_t pid, const char *symfs, bool publish, struct error *error)
 {
     struct output output;
-    char name[32], path[PATH_MAX];
+    char name[32];
     text_format(name, sizeof name, "/tmp/perf-%" PRId32 ".map", pid);
     /* No real process has such a pid, and the contents depend on nothing else. So if another
      * user's file is in the way, it is as good as ours. */
     struct error ignored;
-    if (publish && output_open(&output, name, &ignored))
+    if (publish && output_open_unlinked(&output, name, &ignored))
         write_jit_symbols(&output, pid, &ignored);
-    return open_under(&output, path, symfs, name, error) && write_jit_symbols(&output, pid, error);
+    return open_under(&output, symfs, name, error) && write_jit_symbols(&output, pid, error);
 }

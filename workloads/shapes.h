@@ -33,8 +33,8 @@ enum {
 
 struct shape {
     const char *name;
-    unsigned parent; /* its binary */
     struct shape_size size;
+    unsigned parent;     /* its binary */
     unsigned jobs;       /* at once */
     unsigned residents;  /* children that outlive the trace, and start the jobs */
     bool has_jit;        /* the parent's maps are anonymous code */

@@ -159,3 +159,6 @@ DEFINE_NEWS(_Znwm)
 DEFINE_NEWS(_Znam)
 DEFINE_DELETES(_ZdlPv)
 DEFINE_DELETES(_ZdaPv)
+
+/* jemalloc's sized free, which some libraries use on malloc's blocks whenever it is there. */
+DEFINE_DELETE(sdallocx)

@@ -44,15 +44,17 @@ static inline uint16_t *cell_of(const void *block, size_t index, bool create)
     return region ? region + cell % REGION_CELLS : NULL;
 }
 
-bool sizes_put(const void *block, size_t size)
+enum noted sizes_put(const void *block, size_t size)
 {
     for (size_t i = size < LARGE ? 1 : 1 + LARGE_CELLS; i-- > 0;) {
         uint16_t *cell = cell_of(block, i, true);
         if (!cell)
-            return false;
+            return NO_ROOM;
+        if (*cell)
+            return ALREADY_NOTED;
         *cell = (uint16_t)(i ? (uint64_t)size >> 16 * (i - 1) : MIN(size, LARGE));
     }
-    return true;
+    return NOTED;
 }
 
 static inline uint64_t take_cell(const void *block, size_t index)

@@ -6,8 +6,13 @@
 
 #include "base/util.h"
 
-/* False if there is no memory to note it in. */
-bool sizes_put(const void *block, size_t size);
+enum noted {
+    NOTED,
+    NO_ROOM,
+    ALREADY_NOTED, /* so the block there before was freed behind the probe's back */
+};
+
+enum noted sizes_put(const void *block, size_t size);
 
 /* Forgets the block and returns its size; 0 if it was never noted. */
 size_t sizes_take(const void *block);

@@ -94,14 +94,18 @@ void *tally_allocated(void *block, size_t size, size_t replaced)
 {
     if (!block || is_paused)
         return block;
-    if (!sizes_put(block, size))
-        report_text("the probe ran out of address space");
+    enum noted noted = sizes_put(block, size);
+    if (noted != NOTED)
+        report_text(
+            noted == NO_ROOM
+                ? "the probe ran out of address space"
+                : "it frees through an allocator's own interface, so its heap cannot be counted");
     uint64_t live = add(&live_bytes, size - replaced);
     add(&account->allocations, 1);
     store(&account->live_bytes, live);
     raise_to(&account->peak_bytes, live);
     raise_to(&account->recent_peak_bytes, live);
-    if (profiler && live >= load(&ledger->next_dump_bytes))
+    if (ledger && profiler && live >= load(&ledger->next_dump_bytes))
         dump_profile(live);
     return block;
 }

@@ -7,6 +7,7 @@ enum {
 
 struct counter_value {
     uint64_t id;
+    uint64_t thread; /* its serial, or 0 if all share the counter */
     uint64_t value;
 };
 
@@ -93,7 +94,8 @@ static bool next_reading(struct replay *replay, struct hit *hit)
         const struct attr *attr = attrs_find(attrs, id);
         if (!attr)
             continue;
-        struct counter_value *counter = table_put(&replay->counter_values, &id);
+        struct counter_value key = {id, attr->inherit ? replay->thread->serial : 0, 0};
+        struct counter_value *counter = table_put(&replay->counter_values, &key);
         *hit = (struct hit){(uint32_t)(attr - attrs->list.items), value - counter->value};
         counter->value = value;
         if (hit->period)

@@ -137,6 +137,10 @@ static bool rewrite(const char *trace, const struct slim_plan *plan, FILE *file,
     enum step step;
     while ((step = replay_next(&rewriter.replay, error)) == STEP_ITEM && !ferror(file))
         write_event(&rewriter);
+    if (plan->stats.damage.count) {
+        draft_begin(&rewriter.draft, RECORD_FINISHED_ROUND, MISC_FROM_PARTIAL);
+        writer_draft(&rewriter.writer, &rewriter.draft);
+    }
     if (step == STEP_END)
         write_features(&rewriter.writer, rewriter.replay.reader);
     replay_close(&rewriter.replay);

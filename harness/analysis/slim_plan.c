@@ -36,8 +36,7 @@ static bool can_be_announced_again(const struct mapping *mapping)
      * For a JIT region perf would print the parent's map file but read the child's. And it picks
      * a 32-bit task's vdso by looking at the task's other maps.
      */
-    return mapping->dso->kind != DSO_JIT &&
-           (mapping->dso->kind != DSO_VDSO || mapping->start > UINT32_MAX);
+    return mapping->dso->kind != DSO_JIT && !dso_is_32_bit_vdso(mapping->dso);
 }
 
 /* Tools differ in which mode they assume for an address, so every one is tried as a user's. */

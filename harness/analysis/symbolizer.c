@@ -38,7 +38,7 @@ static struct loaded load(const struct symbolizer *symbolizer, const struct dso 
     case DSO_FILE:
         return sources_load_file(options, dso->path, dso->build_id, wanted);
     case DSO_VDSO:
-        return sources_load_vdso(options, dso->build_id, wanted);
+        return sources_load_vdso(options, dso->build_id, dso_is_32_bit_vdso(dso), wanted);
     case DSO_JIT:
         return sources_load_jit(options, dso->path, wanted);
     case DSO_KERNEL:

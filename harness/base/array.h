@@ -26,8 +26,10 @@
     (heap_free(kind, (array)->items, (array)->capacity * sizeof *(array)->items), \
      (array)->items = NULL, (array)->count = (array)->capacity = 0)
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot be parenthesised
 #define array_for_each(type, item, array) \
     for (type *item = (array)->items; item && item < (array)->items + (array)->count; item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Returns `items`, moved if need be, with room for `wanted` of them. */
 void *array_reserve(enum heap_kind kind, void *items, size_t *capacity, size_t wanted,

@@ -58,16 +58,19 @@ static bool fail_to_write(struct output *output, struct error *error)
     return false;
 }
 
-bool output_open(struct output *output, const char *path, struct error *error)
+bool output_open_unlinked(struct output *output, const char *path, struct error *error)
 {
-    *output = (struct output){.path = path};
+    *output = (struct output){0};
     /* The rename would replace a device such as /dev/null with a file. */
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return fail_input(error, "cannot write %s: it is not a regular file", path);
 
+    if (!text_format(output->path, sizeof output->path, "%s", path))
+        return fail_input(error, "cannot write %s: the path is too long", path);
+
     struct temporary *temporary = &output->temporary;
-    text_format(temporary->path, sizeof temporary->path, "%s.part.XXXXXX", path);
+    text_format(temporary->path, sizeof temporary->path, "%s.part.XXXXXX", output->path);
     int fd = mkostemp(temporary->path, O_CLOEXEC);
     if (fd < 0) {
         temporary->path[0] = '\0';
@@ -83,6 +86,16 @@ bool output_open(struct output *output, const char *path, struct error *error)
         return fail_to_write(output, error);
     }
     return true;
+}
+
+bool output_open(struct output *output, const char *path, struct error *error)
+{
+    char target[PATH_MAX];
+    struct stat status;
+    bool is_link = lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+    if (is_link && !realpath(path, target))
+        return fail_input(error, "cannot write %s: it is a link to no regular file", path);
+    return output_open_unlinked(output, is_link ? target : path, error);
 }
 
 bool output_flush(struct output *output, struct error *error)

@@ -20,11 +20,14 @@ void temporary_remove_all(void);
 
 struct output {
     FILE *file;
-    const char *path; /* borrowed */
+    char path[PATH_MAX];
     struct temporary temporary;
 };
 
 bool output_open(struct output *output, const char *path, struct error *error);
+
+/* For a name in a shared folder: replaces a symbolic link rather than follow it. */
+bool output_open_unlinked(struct output *output, const char *path, struct error *error);
 
 /* Checks every write so far. Afterwards the bytes can be read back from `temporary.path`. */
 bool output_flush(struct output *output, struct error *error);

@@ -151,7 +151,8 @@ json_t *job_add_result(json_t *results, const char *workload, const struct job *
     json_set_name(result, "strategy", job->strategy);
     json_set_name(result, "allocator", job->allocator);
     json_object_set_new(result, "command", command_for(job));
-    result_set_trace(result, job->input.path.text, survey->trace_hash, survey->stats.damage.count);
+    result_set_trace(result, job->input.path.text, survey->trace_hash,
+                     survey->stats.damage.count || job->input.is_cut_copy);
     result_set_counts(result, &survey->stats);
     set_heap(result, &survey->heap);
     if (job->lists_build_ids) {

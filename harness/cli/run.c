@@ -23,7 +23,7 @@ struct runner {
     struct path probe;
     double timeout_seconds;
     ARRAY(int) expected_outputs; /* by command, for references: its first output, or -1 */
-    bool outputs_differ, has_warned_of_leftovers;
+    bool outputs_differ;
 };
 
 static const char *const *argv_of(const struct words *words)
@@ -101,10 +101,14 @@ static void time_cell(struct runner *runner, const struct cell *cell)
     must(trial_time(&trial, &seen, &error), &error);
     if (trial.output >= 0)
         check_output(runner, cell, trial.output);
-    if (seen.killed_leftovers && !runner->has_warned_of_leftovers)
+    bool is_first_run = !json_object_get(cell->result, "runs");
+    if (seen.killed_leftovers && is_first_run)
         warn("%s left processes running; they were measured until it ended, then killed",
              trial.name);
-    runner->has_warned_of_leftovers |= seen.killed_leftovers;
+    if (seen.had_killed_child && is_first_run)
+        warn("a process started by %s ended by SIGKILL; unless the command meant that, its figures "
+             "are too low",
+             trial.name);
 
     json_t *result = cell->result;
     result_add_run(result, "peak_rss_bytes", seen.peak_rss_bytes);

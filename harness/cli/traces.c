@@ -75,9 +75,7 @@ void trace_make_rereadable(struct trace_input *input)
     struct error error;
     int fd = file_open_scratch(&error);
     must(fd >= 0, &error);
-    /* A spare byte keeps the copy of a damaged stream from passing for a whole trace. */
-    if (!trace_unpack(input->path.text, fd))
-        file_write_all(fd, "", 1);
+    input->is_cut_copy = !trace_unpack(input->path.text, fd);
     input->path = path_of("/proc/%d/fd/%d", (int)getpid(), fd);
 }
 

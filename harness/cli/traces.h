@@ -9,6 +9,7 @@
 struct trace_input {
     struct path path, symfs, kallsyms;
     bool no_symbols;
+    bool is_cut_copy; /* of a pipe whose compression was damaged, which the copy may not show */
 };
 
 /* Takes the symbol options, else whatever synth has written beside the trace. */

@@ -20,13 +20,6 @@ static struct {
     void (*free)(void *);
 } next;
 
-static struct listed_block {
-    void *block;
-    size_t size;
-    enum heap_kind kind;
-} blocks[BLOCKS_MAX];
-
-static size_t block_count;
 static bool is_counting, has_overflowed;
 
 static inline void find_next(void)
@@ -40,6 +33,14 @@ static inline void find_next(void)
 
 /* A sanitizer needs malloc for itself, so a sanitized build measures through the plain one. */
 #ifndef __SANITIZE_ADDRESS__
+
+static struct listed_block {
+    void *block;
+    size_t size;
+    enum heap_kind kind;
+} blocks[BLOCKS_MAX];
+
+static size_t block_count;
 
 static void *list(void *block, size_t size)
 {

@@ -33,6 +33,14 @@ bool proc_resident(pid_t tid, struct resident *resident)
     return resident->peak_bytes != 0;
 }
 
+uint64_t proc_oom_kills(void)
+{
+    char counters[16384];
+    ssize_t size = file_read_path("/proc/vmstat", counters, sizeof counters - 1);
+    counters[MAX(size, 0)] = '\0';
+    return field(counters, "\noom_kill ");
+}
+
 uint64_t proc_auxv(pid_t pid, uint64_t type)
 {
     unsigned long entries[128][2];

@@ -15,6 +15,9 @@ struct resident {
 /* False once the task has lost its memory. */
 bool proc_resident(pid_t tid, struct resident *resident);
 
+/* How many processes the kernel has killed for lack of memory since it started. */
+uint64_t proc_oom_kills(void);
+
 /* An entry of the auxiliary vector, or 0. */
 uint64_t proc_auxv(pid_t pid, uint64_t type);
 

@@ -18,7 +18,8 @@ enum {
 
 struct task {
     pid_t tid;
-    bool is_process;
+    pid_t process;
+    bool is_lending; /* its memory, to the child of a vfork */
 };
 
 struct watch {
@@ -26,7 +27,9 @@ struct watch {
     struct observation *seen;
     struct table tasks;
     double started;
-    bool has_execd; /* until then the child is a copy of mapbench */
+    uint64_t oom_kills; /* before the command */
+    int fatal_signal;   /* that ended a descendant */
+    bool has_execd;     /* until then the child is a copy of mapbench */
 };
 
 static uint64_t elapsed_ms(const struct watch *watch)
@@ -53,7 +56,7 @@ static void tick(struct watch *watch)
     uint64_t total = 0;
     for (size_t i = 0; i < watch->tasks.count; i++) {
         const struct task *task = table_at(&watch->tasks, i);
-        total += task->is_process ? sample(watch, task->tid) : 0;
+        total += task->tid == task->process && !task->is_lending ? sample(watch, task->tid) : 0;
     }
     watch->seen->peak_tree_rss_bytes = MAX(watch->seen->peak_tree_rss_bytes, total);
     if (watch->watcher->tick)
@@ -75,15 +78,21 @@ static const struct task *task_of(struct watch *watch, pid_t tid)
     struct resident resident;
     proc_resident(tid, &resident);
     task = table_put(&watch->tasks, &tid);
-    task->is_process = resident.process == tid;
-    watch->seen->processes += task->is_process;
+    task->process = resident.process;
+    watch->seen->processes += task->process == tid;
     return task;
+}
+
+static double cpu_seconds_of(pid_t process)
+{
+    clockid_t clock;
+    return clock_getcpuclockid(process, &clock) == 0 ? seconds_on(clock) : 0;
 }
 
 static void handle_stop(struct watch *watch, pid_t tid, int status)
 {
     const struct watcher *watcher = watch->watcher;
-    bool is_process = task_of(watch, tid)->is_process;
+    pid_t process = task_of(watch, tid)->process;
     int event = status >> 16, signal_number = WSTOPSIG(status);
     if (event == PTRACE_EVENT_EXEC) {
         /* A thread that execs takes the leader's id, and its own ends without a word. */
@@ -95,8 +104,13 @@ static void handle_stop(struct watch *watch, pid_t tid, int status)
             watcher->exec(watcher->context, tid);
     } else if (event == PTRACE_EVENT_EXIT) {
         sample(watch, tid); /* the last chance: a zombie has no figures */
-        if (is_process && watcher->exit)
+        watch->seen->cpu_seconds += tid == process ? cpu_seconds_of(process) : 0;
+        if (tid == process && watcher->exit)
             watcher->exit(watcher->context, tid);
+    } else if (event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_VFORK_DONE) {
+        struct task *lender = table_find(&watch->tasks, &process);
+        if (lender)
+            lender->is_lending = event == PTRACE_EVENT_VFORK;
     }
     if (event == PTRACE_EVENT_STOP && signal_number != SIGTRAP)
         ptrace(PTRACE_LISTEN, tid, 0, 0); /* job control stopped it */
@@ -134,7 +148,9 @@ static void note_end(struct watch *watch, int status, const struct rusage *usage
     struct observation *seen = watch->seen;
     seen->wall_seconds = clock_seconds() - watch->started;
     seen->status = status;
-    seen->cpu_seconds = seconds_of(usage->ru_utime) + seconds_of(usage->ru_stime);
+    /* The sum at the exits lacks their teardown; rusage lacks children that nobody waited for. */
+    seen->cpu_seconds =
+        MAX(seen->cpu_seconds, seconds_of(usage->ru_utime) + seconds_of(usage->ru_stime));
     seen->killed_leftovers = watch->tasks.count > 0;
 
     /* The kernel's mark restarts at exec. ru_maxrss does not, and can be believed when it is
@@ -145,6 +161,19 @@ static void note_end(struct watch *watch, int status, const struct rusage *usage
     if (lifetime_peak > MAX(own.peak_bytes, seen->peak_rss_bytes) + MIB)
         seen->peak_rss_bytes = lifetime_peak;
     seen->peak_tree_rss_bytes = MAX(seen->peak_tree_rss_bytes, seen->peak_rss_bytes);
+}
+
+/* A shell hides the fate of all but the last command of a pipeline. */
+static void note_death(struct watch *watch, int signal_number)
+{
+    static const int crashes[] = {SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE, SIGSYS};
+    for (size_t i = 0; i < LENGTH(crashes); i++)
+        if (signal_number == crashes[i])
+            watch->fatal_signal = signal_number;
+    /* Programs kill their own helpers too, so this is a failure only if the kernel did it. */
+    watch->seen->had_killed_child |= signal_number == SIGKILL;
+    if (signal_number == SIGKILL && proc_oom_kills() > watch->oom_kills)
+        watch->fatal_signal = signal_number;
 }
 
 /* False on a timeout. */
@@ -163,6 +192,8 @@ static bool follow(struct watch *watch, pid_t root, double deadline)
                 note_end(watch, status, &usage);
                 return true;
             }
+            if (WIFSIGNALED(status))
+                note_death(watch, WTERMSIG(status));
         } else {
             double before = clock_seconds();
             if (tid < 0 || before >= deadline)
@@ -178,10 +209,10 @@ bool watch_command(struct launch launch, double timeout_seconds, const struct wa
                    struct observation *observation, struct error *error)
 {
     *observation = (struct observation){0};
-    struct watch watch = {watcher, observation, TABLE_OF(HEAP_ANALYSIS, struct task, is_process), 0,
-                          false};
-    launch.ptrace_options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
-                            PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
+    struct watch watch = {watcher, observation, TABLE_OF(HEAP_ANALYSIS, struct task, process),
+                          .oom_kills = proc_oom_kills()};
+    launch.ptrace_options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEVFORKDONE |
+                            PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
     pid_t root = launch_start(&launch, &watch.started, error);
     if (root < 0)
         return false;
@@ -192,6 +223,9 @@ bool watch_command(struct launch launch, double timeout_seconds, const struct wa
         watcher->tick(watcher->context, elapsed_ms(&watch));
     kill_the_rest(&watch);
     table_free(&watch.tasks);
+    if (ended && observation->status == 0 && watch.fatal_signal)
+        return fail_measurement(error, "a process started by %s was killed by signal %d (%s)",
+                                launch.argv[0], watch.fatal_signal, strsignal(watch.fatal_signal));
     return ended || fail_measurement(error, "%s timed out after %g s and was killed",
                                      launch.argv[0], timeout_seconds);
 }

@@ -24,9 +24,11 @@ struct observation {
     uint64_t peak_tree_rss_bytes;                   /* sampled; the one sum, over all processes */
     struct timeline rss;                            /* by millisecond */
     uint64_t processes;
+    bool had_killed_child; /* by SIGKILL, and not for lack of memory */
     bool killed_leftovers; /* processes were still running when the command ended */
 };
 
-/* `timeout_seconds` may be 0 for none. The command's own failure shows only in `status`. */
+/* `timeout_seconds` may be 0 for none. A descendant's crash fails; the command's own failure shows
+ * only in `status`. */
 bool watch_command(struct launch launch, double timeout_seconds, const struct watcher *watcher,
                    struct observation *observation, struct error *error);

@@ -147,6 +147,9 @@ static struct dso *user_dso(struct dsos *dsos, const struct mmap_event *mmap, in
         text_format(path, sizeof path, JIT_PREFIX "%" PRId32 ".map", pid);
         return find_or_add(dsos, path, (struct identity){0}, DSO_JIT);
     }
+    if (kind == DSO_VDSO)
+        return find_or_add(dsos, mmap->path,
+                           (struct identity){{mmap->start > UINT32_MAX ? 64 : 32}}, kind);
     /* Shared anonymous memory has a new inode each time, and nothing that needs telling apart. */
     return find_or_add(dsos, mmap->path, kind == DSO_FILE ? mmap->identity : (struct identity){0},
                        kind);

@@ -54,3 +54,9 @@ static inline bool dso_is_in_kallsyms(const struct dso *dso)
 {
     return dso->kind == DSO_KERNEL || dso->kind == DSO_MODULE;
 }
+
+/* A vdso has no inode; its identity is its word size, going by where it is mapped. */
+static inline bool dso_is_32_bit_vdso(const struct dso *dso)
+{
+    return dso->kind == DSO_VDSO && dso->identity.words[0] == 32;
+}

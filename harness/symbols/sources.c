@@ -27,9 +27,10 @@ static const char *cache_home(const struct symbol_options *options)
     return home ? home : "";
 }
 
-/* The first file with a .symtab gives the names, and the first with a .dynsym the layout. */
+/* The first file with a .symtab gives the names, and the first with the code gives the layout. */
 struct search {
     struct build_id id;
+    unsigned char elf_class; /* or 0 for either */
     bool checks_crc;
     uint32_t crc;
     struct elf_file named, runtime;
@@ -49,11 +50,19 @@ static uint32_t crc_of(int fd)
 
 static bool is_the_one(struct search *search, const struct elf_file *file)
 {
+    if (search->elf_class && search->elf_class != file->header.e_ident[EI_CLASS])
+        return false;
     if (!search->id.size)
         return !search->checks_crc || crc_of(file->fd) == search->crc;
     struct build_id id = elf_file_build_id(file);
     search->mismatched |= !build_id_equal(&id, &search->id);
     return build_id_equal(&id, &search->id);
+}
+
+/* A separate debug file does not, and the file offsets in its program headers are meaningless. */
+static bool holds_code(const struct elf_file *file)
+{
+    return file->elf && elf_file_section_named(file, ".text").header.sh_type != SHT_NOBITS;
 }
 
 /* Takes the file, if it is open. */
@@ -64,7 +73,7 @@ static void consider_file(struct search *search, struct elf_file *file)
         return;
     if (!search->named.elf && elf_file_section_of_type(file, SHT_SYMTAB).handle)
         role = &search->named;
-    else if (!search->runtime.elf && elf_file_section_of_type(file, SHT_DYNSYM).handle)
+    else if (!search->runtime.elf && holds_code(file))
         role = &search->runtime;
     if (role && is_the_one(search, file))
         *role = *file;
@@ -74,8 +83,7 @@ static void consider_file(struct search *search, struct elf_file *file)
 
 PRINTF_LIKE(2, 3) static void consider(struct search *search, const char *format, ...)
 {
-    if (search->named.elf &&
-        (search->runtime.elf || elf_file_section_of_type(&search->named, SHT_DYNSYM).handle))
+    if (search->named.elf && (search->runtime.elf || holds_code(&search->named)))
         return;
     char path[PATH_MAX];
     va_list arguments;
@@ -123,7 +131,7 @@ static struct loaded finish(struct search *search, const struct keys *wanted)
     struct loaded loaded = {0};
     const struct elf_file *named = search->named.elf ? &search->named : &search->runtime;
     const struct elf_file *runtime = search->runtime.elf ? &search->runtime : &search->named;
-    if (named->elf)
+    if (holds_code(runtime))
         loaded.symtab = elf_symtab_load(named, runtime, wanted);
     else
         loaded.mismatched = search->mismatched;
@@ -178,9 +186,9 @@ static int open_own_vdso(void)
 }
 
 struct loaded sources_load_vdso(const struct symbol_options *options, struct build_id id,
-                                const struct keys *wanted)
+                                bool is_32_bit, const struct keys *wanted)
 {
-    struct search search = {.id = id};
+    struct search search = {.id = id, .elf_class = is_32_bit ? ELFCLASS32 : ELFCLASS64};
     struct elf_file own;
     consider_cache(&search, options, "vdso");
     if (!options->symfs && elf_file_adopt(&own, open_own_vdso()))

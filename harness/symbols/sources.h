@@ -19,7 +19,7 @@ struct loaded {
 struct loaded sources_load_file(const struct symbol_options *options, const char *path,
                                 struct build_id id, const struct keys *wanted);
 struct loaded sources_load_vdso(const struct symbol_options *options, struct build_id id,
-                                const struct keys *wanted);
+                                bool is_32_bit, const struct keys *wanted);
 struct loaded sources_load_jit(const struct symbol_options *options, const char *path,
                                const struct keys *wanted);
 

@@ -75,6 +75,12 @@ static void lay_out(struct attr *attr)
         attr->trailer_time_back = attr->trailer_size - size_of(attr, SAMPLE_TID);
 }
 
+/* Big-endian compilers fill each byte of a bit-field from the top. */
+static bool has_flag(const unsigned char *flags, unsigned bit, bool swap)
+{
+    return flags[bit / 8] >> (swap ? 7 - bit % 8 : bit % 8) & 1;
+}
+
 static struct attr parse(struct cursor raw)
 {
     /* Fields that a short attr lacks are zero. */
@@ -94,9 +100,8 @@ static struct attr parse(struct cursor raw)
     attr.branch_sample_type = cursor_u64(&cursor);
     attr.user_regs = cursor_u64(&cursor);
 
-    /* Big-endian compilers fill each byte of a bit-field from the top. */
-    unsigned bit = ATTR_SAMPLE_ID_ALL_BIT % 8;
-    attr.sample_id_all = flags[ATTR_SAMPLE_ID_ALL_BIT / 8] >> (raw.swap ? 7 - bit : bit) & 1;
+    attr.sample_id_all = has_flag(flags, ATTR_SAMPLE_ID_ALL_BIT, raw.swap);
+    attr.inherit = has_flag(flags, ATTR_INHERIT_BIT, raw.swap);
     lay_out(&attr);
     return attr;
 }

@@ -10,6 +10,7 @@ struct attr {
     uint64_t sample_type, read_format, branch_sample_type, user_regs;
     uint64_t period; /* for samples that carry none */
     bool sample_id_all;
+    bool inherit; /* each thread has a counter of its own, under one id */
     /* Byte counts and offsets in a record's body; an offset of -1 means no such field. */
     int fixed_size, id_at, ip_at, task_at, time_at, address_at, period_at;
     /* The same for the trailer of records other than samples, with offsets from its end. */

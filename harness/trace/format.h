@@ -68,6 +68,8 @@ enum record_misc {
     MISC_FORK_EXEC = 0x2000,
     MISC_MMAP_BUILD_ID = 0x4000,
     MISC_BUILD_ID_SIZE = 0x8000,
+    /* Ours, on a round marker, where perf ignores it: this file was made from a partial trace. */
+    MISC_FROM_PARTIAL = 0x5a50,
 };
 
 enum sample_field {
@@ -104,6 +106,7 @@ enum branch_field {
 };
 
 enum {
+    ATTR_INHERIT_BIT = 1,
     ATTR_SAMPLE_ID_ALL_BIT = 18
 };
 

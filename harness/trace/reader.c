@@ -123,6 +123,8 @@ static enum step examine(struct reader *reader, struct event *event, struct erro
     if (event->record.type >= RECORD_FIRST_TOOL_TYPE &&
         !header_absorb(header, &event->record, reader->framer.offset, damage, error))
         return STEP_ERROR;
+    if (event->record.type == RECORD_FINISHED_ROUND && event->record.misc == MISC_FROM_PARTIAL)
+        damage_note(damage, reader->framer.offset, "slim made this file from a partial trace");
     count_event(&reader->stats, event);
     return STEP_ITEM;
 }
