@@ -71,7 +71,7 @@ $(LIB)/workloads/%.zst: workloads/recordings/%.zst
 $(LIB)/scripts/%: scripts/%
 	$(Q)install -D -m 644 $< $@
 
-.PHONY: bench bench-peers bench-scaling baseline gate gate-update record
+.PHONY: bench bench-peers bench-scaling bench-glob baseline gate gate-update record
 bench: all need-run ## compare the strategies; writes out/report.html
 	$(Q)build/mapbench bench -o $(OUT) $(ARGS)
 
@@ -83,6 +83,9 @@ bench-peers: all need-run need-perf ## time `report` beside perf report: [TRACE=
 
 bench-scaling: all ## measure how lean grows with forks, maps and nesting
 	$(Q)$(PYTHON) -B tools/scaling.py
+
+bench-glob: all need-run need-perf ## compare true peaks with the sum of a glob of dumps
+	$(Q)tools/glob-recipe.sh "$(OUT)/glob"
 
 # Only what is the same on every x86-64 machine: synthetic traces with their own symbols.
 GATED ?= build,prefork,shell,threads,jit,systemwide,buildids

@@ -30,8 +30,8 @@ def spread(runs: list[float]) -> float:
 
 def figure(result: Result, metric: str) -> Cell:
     value = result.metric(metric)
-    if value is None:
-        return Cell("-")
+    if value is None or len(result.runs(metric)) < 2:
+        return Cell.of(value, metric)
     half_range = 50 * spread(result.runs(metric)) / value if value else 0
     return Cell(f"{show(value, metric)} +/-{half_range:.0f}%", value)
 
@@ -69,7 +69,8 @@ def comparisons(results: list[Result]) -> list[Table]:
     tables = []
     for result in runs:
         reference = reference_of(result, runs)
-        setting = f"({result.text('allocator')}, {len(result.runs('wall_seconds'))} runs)"
+        count = len(result.runs("wall_seconds"))
+        setting = f"({result.text('allocator')}, {count} run{'s' * (count != 1)})"
         if reference:
             title = f"A: {reference.text('label')}; B: {result.text('label')} {setting}"
             tables.append(_table(title, ["A", "B", "change", "of A"], [reference, result]))

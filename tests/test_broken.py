@@ -43,7 +43,7 @@ DAMAGED = {
     "size of zero": (lambda: pd.family().as_pipe() + bytes(64), 5),
     "short sample": (lambda: pd.family().as_pipe() + pd.Trace().frame(9, bytes(8)), 5),
     "cut gzip": (lambda: gzip.compress(pd.family().as_file())[:-4], 5),
-    "bad zstd checksum": (lambda: pd.zstd(pd.family().as_pipe())[:-1] + b"?", None),
+    "bad zstd checksum": (lambda: pd.zstd(pd.random_history(3, 9000).as_pipe())[:-1] + b"?", None),
     "damaged compressed record": (lambda: compressed(None), None),
 }
 
