@@ -61,13 +61,14 @@ def cells(result: Result, *metrics: str) -> list[Cell]:
 
 def answer(results: list[Result]) -> list[Table]:
     table = Table("The smallest strategy on each workload", [
-        "workload", "winner", "saved", "of replay", "of stock perf", "peak heap", "differ"])
+        "workload", "winner", "differ", "saved", "of replay", "of stock perf", "peak heap"])
     for workload in workloads(results):
         if len(workload.by_strategy()) > 1:
             winner = workload.winner()
-            table.add(workload.name, Cell(winner.text("strategy")), *workload.saving(winner),
+            table.add(workload.name, Cell(winner.text("strategy")),
+                      *cells(winner, "samples_attributed_differently"), *workload.saving(winner),
                       workload.saving(winner, "stock_perf_heap_bytes")[1],
-                      *cells(winner, "peak_heap_bytes", "samples_attributed_differently"))
+                      *cells(winner, "peak_heap_bytes"))
     table.notes = ["Savings are against the reference strategy's replay. 'of stock perf' is their "
                    "share of the installed perf report's peak heap, measured on recordings. "
                    "'differ' counts samples attributed differently."]

@@ -49,7 +49,7 @@ def _axes(title: str, x_label: str, y_label: str = "") -> Any:
 def _finish(axes: Any, legend: dict[str, Any], columns: int = 3) -> Chart:
     axes.legend(list(legend.values()), [" " + _short(name, 50) for name in legend], ncol=columns,
                 loc="upper center", bbox_to_anchor=(0.45, -0.24), columnspacing=1,
-                handlelength=1.4, handletextpad=0.2)
+                handlelength=1.4, handletextpad=0.5)
     out = io.StringIO()
     axes.figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
     return Chart(axes.get_title(loc="left"), out.getvalue())
@@ -73,7 +73,8 @@ def heap_by_category(workload: Workload) -> Chart:
                 range(len(results)), sizes, left=ends, color=COLOURS[index % len(COLOURS)])
             ends = [end + size for end, size in zip(ends, sizes)]
     for row, end in enumerate(ends):
-        axes.text(end, row, " " + show_bytes(end * MIB), va="center", fontsize=8)
+        axes.annotate(show_bytes(end * MIB), (end, row), (3, 0), textcoords="offset points",
+                      va="center", fontsize=8)
     axes.set_yticks(range(len(results)), [_short(name, 12) for name in results])
     axes.set_xlim(0, 1.25 * max(ends) or 1)
     axes.invert_yaxis()

@@ -167,7 +167,7 @@ FAMILY_SAMPLES = [("parent", "/absent/parent"), ("child", "/absent/child"),
                   ("parent", "[unknown]")]
 
 
-def random_history(seed, steps=400, **options):
+def random_history(seed, steps=400, busy=False, **options):
     """Forks of every kind, execs, overlaps, JIT code, pid reuse, late and unordered records."""
     rng = random.Random(seed)
     trace = Trace(**{"layouts": (IP | TID | TIME | ADDR | CALLCHAIN,), **options})
@@ -179,7 +179,7 @@ def random_history(seed, steps=400, **options):
 
     for step in range(steps):
         pid, tid = rng.choice(tasks[-6:])
-        new, kind = PID + 1 + rng.randrange(24), rng.randrange(20)
+        new, kind = PID + 1 + rng.randrange(24), rng.randrange(100 if busy else 20)
         if kind < 3 and new not in (pid, tid):
             tasks.append((pid if kind == 0 else new, new))
             trace.fork(pid, *tasks[-1], parent_tid=tid, flagged=rng.randrange(8) == 0)

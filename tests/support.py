@@ -76,7 +76,8 @@ def is_plt(symbol):
     return "@plt" in symbol or symbol in ("_init", ".plt")
 
 
-def assert_agrees_with_perf(trace, *words, in_order=True):
+def assert_agrees_with_perf(trace, *words, in_order=True, symbols_of=None):
+    """`symbols_of` limits the comparison of symbols to those comms."""
     ours = [(r[3].strip(), r[2], r[4], r[5], r[6]) for r in samples(trace, *words)]
     theirs = perf_samples(trace)
     assert theirs and len(ours) == len(theirs)
@@ -89,7 +90,8 @@ def assert_agrees_with_perf(trace, *words, in_order=True):
             wrong_symbols += [(mine, perfs)] * (mine[3] != perfs[3])
             continue
         assert mine[3] == perfs[3]
-        if mine[4] != perfs[4] and not is_plt(mine[4]) and not is_plt(perfs[4]):
+        is_exempt = is_plt(mine[4]) or is_plt(perfs[4]) or symbols_of and mine[0] not in symbols_of
+        if mine[4] != perfs[4] and not is_exempt:
             wrong_symbols.append((mine, perfs))
     assert len(wrong_symbols) <= len(ours) / 1000, wrong_symbols[:5]
     return ours

@@ -2,7 +2,9 @@
 
 import os
 import pty
+import random
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -94,3 +96,17 @@ def test_progress_and_colour_need_a_terminal(no_colour, family_trace):
     shown = os.read(ours, 4096)
     assert b"Counting samples" in shown and (b"\x1b[1;33m" in shown) != bool(no_colour)
     assert mapbench(*command[1:]).err == "mapbench: warning: no sample passes the filters\n"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_counting_out_of_order_changes_no_row(seed, tmp_path):
+    """report lets plain samples overtake each other; replay --samples keeps perf's order."""
+    trace = pd.random_history(seed, 1500, layouts=(pd.IP | pd.TID | pd.TIME,), busy=True)
+    rng, cpus = random.Random(seed), [[], [], []]
+    for record in trace.records:
+        rng.choice(cpus).append(record)
+    trace.records = [record for cpu in cpus for record in cpu if len(record) > 8]
+    path = trace.save(tmp_path / "t")
+    expected = Counter((row[2], row[5].rpartition("/")[2].replace("perf-", "[JIT] tid ")
+                        .removesuffix(".map")) for row in samples(path))
+    assert {tuple(row[1:]): int(row[0]) for row in rows(path, "--sort", "tid,dso")} == expected

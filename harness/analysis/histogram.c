@@ -4,7 +4,7 @@
 #include "base/sort.h"
 
 enum {
-    RECENT_GROUPS = 256,
+    RECENT_GROUPS = 1024,
     BATCH_CELLS = 8192
 };
 
@@ -43,10 +43,8 @@ struct cell_batch {
 
 /* Spares most samples the search for their comm and group. */
 struct recent_group {
-    const struct dso *dso;
-    uint64_t comm; /* its hash, or 0 */
-    uint32_t thread_serial, attr;
-    uint32_t mode, group;
+    uint64_t who, what; /* `what` is never 0 */
+    uint32_t group;
 };
 
 struct histogram {
@@ -60,6 +58,7 @@ struct histogram {
     struct background counter;
     ARRAY(struct event_total) totals;
     uint32_t samples;
+    bool is_by_task;
     const struct dsos *dsos;
 };
 
@@ -67,6 +66,7 @@ struct histogram *histogram_new(const struct histogram_options *options)
 {
     struct histogram *histogram = heap_new(HEAP_ANALYSIS, struct histogram);
     histogram->options = *options;
+    histogram->is_by_task = options->by[SORT_PID] || options->by[SORT_TID];
     histogram->names = names_new(HEAP_ANALYSIS);
     histogram->comms = comm_log_new(&histogram->names);
     histogram->groups = histogram->row_groups = TABLE_OF(HEAP_ANALYSIS, struct group, row_group);
@@ -90,19 +90,11 @@ void histogram_free(struct histogram *histogram)
     heap_free(HEAP_ANALYSIS, histogram, sizeof *histogram);
 }
 
-static uint32_t group_of(struct histogram *histogram, const struct replay *replay,
-                         const struct dso *dso, uint32_t attr)
+static __attribute__((noinline)) uint32_t find_group(struct histogram *histogram,
+                                                     const struct replay *replay,
+                                                     const struct dso *dso, uint32_t attr)
 {
     const struct thread *thread = replay->thread;
-    enum cpumode mode = replay->event.mode;
-    struct recent_group *recent =
-        &histogram
-             ->recent[(thread->serial * 37 + attr * 11 + (dso ? dso->index : 0)) % RECENT_GROUPS];
-    uint64_t comm = thread->comm ? thread->comm->digest.low : 0;
-    if (recent->thread_serial == thread->serial && recent->comm == comm && recent->dso == dso &&
-        recent->attr == attr && recent->mode == mode)
-        return recent->group;
-
     const bool *by = histogram->options.by;
     struct group_key key = {
         .attr = attr,
@@ -110,23 +102,42 @@ static uint32_t group_of(struct histogram *histogram, const struct replay *repla
         .dso = dso ? dso->index : NO_DSO,
         .pid = by[SORT_PID] ? thread->pid : 0,
         .tid = by[SORT_TID] ? thread->tid : 0,
-        .mode = by[SORT_SYM] ? (uint16_t)mode : 0,
+        .mode = by[SORT_SYM] ? (uint16_t)replay->event.mode : 0,
     };
-    uint32_t group = table_position(&histogram->groups, table_put(&histogram->groups, &key));
-    *recent = (struct recent_group){dso, comm, thread->serial, attr, mode, group};
-    return group;
+    while (histogram->totals.count <= attr)
+        *array_push(HEAP_ANALYSIS, &histogram->totals) = (struct event_total){0};
+    return table_position(&histogram->groups, table_put(&histogram->groups, &key));
+}
+
+static inline uint32_t group_of(struct histogram *histogram, const struct replay *replay,
+                                const struct dso *dso, uint32_t attr)
+{
+    /* Threads of one name are alike, unless the rows tell them apart. */
+    const struct thread *thread = replay->thread;
+    uint64_t who = thread->comm ? thread->comm->digest.low : 0;
+    if (!thread->comm || histogram->is_by_task)
+        who += hash_mix(thread->serial, (uint64_t)(uint32_t)thread->pid << 32);
+    uint64_t what =
+        (uint64_t)(dso ? dso->index + 1 : 0) << 32 | attr << 4 | replay->event.mode << 1 | 1;
+    struct recent_group *recent = &histogram->recent[hash_mix(who, what) % RECENT_GROUPS];
+    if (recent->who != who || recent->what != what)
+        *recent = (struct recent_group){who, what, find_group(histogram, replay, dso, attr)};
+    return recent->group;
 }
 
 static void *add_batch(void *context)
 {
-    struct cell_batch *batch = context;
-    for (size_t i = 0, count = batch->count; i < count; i++) {
-        const struct cell *added = &batch->added[i];
-        if (i % TABLE_BATCH == 0)
-            table_prefetch(batch->cells, added, count - i);
-        struct cell *cell = table_put(batch->cells, added);
-        cell->samples += added->samples;
-        cell->period += added->period;
+    const struct cell_batch *batch = context;
+    const struct cell *end = batch->added + batch->count;
+    for (const struct cell *added = batch->added; added < end;) {
+        uint32_t positions[TABLE_BATCH];
+        size_t count = MIN(TABLE_BATCH, (size_t)(end - added));
+        table_put_all(batch->cells, added, count, positions);
+        struct cell *cells = batch->cells->items;
+        for (size_t i = 0; i < count; i++, added++) {
+            cells[positions[i]].samples += added->samples;
+            cells[positions[i]].period += added->period;
+        }
     }
     return NULL;
 }
@@ -151,7 +162,11 @@ static inline struct cell *next_to_count(struct histogram *histogram)
 {
     if (histogram->filling->count == BATCH_CELLS)
         hand_over(histogram);
-    return &histogram->filling->added[histogram->filling->count++];
+    /* The other thread read this batch last, so its lines are in the other core's cache. */
+    struct cell *added = histogram->filling->added;
+    size_t position = histogram->filling->count++;
+    __builtin_prefetch(&added[(position + TABLE_BATCH) % BATCH_CELLS], 1);
+    return &added[position];
 }
 
 bool histogram_add(struct histogram *histogram, struct replay *replay, struct error *error)
@@ -162,10 +177,6 @@ bool histogram_add(struct histogram *histogram, struct replay *replay, struct er
         if (++histogram->samples == UINT32_MAX)
             return fail_input(error, "a report is limited to %s samples",
                               text_count(UINT32_MAX - 1).text);
-        while (histogram->totals.count <= hit.attr)
-            *array_push(HEAP_ANALYSIS, &histogram->totals) = (struct event_total){0};
-        histogram->totals.items[hit.attr].samples++;
-        histogram->totals.items[hit.attr].period += hit.period;
 
         struct location location = replay_locate(replay);
         uint32_t group = group_of(histogram, replay, location.dso, hit.attr);
@@ -225,13 +236,33 @@ static const struct group_key *row_key(const struct histogram *histogram, const 
     return table_at(&histogram->row_groups, cell->group & ~NAMED);
 }
 
-static int by_rank(const void *left, const void *right, void *context)
+static int by_place_and_group(const void *left, const void *right, void *context)
 {
-    const struct cell *a = left, *b = right;
     (void)context;
-    if (a->period != b->period)
-        return ORDER(b->period, a->period);
-    return a->group != b->group ? ORDER(a->group, b->group) : ORDER(a->place, b->place);
+    const struct cell *a = left, *b = right;
+    return a->place != b->place ? ORDER(a->place, b->place) : ORDER(a->group, b->group);
+}
+
+/* Puts a cell's period, inverted, where sort_by_key looks; or puts it back. */
+static void swap_keys(struct cell *rows, size_t count)
+{
+    for (struct cell *row = rows; row < rows + count; row++) {
+        uint64_t place = row->place;
+        row->place = ~row->period;
+        row->period = ~place;
+    }
+}
+
+static void rank_one_event(struct cell *rows, size_t count)
+{
+    swap_keys(rows, count);
+    sort_by_key(rows, count, sizeof *rows, NULL);
+    swap_keys(rows, count);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && rows[end].period == rows[first].period)
+            end++;
+        sort_by_key(rows + first, end - first, sizeof *rows, by_place_and_group);
+    }
 }
 
 static size_t attr_of_row(const void *cell, void *histogram)
@@ -247,7 +278,7 @@ static void rank_rows(struct histogram *histogram)
     sort_into_buckets(rows, histogram->cells.count, sizeof *rows, ends, events, attr_of_row,
                       histogram);
     for (size_t event = 0, first = 0; event < events; first = ends[event++])
-        sort(rows + first, ends[event] - first, sizeof *rows, by_rank, NULL);
+        rank_one_event(rows + first, ends[event] - first);
     heap_free(HEAP_ANALYSIS, ends, 2 * events * sizeof *ends);
 }
 
@@ -267,6 +298,8 @@ size_t histogram_finish(struct histogram *histogram, struct symbolizer *symboliz
     for (size_t i = 0, total = table_reopen(cells); i < total; i++) {
         struct cell cell = counted[i];
         const struct group *group = table_at(&histogram->groups, cell.group & ~NAMED);
+        histogram->totals.items[group->key.attr].samples += cell.samples;
+        histogram->totals.items[group->key.attr].period += cell.period;
         cell.group = cell.group & NAMED ? group->row_group[true] | NAMED : group->row_group[false];
         if (group->row_group[0] != HIDDEN)
             *next_to_count(histogram) = cell;

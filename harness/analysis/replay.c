@@ -26,7 +26,7 @@ static bool open_replay(struct replay *replay, const char *path, const struct st
                         bool is_hopeful, struct error *error)
 {
     *replay = (struct replay){
-        .reader = reader_open(path, ORDER_OF_PERF, error),
+        .reader = reader_open(path, is_hopeful ? ORDER_OF_TASKS : ORDER_OF_PERF, error),
         .lifetimes = lifetimes_new(),
         .counter_values = TABLE_OF(HEAP_READER, struct counter_value, value),
     };
@@ -39,6 +39,7 @@ static bool open_replay(struct replay *replay, const char *path, const struct st
         lifetimes_free(&replay->lifetimes);
         return false;
     }
+    replay->plain = reader_plain_layout(replay->reader);
     machine_init(&replay->machine, strategy,
                  (struct reaper_plan){scans ? &replay->lifetimes : NULL,
                                       is_pipe ? PIPE_WINDOW : HOPEFUL_WINDOW});
@@ -68,7 +69,7 @@ void replay_close(struct replay *replay)
     replay->reader = NULL;
 }
 
-enum step replay_next(struct replay *replay, struct error *error)
+enum step replay_next_from_reader(struct replay *replay, struct error *error)
 {
     enum step step = reader_next(replay->reader, &replay->event, error);
     const struct reaper *reaper = &replay->machine.reaper;
@@ -79,10 +80,11 @@ enum step replay_next(struct replay *replay, struct error *error)
     }
     replay->thread = step == STEP_ITEM ? machine_apply(&replay->machine, &replay->event) : NULL;
     replay->hit_is_due = replay_at_sample(replay);
+
     return step;
 }
 
-static bool next_reading(struct replay *replay, struct hit *hit)
+bool replay_next_reading(struct replay *replay, struct hit *hit)
 {
     struct sample_event *sample = &replay->event.sample;
     const struct attrs *attrs = &reader_header(replay->reader)->attrs;
@@ -102,16 +104,4 @@ static bool next_reading(struct replay *replay, struct hit *hit)
             return true;
     }
     return false;
-}
-
-bool replay_next_hit(struct replay *replay, struct hit *hit)
-{
-    if (!replay->hit_is_due)
-        return false;
-    const struct sample_event *sample = &replay->event.sample;
-    bool has_readings = sample->readings.left;
-    *hit = (struct hit){sample->attr, sample->period};
-    bool found = !has_readings || next_reading(replay, hit);
-    replay->hit_is_due = sample->readings.left;
-    return found;
 }

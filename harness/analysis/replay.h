@@ -10,6 +10,7 @@ struct replay {
     struct machine machine;
     struct lifetimes lifetimes;
     struct table counter_values;
+    const struct plain_layout *plain;
     bool is_hopeful;
 
     /* Both last until the next step. See machine_apply for the thread. */
@@ -29,8 +30,9 @@ bool replay_open(struct replay *replay, const char *path, const struct strategy 
                  struct error *error);
 
 /*
- * Skips the scan, for a caller that can start over: most traces name no task long after its exit.
- * Once replay_lost_hope, discard all that came of this replay and use replay_open.
+ * For a caller that only counts samples, and can start over. It lets samples overtake each other,
+ * and skips the scan: most traces name no task long after its exit. Once replay_lost_hope, discard
+ * all that came of this replay and use replay_open.
  */
 bool replay_open_hopefully(struct replay *replay, const char *path, const struct strategy *strategy,
                            struct error *error);
@@ -42,17 +44,41 @@ static inline bool replay_lost_hope(const struct replay *replay)
 
 void replay_close(struct replay *replay);
 
-enum step replay_next(struct replay *replay, struct error *error);
+static inline bool replay_at_sample(const struct replay *replay)
+{
+    return replay->event.kind == EVENT_SAMPLE && replay->thread;
+}
+
+/* The slow paths of the next two. */
+enum step replay_next_from_reader(struct replay *replay, struct error *error);
+bool replay_next_reading(struct replay *replay, struct hit *hit);
+
+static inline enum step replay_next(struct replay *replay, struct error *error)
+{
+    struct event *event = &replay->event;
+    if (!event->burst.left)
+        return replay_next_from_reader(replay, error);
+    /* One more sample of a task changes nothing in the model, unless that counts them. */
+    if (!plain_decode_over(replay->plain, cursor_take(&event->burst, replay->plain->size), event) ||
+        replay->machine.reaper.was_surprised)
+        replay->thread = machine_apply(&replay->machine, event);
+    replay->hit_is_due = replay->thread;
+    return STEP_ITEM;
+}
 
 /*
  * Call until false after each step. A sample is usually one hit. If it carries counter readings,
  * it is one for each counter that has advanced. Other events are none.
  */
-bool replay_next_hit(struct replay *replay, struct hit *hit);
-
-static inline bool replay_at_sample(const struct replay *replay)
+static inline bool replay_next_hit(struct replay *replay, struct hit *hit)
 {
-    return replay->event.kind == EVENT_SAMPLE && replay->thread;
+    if (!replay->hit_is_due)
+        return false;
+    const struct sample_event *sample = &replay->event.sample;
+    *hit = (struct hit){sample->attr, sample->period};
+    bool found = !sample->readings.left || replay_next_reading(replay, hit);
+    replay->hit_is_due = sample->readings.left;
+    return found;
 }
 
 /* Where the current sample's instruction pointer lies. */

@@ -3,6 +3,8 @@
 #include "base/background.h"
 #include "symbols/demangle.h"
 
+#include <stdatomic.h>
+
 enum {
     NO_SOURCE,
     KERNEL_SOURCE,
@@ -49,6 +51,7 @@ static struct loaded load(const struct symbolizer *symbolizer, const struct dso 
                 .id = kernel->image.dso ? kernel->image.dso->build_id : (struct build_id){0},
                 .release = reader_header(symbolizer->replay->reader)->kernel_release,
                 .reference = {kernel->reference_name, kernel->reference_address},
+                .without_modules = wanted && dso->kind == DSO_KERNEL,
             },
             wanted);
     default:
@@ -121,30 +124,28 @@ static size_t source_of(const void *item, void *context)
 
 /* The items of one source. */
 struct part {
-    const struct symbolizer *symbolizer;
     struct batch batch;
     const struct dso *dso;
     struct loaded loaded;
 };
 
-static struct part part_of(const struct symbolizer *symbolizer, const struct batch *all,
-                           const size_t *ends, size_t source)
-{
-    struct part part = {.symbolizer = symbolizer, .batch = *all};
-    part.batch.items = item_at(all, ends[source - 1]);
-    part.batch.count = ends[source] - ends[source - 1];
-    part.dso = part.batch.count ? all->dso_of(part.batch.items, all->context) : NULL;
-    return part;
-}
+/* Two threads take parts from it. The kernel's, which can take as long as all others, is first. */
+struct work {
+    const struct symbolizer *symbolizer;
+    ARRAY(struct part) parts;
+    atomic_size_t taken;
+};
 
-static void *load_part(void *context)
+static void *load_parts(void *context)
 {
-    struct part *part = context;
-    const struct batch *batch = &part->batch;
-    sort_by_key(batch->items, batch->count, batch->item_size, NULL);
-    if (part->dso)
-        part->loaded = load(part->symbolizer, part->dso,
+    struct work *work = context;
+    for (size_t next; (next = work->taken++) < work->parts.count;) {
+        struct part *part = &work->parts.items[next];
+        const struct batch *batch = &part->batch;
+        sort_by_key(batch->items, batch->count, batch->item_size, NULL);
+        part->loaded = load(work->symbolizer, part->dso,
                             &(struct keys){batch->items, batch->count, batch->item_size});
+    }
     return NULL;
 }
 
@@ -187,16 +188,26 @@ void symbolizer_name_all(struct symbolizer *symbolizer, struct batch *batch)
     sort_into_buckets(batch->items, batch->count, batch->item_size, ends, sources, source_of,
                       batch);
 
-    /* The kernel takes as long to print /proc/kallsyms as all the rest takes. */
-    struct part kernel = part_of(symbolizer, batch, ends, KERNEL_SOURCE);
-    struct background kernel_loader = {0};
-    background_start(&kernel_loader, load_part, &kernel);
-    for (size_t source = FIRST_OWN_SOURCE; source < sources; source++) {
-        struct part part = part_of(symbolizer, batch, ends, source);
-        load_part(&part);
-        name_part(symbolizer, &part);
+    struct work work = {.symbolizer = symbolizer};
+    for (size_t source = KERNEL_SOURCE; source < sources; source++) {
+        struct part part = {.batch = *batch};
+        part.batch.items = item_at(batch, ends[source - 1]);
+        part.batch.count = ends[source] - ends[source - 1];
+        if (!part.batch.count)
+            continue;
+        part.dso = batch->dso_of(part.batch.items, batch->context);
+        for (size_t i = 1; part.dso->kind == DSO_KERNEL && i < part.batch.count; i++)
+            part.dso =
+                batch->dso_of(item_at(&part.batch, i), batch->context); /* a module, if any */
+        *array_push(HEAP_ANALYSIS, &work.parts) = part;
     }
-    background_wait(&kernel_loader);
-    name_part(symbolizer, &kernel);
     heap_free(HEAP_ANALYSIS, ends, 2 * sources * sizeof *ends);
+
+    struct background helper = {0};
+    background_start(&helper, load_parts, &work);
+    load_parts(&work);
+    background_wait(&helper);
+    array_for_each(const struct part, part, &work.parts)
+        name_part(symbolizer, part);
+    array_free(HEAP_ANALYSIS, &work.parts);
 }

@@ -51,5 +51,5 @@ struct batch {
     void (*found)(void *item, uint32_t name, uint32_t tag, void *context);
 };
 
-/* Reorders the items, and holds only two tables at a time, each cut down to what they hit. */
+/* Reorders the items. Of each table it keeps only the symbols that they hit. */
 void symbolizer_name_all(struct symbolizer *symbolizer, struct batch *batch);

@@ -12,6 +12,6 @@ struct digest digest_of(const char *text);
 /* Folds `value` into a running hash. */
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 {
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
+    hash = (hash ^ value ^ value >> 32) * 0x9e3779b97f4a7c15U;
     return hash ^ hash >> 32;
 }

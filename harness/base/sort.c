@@ -2,8 +2,7 @@
 
 enum {
     SHORT_RANGE = 16,
-    RADIX_BITS = 8,
-    RADIX = 1 << RADIX_BITS
+    RADIX_BITS = 8
 };
 
 struct sorter {
@@ -148,34 +147,54 @@ static inline uint64_t key_of(const void *item)
     return *(const uint64_t *)item;
 }
 
-static int by_key(const void *a, const void *b, void *context)
-{
-    (void)context;
-    return ORDER(key_of(a), key_of(b));
-}
+struct digit {
+    int shift;
+    size_t mask;
+};
 
-static inline size_t digit_of(const void *item, void *shift)
+static inline size_t digit_of(const void *item, void *context)
 {
-    return key_of(item) >> *(const int *)shift & (RADIX - 1);
+    const struct digit *digit = context;
+    return key_of(item) >> digit->shift & digit->mask;
 }
 
 /* A radix sort, from the highest bit in which the keys differ. */
-void sort_by_key(void *items, size_t count, size_t item_size, sort_compare *ties)
+static inline __attribute__((always_inline)) void radix_sort(char *items, size_t count, size_t size,
+                                                             sort_compare *ties)
 {
-    uint64_t differing = 0;
-    for (size_t i = 1; count > SHORT_RANGE && i < count; i++)
-        differing |= key_of(items) ^ key_of((char *)items + i * item_size);
-    if (!differing) {
-        if (ties || count <= SHORT_RANGE)
-            sort(items, count, item_size, ties ? ties : by_key, NULL);
+    if (count <= SHORT_RANGE) {
+        for (char *next = items + size; next < items + count * size; next += size)
+            for (char *item = next; item > items && (key_of(item) == key_of(item - size)
+                                                         ? ties && ties(item, item - size, NULL) < 0
+                                                         : key_of(item) < key_of(item - size));
+                 item -= size)
+                swap(&(struct sorter){.size = size}, item, item - size);
         return;
     }
-    int shift = MAX(64 - __builtin_clzll(differing) - RADIX_BITS, 0);
-    size_t ends[2 * RADIX];
-    distribute(items, count, item_size, ends, RADIX, digit_of, &shift);
-    for (size_t digit = 0, start = 0; digit < RADIX; start = ends[digit++])
-        if (ends[digit] - start > 1)
-            sort_by_key((char *)items + start * item_size, ends[digit] - start, item_size, ties);
+    uint64_t differing = 0;
+    for (size_t i = 1; i < count; i++)
+        differing |= key_of(items) ^ key_of(items + i * size);
+    if (!differing) {
+        if (ties)
+            sort(items, count, size, ties, NULL);
+        return;
+    }
+    int bits = MIN(RADIX_BITS, 62 - __builtin_clzll(count));
+    struct digit digit = {MAX(64 - __builtin_clzll(differing) - bits, 0), ((size_t)1 << bits) - 1};
+    size_t ends[2 << RADIX_BITS];
+    distribute(items, count, size, ends, digit.mask + 1, digit_of, &digit);
+    for (size_t bucket = 0, start = 0; bucket <= digit.mask; start = ends[bucket++])
+        if (ends[bucket] - start > 1)
+            sort_by_key(items + start * size, ends[bucket] - start, size, ties);
+}
+
+void sort_by_key(void *items, size_t count, size_t item_size, sort_compare *ties)
+{
+    /* Symbols and histogram cells both have 24 bytes, and a constant size makes swaps cheap. */
+    if (item_size == 24 && count > 1)
+        radix_sort(items, count, 24, ties);
+    else if (count > 1)
+        radix_sort(items, count, item_size, ties);
 }
 
 size_t keys_below(const struct keys *keys, uint64_t bound)

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/hash.h"
 
+#define UNKNOWN UINT32_MAX
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
 /* Calls `function` with the key's size, as a constant for the sizes on the path of every sample. */
@@ -15,9 +16,9 @@ static ALWAYS_INLINE uint64_t hash_key(const struct table *table, size_t key_siz
 {
     (void)table;
     uint64_t hash = 0;
-    for (size_t i = 0; i < key_size; i += 4) {
-        uint32_t word;
-        memcpy(&word, (const char *)key + i, sizeof word);
+    for (size_t i = 0; i < key_size; i += 8) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)key + i, key_size - i < 8 ? 4 : 8);
         hash = hash_mix(hash, word);
     }
     return hash;
@@ -99,18 +100,40 @@ void *table_put(struct table *table, const void *key)
     return memcpy(memset(item, 0, table->item_size), key, table->key_size);
 }
 
-void table_prefetch(const struct table *table, const void *items, size_t count)
+/* Each step is taken for all the keys before the next, so that their cache misses overlap. */
+static ALWAYS_INLINE void guess_all(const struct table *table, size_t key_size, const char *keys,
+                                    size_t count, uint32_t *positions)
 {
-    const uint32_t *slots[TABLE_BATCH];
-    count = table->slots ? MIN(count, TABLE_BATCH) : 0;
+    uint32_t hashes[TABLE_BATCH], mask = mask_of(table);
+    const uint32_t *slots = table->slots;
     for (size_t i = 0; i < count; i++) {
-        slots[i] = &table->slots[hash_of(table, (const char *)items + i * table->item_size) &
-                                 mask_of(table)];
-        __builtin_prefetch(slots[i]);
+        hashes[i] = (uint32_t)hash_key(table, key_size, keys + i * table->item_size);
+        __builtin_prefetch(&slots[hashes[i] & mask]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint32_t at = hashes[i], slot;
+        while ((slot = slots[at & mask]) && (slot ^ hashes[i]) > mask)
+            at++;
+        positions[i] = (slot & mask) - 1;
+        __builtin_prefetch(table_at(table, slot ? positions[i] : 0));
     }
     for (size_t i = 0; i < count; i++)
-        if (*slots[i])
-            __builtin_prefetch(item_in(table, *slots[i]));
+        if (positions[i] != UNKNOWN &&
+            memcmp(keys + i * table->item_size, table_at(table, positions[i]), key_size) != 0)
+            positions[i] = UNKNOWN;
+}
+
+void table_put_all(struct table *table, const void *items, size_t count,
+                   uint32_t positions[TABLE_BATCH])
+{
+    if (table->slots)
+        WITH_KEY_SIZE(guess_all, table, items, count, positions);
+    else
+        memset(positions, 0xff, count * sizeof *positions);
+    for (size_t i = 0; i < count; i++)
+        if (positions[i] == UNKNOWN)
+            positions[i] =
+                table_position(table, table_put(table, (const char *)items + i * table->item_size));
 }
 
 void table_remove(struct table *table, void *item)

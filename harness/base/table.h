@@ -34,8 +34,9 @@ enum {
     TABLE_BATCH = 64
 };
 
-/* Readies the cache for putting these items, so that their misses overlap instead of queueing. */
-void table_prefetch(const struct table *table, const void *items, size_t count);
+/* Puts the keys of up to TABLE_BATCH items, and gives their positions. Faster in a large table. */
+void table_put_all(struct table *table, const void *items, size_t count,
+                   uint32_t positions[TABLE_BATCH]);
 
 /* The last item takes the place of the removed one. */
 void table_remove(struct table *table, void *item);

@@ -34,6 +34,9 @@ size_t text_write_name(FILE *file, const char *name, const char *also)
     size_t characters = 0;
     for (const unsigned char *at = (const unsigned char *)name;; at++) {
         const unsigned char *clean = at;
+        while (!*also && *at >= ' ' && *at < 0x7f)
+            at++;
+        characters += (size_t)(at - clean);
         for (size_t length; (length = printable_length(at)) && !(*also && strchr(also, *at));
              at += length)
             characters++;

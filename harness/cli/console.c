@@ -136,6 +136,7 @@ void console_check_output(void)
 
 void print_name(const char *name, size_t width)
 {
-    for (size_t used = text_write_name(stdout, name, ""); used < width; used++)
-        putchar_unlocked(' ');
+    static const char spaces[] = "                                ";
+    for (size_t used = text_write_name(stdout, name, ""); used < width; used += sizeof spaces - 1)
+        fwrite_unlocked(spaces, 1, MIN(width - used, sizeof spaces - 1), stdout);
 }

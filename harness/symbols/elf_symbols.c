@@ -7,7 +7,7 @@
 #define LIMIT_SYMBOLS (1U << 25)
 
 enum {
-    USUAL_NAME_MAX = 256
+    USUAL_NAME_MAX = 128
 };
 
 static size_t entry_size(const struct elf_file *file)

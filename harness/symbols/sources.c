@@ -223,21 +223,40 @@ static bool is_running(const struct recorded_kernel *kernel)
     return !*kernel->release || (uname(&system) == 0 && same_text(system.release, kernel->release));
 }
 
-struct loaded sources_load_kernel(const struct symbol_options *options,
-                                  const struct recorded_kernel *kernel, const struct keys *wanted)
+static int open_cached_kallsyms(const struct symbol_options *options, const struct build_id *id)
 {
-    char cached[PATH_MAX];
-    text_format(cached, sizeof cached, "%s/.debug/[kernel.kallsyms]/%s/kallsyms",
-                cache_home(options), build_id_format(&kernel->id).hex);
-    const char *path = options->kallsyms;
-    if (!path)
-        path = !options->symfs && is_running(kernel) ? "/proc/kallsyms" : cached;
+    char path[PATH_MAX];
+    struct build_id_text text = build_id_format(id);
+    text_format(path, sizeof path, "%s/.debug/.build-id/%.2s/%s/kallsyms", cache_home(options),
+                text.hex, text.hex + 2);
+    return id->size ? file_open_regular(path) : -1;
+}
 
-    int fd = file_open_regular(path);
-    struct loaded loaded = {.mismatched = fd < 0 && path == cached && !options->symfs};
+/* Takes `fd`, which may be -1. */
+static struct loaded load_kallsyms(int fd, const struct recorded_kernel *kernel,
+                                   const struct keys *wanted)
+{
+    struct loaded loaded = {0};
     if (fd >= 0)
         loaded.symtab = kallsyms_load(fd, kernel->reference, wanted);
     file_close(fd);
+    return loaded;
+}
+
+struct loaded sources_load_kernel(const struct symbol_options *options,
+                                  const struct recorded_kernel *kernel, const struct keys *wanted)
+{
+    if (options->kallsyms)
+        return load_kallsyms(file_open_regular(options->kallsyms), kernel, wanted);
+
+    /* perf's copy reads five times faster than the kernel can print its own. */
+    bool is_here = !options->symfs && is_running(kernel);
+    bool tries_cache = !is_here || (kernel->without_modules && kernel->reference.address);
+    int cached = tries_cache ? open_cached_kallsyms(options, &kernel->id) : -1;
+    struct loaded loaded = load_kallsyms(cached, kernel, wanted);
+    if (is_here && !loaded.symtab.symbols.count)
+        return load_kallsyms(file_open_regular("/proc/kallsyms"), kernel, wanted);
+    loaded.mismatched = cached < 0 && !options->symfs;
     return loaded;
 }
 

@@ -27,6 +27,7 @@ struct recorded_kernel {
     struct build_id id;
     const char *release; /* as from uname -r, or ""; checked when there is no id */
     struct kernel_reference reference;
+    bool without_modules; /* no module's symbols are needed, so a list from any boot will do */
 };
 
 struct loaded sources_load_kernel(const struct symbol_options *options,

@@ -128,12 +128,18 @@ struct sweep {
     const struct symtab_builder *builder;
     ARRAY(struct open_symbol) open;
     uint64_t at;
+    size_t next_wanted; /* the first that is not below `at` */
 };
 
 static void emit(struct sweep *sweep, struct open_symbol *symbol, uint64_t end)
 {
     struct symtab *symtab = &sweep->symtab;
-    if (!is_wanted(sweep->builder, sweep->at, end))
+    const struct keys *wanted = sweep->builder->wanted;
+    while (wanted && sweep->next_wanted < wanted->count &&
+           keys_at(wanted, sweep->next_wanted) < sweep->at)
+        sweep->next_wanted++;
+    if (wanted &&
+        (sweep->next_wanted == wanted->count || keys_at(wanted, sweep->next_wanted) >= end))
         return;
     if (symbol->name == NOT_STORED) {
         char buffer[SYMBOL_NAME_MAX];

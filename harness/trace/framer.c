@@ -55,6 +55,20 @@ static inline void consume(struct framer *framer, size_t size)
     framer->next_offset += size;
 }
 
+struct cursor framer_ahead(const struct framer *framer)
+{
+    const struct window *window = framer->draining ? &framer->unpacked : &framer->stored;
+    return cursor_over(window->bytes + window->at, window_held(window), framer->swap);
+}
+
+void framer_skip(struct framer *framer, size_t size)
+{
+    if (framer->draining)
+        framer->unpacked.at += size;
+    else
+        consume(framer, size);
+}
+
 static bool stop(struct framer *framer, const char *why)
 {
     const char *fault = source_fault(framer->source);

@@ -41,5 +41,9 @@ void framer_free(struct framer *framer);
 /* False at the end, and at damage, which it notes in the stats. Do not call it again then. */
 bool framer_next(struct framer *framer, struct record *record);
 
+/* The bytes after the latest record that are already in memory, and a step over some. */
+struct cursor framer_ahead(const struct framer *framer);
+void framer_skip(struct framer *framer, size_t size);
+
 /* The next piece of the latest record's payload, or 0. Ends the loan of that record. */
 size_t framer_payload(struct framer *framer, const unsigned char **bytes);

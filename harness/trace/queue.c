@@ -43,6 +43,7 @@ static inline void move_run(struct run *to, const struct run *from)
 {
     to->time_ns = from->time_ns;
     to->serial = from->serial;
+    to->barrier_ns = from->barrier_ns;
     to->offset = from->offset;
     to->fd = from->fd;
     to->at = from->at;
@@ -92,14 +93,39 @@ bool queue_push(struct queue *queue, const struct record *record, uint64_t time_
                               text_bytes(LIMIT_QUEUE_BYTES).text);
     }
     if (!open->size)
-        *open = (struct run){time_ns, queue->serials++, {offset}, .fd = fd};
+        *open = (struct run){time_ns, queue->serials++, UINT64_MAX, {offset}, .fd = fd};
     if (fd < 0)
         memcpy(scratch(queue) + open->size, record->bytes, record->size);
+    if (!plain_is_next(&queue->plain, record->bytes, record->size))
+        open->barrier_ns = MIN(open->barrier_ns, time_ns);
     open->size += record->size;
     queue->open_last_ns = time_ns;
     queue->newest_ns = queue->records++ ? MAX(queue->newest_ns, time_ns) : time_ns;
     queue->bytes += record->size;
     return true;
+}
+
+size_t queue_push_plain(struct queue *queue, const unsigned char *bytes, size_t size)
+{
+    const struct plain_layout plain = queue->plain;
+    struct run *open = &queue->open;
+    size_t room = open->size < RUN_SIZE ? MIN(size, RUN_SIZE - (size_t)open->size) : 0, taken = 0,
+           count = 0;
+    uint64_t last_ns = queue->open_last_ns;
+    for (; plain_is_next(&plain, bytes + taken, room - taken); taken += plain.size, count++) {
+        uint64_t time_ns = plain_u64(bytes + taken, plain.time_at);
+        if (time_ns < last_ns || time_ns == UINT64_MAX)
+            break;
+        last_ns = time_ns;
+    }
+    if (open->fd < 0)
+        memcpy(queue->scratch + open->size, bytes, taken);
+    open->size += (uint16_t)taken;
+    queue->open_last_ns = last_ns;
+    queue->newest_ns = MAX(queue->newest_ns, last_ns);
+    queue->records += count;
+    queue->bytes += taken;
+    return taken;
 }
 
 /* The run's undelivered bytes, or NULL if the file no longer has them. */
@@ -110,7 +136,8 @@ static const unsigned char *queue_load_run(struct queue *queue, struct run *run)
     unsigned char *bytes = keep ? heap_alloc(HEAP_QUEUE, size) : scratch(queue);
     bool whole = file_read_at(run->fd, bytes, size, run->offset + run->at) == (ssize_t)size;
     if (keep) {
-        *run = (struct run){run->time_ns, run->serial, .bytes = bytes, -1, 0, (uint16_t)size};
+        *run = (struct run){run->time_ns, run->serial, run->barrier_ns, .bytes = bytes,
+                            -1,           0,           (uint16_t)size};
         queue->held_bytes += size;
     }
     return whole ? bytes : NULL;
@@ -124,8 +151,42 @@ static inline bool peek(const unsigned char *bytes, size_t left, bool swap, stru
     return record->size >= RECORD_HEADER_SIZE && record->size <= left;
 }
 
+/* The earliest barrier in a subtree of the heap, if it is before `bound_ns`. */
+static uint64_t earliest_barrier(const struct queue *queue, size_t at, uint64_t bound_ns)
+{
+    for (; at < queue->heap.count && queue->heap.items[at].time_ns < bound_ns; at = 2 * at + 2)
+        bound_ns =
+            earliest_barrier(queue, 2 * at + 1, MIN(bound_ns, queue->heap.items[at].barrier_ns));
+    return bound_ns;
+}
+
+static uint64_t barrier_in(const struct queue *queue, const unsigned char *bytes, size_t left)
+{
+    for (; plain_is_next(&queue->plain, bytes, left); left -= queue->plain.size)
+        bytes += queue->plain.size;
+    struct record record;
+    return peek(bytes, left, queue->swap, &record) ? event_time(&record, queue->attrs) : UINT64_MAX;
+}
+
+/* Takes a burst from the top run, whose next record is at `bytes`. */
+static struct cursor take_burst(struct queue *queue, struct run *run, const unsigned char *bytes,
+                                uint64_t limit_ns)
+{
+    const struct plain_layout plain = queue->plain;
+    uint64_t bound_ns =
+        earliest_barrier(queue, 2, earliest_barrier(queue, 1, MIN(limit_ns, run->barrier_ns)));
+    size_t left = run->size - run->at, size = 0;
+    for (; plain_is_next(&plain, bytes + size, left - size) &&
+           plain_u64(bytes + size, plain.time_at) < bound_ns;
+         size += plain.size)
+        queue->records--;
+    queue->bytes -= size;
+    run->at += (uint16_t)size;
+    return cursor_over(bytes, size, false);
+}
+
 enum step queue_pop(struct queue *queue, uint64_t limit_ns, struct record *record,
-                    struct error *error)
+                    struct cursor *burst, struct error *error)
 {
     if (queue->spent.size)
         run_free(queue, &queue->spent);
@@ -145,12 +206,20 @@ enum step queue_pop(struct queue *queue, uint64_t limit_ns, struct record *recor
     struct run rest;
     move_run(&rest, run);
     rest.at += record->size;
+    bool was_plain = plain_is_next(&queue->plain, bytes, record->size);
+    bytes += record->size;
+    if (!was_plain && queue->plain.size) {
+        rest.barrier_ns = barrier_in(queue, bytes, rest.size - rest.at);
+    } else if (was_plain && burst) {
+        *burst = take_burst(queue, &rest, bytes, limit_ns);
+        bytes += burst->left;
+    }
 
     struct record next;
     if (rest.at == rest.size) {
         queue->spent = rest;
         rest = queue->heap.items[--queue->heap.count];
-    } else if (peek(bytes + record->size, rest.size - rest.at, queue->swap, &next)) {
+    } else if (peek(bytes, rest.size - rest.at, queue->swap, &next)) {
         rest.time_ns = event_time(&next, queue->attrs);
     }
     sift_down(queue, rest);

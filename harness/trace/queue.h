@@ -7,11 +7,12 @@
  */
 #pragma once
 
-#include "trace/event.h"
+#include "trace/plain.h"
 
 struct run {
     uint64_t time_ns; /* of its first undelivered record */
     uint64_t serial;
+    uint64_t barrier_ns; /* no later than its next record that is not a plain sample */
     union {
         uint64_t offset;      /* while fd >= 0 */
         unsigned char *bytes; /* otherwise */
@@ -23,6 +24,7 @@ struct run {
 struct queue {
     const struct attrs *attrs;
     bool swap;
+    struct plain_layout plain;
     ARRAY(struct run) heap;
     struct run open; /* still growing; its size is 0 if there is none */
     uint64_t open_last_ns, serials;
@@ -38,6 +40,13 @@ void queue_free(struct queue *queue);
 bool queue_push(struct queue *queue, const struct record *record, uint64_t time_ns, int fd,
                 uint64_t offset, struct error *error);
 
-/* The oldest record if it is no newer than `limit_ns`; it lasts until the next call. */
+/* Pushes the plain samples that directly follow the latest record, as far as they continue its
+ * run. Returns their size. */
+size_t queue_push_plain(struct queue *queue, const unsigned char *bytes, size_t size);
+
+/*
+ * The oldest record if it is no newer than `limit_ns`; it lasts until the next call. A `burst`
+ * gets the plain samples after it in its run that need overtake only other plain samples.
+ */
 enum step queue_pop(struct queue *queue, uint64_t limit_ns, struct record *record,
-                    struct error *error);
+                    struct cursor *burst, struct error *error);

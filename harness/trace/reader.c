@@ -64,6 +64,7 @@ static bool open_inputs(struct reader *reader, struct error *error)
     if (parts->has_gap || (reader->header.is_directory_format && parts->list.count == 1))
         damage_note(&reader->stats.damage, 0, "a data.N file is missing from the directory");
     reader->queue = (struct queue){.attrs = &reader->header.attrs, .swap = reader->header.swap};
+    reader->queue.plain = plain_layout_of(&reader->header.attrs, reader->header.swap);
     start_part(reader, reader->header.data_offset, reader->header.data_end);
     return true;
 }
@@ -125,6 +126,8 @@ static enum step examine(struct reader *reader, struct event *event, struct erro
         return STEP_ERROR;
     if (event->record.type == RECORD_FINISHED_ROUND && event->record.misc == MISC_FROM_PARTIAL)
         damage_note(damage, reader->framer.offset, "slim made this file from a partial trace");
+    if (event->record.type == RECORD_ATTR)
+        reader->queue.plain = plain_layout_of(&header->attrs, header->swap);
     count_event(&reader->stats, event);
     return STEP_ITEM;
 }
@@ -132,7 +135,7 @@ static enum step examine(struct reader *reader, struct event *event, struct erro
 static inline bool must_queue(const struct reader *reader, uint64_t time_ns)
 {
     /* Without sample_id_all only samples have a time, and sorting them alone would be wrong. */
-    return reader->order == ORDER_OF_PERF && time_ns != 0 && time_ns != UINT64_MAX &&
+    return reader->order != ORDER_OF_FILE && time_ns != 0 && time_ns != UINT64_MAX &&
            reader->header.attrs.list.items->sample_id_all;
 }
 
@@ -167,6 +170,23 @@ static void finish_round(struct reader *reader)
     reader->next_release_ns = reader->queue.newest_ns;
 }
 
+static bool enqueue(struct reader *reader, const struct event *event, struct error *error)
+{
+    struct framer *framer = &reader->framer;
+    struct queue *queue = &reader->queue;
+    if (!queue_push(queue, &event->record, event->time_ns, framer->draining ? -1 : reader->part_fd,
+                    framer->offset, error))
+        return false;
+    struct cursor ahead = framer_ahead(framer);
+    uint64_t queued = queue->records;
+    size_t size = queue_push_plain(queue, ahead.at, ahead.left);
+    framer_skip(framer, size);
+    reader->stats.records += queue->records - queued;
+    reader->stats.samples += queue->records - queued;
+    reader->stats.bytes += size;
+    return true;
+}
+
 /* Reads until an event is due at once (STEP_ITEM) or queued ones are (STEP_END). */
 static enum step read_ahead(struct reader *reader, struct event *event, struct error *error)
 {
@@ -180,9 +200,7 @@ static enum step read_ahead(struct reader *reader, struct event *event, struct e
             finish_round(reader);
         else if (!must_queue(reader, event->time_ns))
             return STEP_ITEM;
-        else if (!queue_push(&reader->queue, &event->record, event->time_ns,
-                             reader->framer.draining ? -1 : reader->part_fd, reader->framer.offset,
-                             error))
+        else if (!enqueue(reader, event, error))
             return STEP_ERROR;
     }
     note_queue_peak(reader);
@@ -191,7 +209,8 @@ static enum step read_ahead(struct reader *reader, struct event *event, struct e
 
 static enum step release(struct reader *reader, struct event *event, struct error *error)
 {
-    enum step step = queue_pop(&reader->queue, reader->release_ns, &event->record, error);
+    enum step step = queue_pop(&reader->queue, reader->release_ns, &event->record,
+                               reader->order == ORDER_OF_TASKS ? &event->burst : NULL, error);
     if (step != STEP_ITEM)
         return step;
     if (!event_decode(event, &reader->header.attrs)) {
@@ -268,4 +287,9 @@ double reader_progress(const struct reader *reader)
 uint64_t reader_hash(const struct reader *reader)
 {
     return parts_hash(&reader->parts);
+}
+
+const struct plain_layout *reader_plain_layout(const struct reader *reader)
+{
+    return &reader->queue.plain;
 }

@@ -1,8 +1,8 @@
 /* Reads any perf.data as a sequence of events. To read one twice, open it twice. */
 #pragma once
 
-#include "trace/event.h"
 #include "trace/header.h"
+#include "trace/plain.h"
 
 struct reader;
 
@@ -16,6 +16,8 @@ enum reader_order {
      *     delivered:     |     1 2 3 4 5   6
      */
     ORDER_OF_PERF,
+    /* The same, except that samples may overtake each other, which is all that counting needs. */
+    ORDER_OF_TASKS,
 };
 
 /* `path` is a file, a directory or "-", and must outlive the reader. Errors name it. */
@@ -34,6 +36,8 @@ size_t reader_payload(struct reader *reader, const unsigned char **bytes);
 /* In pipe mode the header fills in as records arrive. */
 const struct header *reader_header(const struct reader *reader);
 const struct trace_stats *reader_stats(const struct reader *reader);
+
+const struct plain_layout *reader_plain_layout(const struct reader *reader);
 
 /* The input that holds the header. Reading from it ends the reading of events. */
 struct source *reader_source(const struct reader *reader);

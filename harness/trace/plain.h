@@ -1,0 +1,64 @@
+/*
+ * Plain samples: those of a trace with one event and no variable fields, in our byte order. They
+ * are nine records in ten of an ordinary trace and all alike, so they get a path of their own.
+ */
+#pragma once
+
+#include "trace/event.h"
+
+struct plain_layout {
+    size_t size; /* of the record; 0 if the trace has no plain samples */
+    size_t ip_at, task_at, time_at, period_at; /* in the record; `period_at` may be 0 for none */
+};
+
+static inline struct plain_layout plain_layout_of(const struct attrs *attrs, bool swap)
+{
+    const struct attr *attr = attrs->list.items;
+    if (swap || attrs->list.count != 1 ||
+        attr->sample_type & (SAMPLE_VARIABLE_FIELDS | SAMPLE_ADDR) || attr->ip_at < 0 ||
+        attr->task_at < 0 || attr->time_at < 0)
+        return (struct plain_layout){0};
+    const size_t body = RECORD_HEADER_SIZE;
+    return (struct plain_layout){body + (size_t)attr->fixed_size, body + (size_t)attr->ip_at,
+                                 body + (size_t)attr->task_at, body + (size_t)attr->time_at,
+                                 attr->period_at < 0 ? 0 : body + (size_t)attr->period_at};
+}
+
+static inline uint64_t plain_u64(const unsigned char *record, size_t at)
+{
+    uint64_t value;
+    memcpy(&value, record + at, sizeof value);
+    return value;
+}
+
+/* Samples of tid -1 do not count: perf gives that thread to whichever process comes first. */
+static inline bool plain_is_next(const struct plain_layout *layout, const unsigned char *bytes,
+                                 size_t left)
+{
+    if (!layout->size || left < layout->size)
+        return false;
+    struct record record = record_at(bytes, false);
+    return record.type == RECORD_SAMPLE && record.size == layout->size &&
+           plain_u64(bytes, layout->task_at) >> 32 != UINT32_MAX;
+}
+
+/* Turns one decoded plain sample into another. Returns whether both are the host's, and of one
+ * task. */
+static inline bool plain_decode_over(const struct plain_layout *layout, const unsigned char *record,
+                                     struct event *event)
+{
+    uint64_t task = plain_u64(record, layout->task_at);
+    int32_t pid = (int32_t)task, tid = (int32_t)(task >> 32);
+    enum cpumode mode = (enum cpumode)(record_at(record, false).misc & MISC_CPUMODE);
+    bool is_same =
+        pid == event->pid && tid == event->tid && MAX(mode, event->mode) < CPUMODE_GUEST_KERNEL;
+    event->record = record_at(record, false);
+    event->pid = pid;
+    event->tid = tid;
+    event->mode = mode;
+    event->time_ns = plain_u64(record, layout->time_at);
+    event->sample.ip = plain_u64(record, layout->ip_at);
+    if (layout->period_at)
+        event->sample.period = plain_u64(record, layout->period_at);
+    return is_same;
+}
