@@ -80,7 +80,7 @@ void histogram_free(struct histogram *histogram)
 {
     if (!histogram)
         return;
-    background_wait(&histogram->counter);
+    background_free(&histogram->counter);
     names_free(&histogram->names);
     comm_log_free(&histogram->comms);
     table_free(&histogram->groups);
@@ -125,7 +125,7 @@ static inline uint32_t group_of(struct histogram *histogram, const struct replay
     return recent->group;
 }
 
-static void *add_batch(void *context)
+static void add_batch(void *context)
 {
     const struct cell_batch *batch = context;
     const struct cell *end = batch->added + batch->count;
@@ -139,7 +139,6 @@ static void *add_batch(void *context)
             cells[positions[i]].period += added->period;
         }
     }
-    return NULL;
 }
 
 static void hand_over(struct histogram *histogram)
@@ -152,7 +151,7 @@ static void hand_over(struct histogram *histogram)
 /* Leaves the cells complete, and to this thread. */
 static void finish_counting(struct histogram *histogram)
 {
-    background_wait(&histogram->counter);
+    background_free(&histogram->counter);
     add_batch(histogram->filling);
     histogram->filling->count = 0;
     table_seal(&histogram->cells);
@@ -169,10 +168,8 @@ static inline struct cell *next_to_count(struct histogram *histogram)
     return &added[position];
 }
 
-bool histogram_add(struct histogram *histogram, struct replay *replay, struct error *error)
+static inline bool add_hits(struct histogram *histogram, struct replay *replay, struct error *error)
 {
-    if (replay->event.kind == EVENT_COMM)
-        comm_log_rename(&histogram->comms, replay->thread);
     for (struct hit hit; replay_next_hit(replay, &hit);) {
         if (++histogram->samples == UINT32_MAX)
             return fail_input(error, "a report is limited to %s samples",
@@ -187,6 +184,18 @@ bool histogram_add(struct histogram *histogram, struct replay *replay, struct er
         cell->period = hit.period;
     }
     return true;
+}
+
+bool histogram_add(struct histogram *histogram, struct replay *replay, struct error *error)
+{
+    if (replay->event.kind == EVENT_COMM)
+        comm_log_rename(&histogram->comms, replay->thread);
+    while (add_hits(histogram, replay, error)) {
+        if (!replay->event.burst.left)
+            return true;
+        replay_next(replay, error);
+    }
+    return false;
 }
 
 static const struct dso *dso_of_group(const struct histogram *histogram, const struct group *group)

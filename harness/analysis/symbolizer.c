@@ -136,7 +136,7 @@ struct work {
     atomic_size_t taken;
 };
 
-static void *load_parts(void *context)
+static void load_parts(void *context)
 {
     struct work *work = context;
     for (size_t next; (next = work->taken++) < work->parts.count;) {
@@ -146,7 +146,6 @@ static void *load_parts(void *context)
         part->loaded = load(work->symbolizer, part->dso,
                             &(struct keys){batch->items, batch->count, batch->item_size});
     }
-    return NULL;
 }
 
 static void name_part(struct symbolizer *symbolizer, const struct part *part)
@@ -206,7 +205,7 @@ void symbolizer_name_all(struct symbolizer *symbolizer, struct batch *batch)
     struct background helper = {0};
     background_start(&helper, load_parts, &work);
     load_parts(&work);
-    background_wait(&helper);
+    background_free(&helper);
     array_for_each(const struct part, part, &work.parts)
         name_part(symbolizer, part);
     array_free(HEAP_ANALYSIS, &work.parts);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    EVENTS_PER_PROGRESS = 1 << 16
+    EVENTS_PER_PROGRESS = 1 << 14
 };
 
 struct report {
@@ -39,20 +39,21 @@ static bool read_trace(struct report *report, const struct histogram_options *op
     struct error error;
     enum step step;
     for (uint64_t events = 1; (step = replay_next(replay, &error)) == STEP_ITEM; events++) {
-        if (replay_lost_hope(replay))
-            return false;
         report->has_user_stacks |= replay_at_sample(replay) && replay->event.sample.has_user_stack;
         if (report->stacks)
             stacks_add(report->stacks, replay);
         else
             must(histogram_add(report->histogram, replay, &error), &error);
+        if (replay_lost_hope(replay))
+            return false;
         if (events % EVENTS_PER_PROGRESS)
             continue;
         double done = reader_progress(replay->reader);
         if (done >= 0)
             progress("Counting samples: %.0f%%", 100 * done);
         else
-            progress("Counting samples: %s records", text_count(events).text);
+            progress("Counting samples: %s records",
+                     text_count(reader_stats(replay->reader)->records).text);
     }
     must(step == STEP_END, &error);
     progress("Loading symbols");
@@ -158,6 +159,8 @@ static int run(const struct arguments *arguments)
 
     struct trace_input input = trace_input_for(arguments, arguments->operands.items[0]);
     struct symbol_options symbol_options = trace_symbol_options(&input);
+    static char output_buffer[1 << 16];
+    setvbuf(stdout, output_buffer, _IOFBF, sizeof output_buffer);
     struct report report = {.arguments = arguments};
     struct error error;
     const struct strategy *strategy = option_strategy(arguments, STRATEGY_LEAN);

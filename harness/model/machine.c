@@ -82,38 +82,3 @@ struct thread *machine_apply(struct machine *machine, const struct event *event)
     reaper_after(&machine->reaper, &machine->threads, event);
     return thread;
 }
-
-static inline bool covers(const struct mapping *mapping, uint64_t address)
-{
-    return mapping && address - mapping->start < mapping->end - mapping->start;
-}
-
-static inline const struct mapping *find_in_process(const struct machine *machine,
-                                                    struct process *process, uint64_t address)
-{
-    const struct mapping **hits = process->last_hits;
-    if (covers(hits[0], address))
-        return hits[0];
-    const struct mapping *mapping =
-        covers(hits[1], address)
-            ? hits[1]
-            : machine->threads.strategy->storage->next(&process->space, address);
-    if (!covers(mapping, address))
-        return NULL;
-    hits[1] = hits[0];
-    return hits[0] = mapping;
-}
-
-struct location machine_locate(const struct machine *machine, const struct thread *thread,
-                               enum cpumode mode, uint64_t address)
-{
-    const struct mapping *mapping = NULL;
-    if (mode == CPUMODE_USER)
-        mapping = find_in_process(machine, thread->process, address);
-    else if (mode == CPUMODE_KERNEL)
-        mapping = kernel_find(&machine->kernel, address);
-    if (!mapping)
-        return (struct location){.offset = address};
-    uint64_t offset = mapping->uses_addresses ? address : address - mapping->start + mapping->pgoff;
-    return (struct location){mapping, mapping->dso, offset};
-}

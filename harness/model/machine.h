@@ -28,5 +28,39 @@ void machine_free(struct machine *machine);
  */
 struct thread *machine_apply(struct machine *machine, const struct event *event);
 
-struct location machine_locate(const struct machine *machine, const struct thread *thread,
-                               enum cpumode mode, uint64_t address);
+static inline bool mapping_covers(const struct mapping *mapping, uint64_t address)
+{
+    return mapping && address - mapping->start < mapping->end - mapping->start;
+}
+
+static inline const struct mapping *machine_find_in(const struct machine *machine,
+                                                    struct process *process, uint64_t address)
+{
+    const struct mapping **hits = process->last_hits;
+    if (mapping_covers(hits[0], address))
+        return hits[0];
+    const struct mapping *mapping =
+        mapping_covers(hits[1], address)
+            ? hits[1]
+            : machine->threads.strategy->storage->next(&process->space, address);
+    if (!mapping_covers(mapping, address))
+        return NULL;
+    hits[1] = hits[0];
+    return hits[0] = mapping;
+}
+
+/* Inline, like its helpers, because every sample and every frame comes through here. */
+static inline struct location machine_locate(const struct machine *machine,
+                                             const struct thread *thread, enum cpumode mode,
+                                             uint64_t address)
+{
+    const struct mapping *mapping = NULL;
+    if (mode == CPUMODE_USER)
+        mapping = machine_find_in(machine, thread->process, address);
+    else if (mode == CPUMODE_KERNEL)
+        mapping = kernel_find(&machine->kernel, address);
+    if (!mapping)
+        return (struct location){.offset = address};
+    uint64_t offset = mapping->uses_addresses ? address : address - mapping->start + mapping->pgoff;
+    return (struct location){mapping, mapping->dso, offset};
+}
