@@ -198,3 +198,13 @@ def random_history(seed, steps=400, busy=False, **options):
             trace.sample(pid, ip, tid, addr=address(), chain=[CONTEXT_USER, ip, address()],
                          time=max(trace.time - rng.randrange(600), 1) if kind == 11 else None)
     return trace
+
+
+def busy_machine(seed, steps):
+    """A history of mostly plain samples, written as three CPUs' buffers one after another."""
+    trace = random_history(seed, steps, layouts=(IP | TID | TIME,), busy=True)
+    rng, cpus = random.Random(seed), [[], [], []]
+    for record in trace.records:
+        rng.choice(cpus).append(record)
+    trace.records = [record for cpu in cpus for record in cpu if len(record) > 8]
+    return trace

@@ -34,7 +34,8 @@ def traces():
     group = pd.Trace((pd.IP | pd.TID | pd.TIME | pd.READ,), read_format=4 | 8)
     group.sample(pd.PID, 0x1000, readings=[2, 10, 1, 20, 1])
     made = [oddities("<"), oddities(">"), group, pd.family(sample_id_all=False, attr_size=64),
-            *(pd.random_history(seed, 60, layouts=(pd.IP | pd.TID | pd.TIME,)) for seed in (1, 2))]
+            *(pd.random_history(seed, 60, layouts=(pd.IP | pd.TID | pd.TIME,)) for seed in (1, 2)),
+            pd.busy_machine(3, 150)]
     for kind in (81, 83):
         made.append(pd.family())
         made[-1].compress(kind)

@@ -18,7 +18,8 @@ SHAPES = ["build", "prefork", "shell", "threads", "jit", "systemwide"]
 STRATEGIES = ["clone", "perf", "shared", "skip-exec", "lean"]
 ALLOCATORS = ["glibc", "tcmalloc", "jemalloc", "mimalloc"]
 
-SCRIPT_LINE = re.compile(r" *(.*?) +(-?\d+) +(?:(\d+)\.(\d{9}): +)?([0-9a-f]+) (.*) \((.*)\)")
+SCRIPT_LINE = re.compile(r" *(?P<comm>.*?) +(?P<tid>-?\d+) +(?P<ip>[0-9a-f]+) (?P<symbol>.*)"
+                         r" \((?!deleted\))(?P<dso>.*)\)")
 
 
 def execute(*command, status=0, stdin=b"", env=None, **options):
@@ -69,7 +70,7 @@ def perf_samples(trace):
         return None
     found = [SCRIPT_LINE.fullmatch(line) for line in done.out.splitlines()]
     assert all(found), done.out[:2000]
-    return [(m[1], m[2], m[5], m[7], m[6]) for m in found]
+    return [match.group("comm", "tid", "ip", "dso", "symbol") for match in found]
 
 
 def is_plt(symbol):
@@ -84,14 +85,16 @@ def assert_agrees_with_perf(trace, *words, in_order=True, symbols_of=None):
     pairs = zip(ours, theirs) if in_order else zip(sorted(ours), sorted(theirs))
     wrong_symbols = []
     for mine, perfs in pairs:
-        assert mine[:3] == perfs[:3]
+        assert mine[:3] == perfs[:3], (mine, perfs)
         # Once it has loaded kallsyms, perf stretches the kernel's map to the symbols' range.
         if int(mine[2], 16) >> 63 and "[unknown]" in (mine[3], perfs[3]):
             wrong_symbols += [(mine, perfs)] * (mine[3] != perfs[3])
             continue
-        assert mine[3] == perfs[3]
-        is_exempt = is_plt(mine[4]) or is_plt(perfs[4]) or symbols_of and mine[0] not in symbols_of
-        if mine[4] != perfs[4] and not is_exempt:
+        is_stranger = symbols_of and mine[0] not in symbols_of
+        # perf names a live stranger's JIT map by the pid inside its namespace.
+        is_jit = mine[3].startswith("/tmp/perf-") and perfs[3].startswith("/tmp/perf-")
+        assert mine[3] == perfs[3] or is_stranger and is_jit, (mine, perfs)
+        if mine[4] != perfs[4] and not (is_stranger or is_plt(mine[4]) or is_plt(perfs[4])):
             wrong_symbols.append((mine, perfs))
     assert len(wrong_symbols) <= len(ours) / 1000, wrong_symbols[:5]
     return ours

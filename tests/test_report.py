@@ -2,7 +2,6 @@
 
 import os
 import pty
-import random
 import subprocess
 from collections import Counter
 
@@ -101,12 +100,18 @@ def test_progress_and_colour_need_a_terminal(no_colour, family_trace):
 @pytest.mark.parametrize("seed", range(12))
 def test_counting_out_of_order_changes_no_row(seed, tmp_path):
     """report lets plain samples overtake each other; replay --samples keeps perf's order."""
-    trace = pd.random_history(seed, 1500, layouts=(pd.IP | pd.TID | pd.TIME,), busy=True)
-    rng, cpus = random.Random(seed), [[], [], []]
-    for record in trace.records:
-        rng.choice(cpus).append(record)
-    trace.records = [record for cpu in cpus for record in cpu if len(record) > 8]
-    path = trace.save(tmp_path / "t")
+    path = pd.busy_machine(seed, 1500).save(tmp_path / "t")
     expected = Counter((row[2], row[5].rpartition("/")[2].replace("perf-", "[JIT] tid ")
                         .removesuffix(".map")) for row in samples(path))
     assert {tuple(row[1:]): int(row[0]) for row in rows(path, "--sort", "tid,dso")} == expected
+
+
+def test_every_late_record_is_counted(tmp_path):
+    trace = pd.Trace((pd.IP | pd.TID | pd.TIME,))
+    for times in ([10, 20, 30, 40], [50], [11, 35, 36, 60]):
+        for time in times:
+            trace.sample(PID, 0x1000, time=time)
+        trace.round()
+    path = trace.save(tmp_path / "t")
+    for command in ("report", "replay"):
+        assert "3 records" in mapbench(command, path).err

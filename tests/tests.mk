@@ -40,7 +40,7 @@ test-browser: all need-run need-test need-browser ## open a report in Chromium
 C_FILES = $(shell find harness allocators workloads tests -name '*.c')
 lint: need-build need-lint ## run the formatter's check, the linters and the type checker
 	clang-format --dry-run -Werror $$(find harness allocators workloads tests -name '*.[ch]' -o -name '*.cc')
-	$(Q)printf '%s\n' $(C_FILES) | xargs -P "$$(nproc)" -I FILE clang-tidy --quiet FILE -- $(REQUIRED) -fno-caret-diagnostics
+	$(Q)printf '%s\n' $(C_FILES) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(REQUIRED) -fno-caret-diagnostics
 	shellcheck -s bash packaging/completion.bash
 	shellcheck .ci/run $(wildcard */*.sh)
 	$(PYTHON) -m flake8 scripts tools tests

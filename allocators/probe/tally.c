@@ -80,12 +80,13 @@ static void dump_profile(uint64_t live)
     int saved_errno = errno;
     uint64_t expected = ledger->expected_peak_bytes, next = live + live / DUMP_STEPS + 1;
     store(&ledger->next_dump_bytes, live < expected ? MIN(next, expected) : next);
-    if (!profiler->dump(ledger->dump_path))
-        report_text("the heap profile could not be written");
+    bool is_written = profiler->dump(ledger->dump_path);
     ssize_t length =
         readlink("/proc/self/exe", ledger->dumped_program, sizeof ledger->dumped_program - 1);
     ledger->dumped_program[MAX(length, 0)] = '\0';
     ledger->unprofiled_bytes = load(&early.live_bytes);
+    if (!is_written)
+        report_text("the heap profile could not be written");
     errno = saved_errno;
     atomic_flag_clear(&is_dumping);
 }

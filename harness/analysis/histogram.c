@@ -190,11 +190,9 @@ bool histogram_add(struct histogram *histogram, struct replay *replay, struct er
 {
     if (replay->event.kind == EVENT_COMM)
         comm_log_rename(&histogram->comms, replay->thread);
-    while (add_hits(histogram, replay, error)) {
-        if (!replay->event.burst.left)
+    while (add_hits(histogram, replay, error))
+        if (!replay_next_in_burst(replay))
             return true;
-        replay_next(replay, error);
-    }
     return false;
 }
 

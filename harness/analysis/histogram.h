@@ -39,8 +39,7 @@ struct histogram;
 struct histogram *histogram_new(const struct histogram_options *options);
 void histogram_free(struct histogram *histogram);
 
-/* Takes every step of the replay, and itself takes those of a burst. Fails past 2^32 - 1 samples.
- */
+/* Call it after each step. It takes a burst's steps itself. Fails at 2^32 - 1 samples. */
 bool histogram_add(struct histogram *histogram, struct replay *replay, struct error *error);
 
 /* Ends the counting and returns the number of rows: by event, then by falling period. */

@@ -80,7 +80,6 @@ enum step replay_next_from_reader(struct replay *replay, struct error *error)
     }
     replay->thread = step == STEP_ITEM ? machine_apply(&replay->machine, &replay->event) : NULL;
     replay->hit_is_due = replay_at_sample(replay);
-
     return step;
 }
 

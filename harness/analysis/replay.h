@@ -49,21 +49,29 @@ static inline bool replay_at_sample(const struct replay *replay)
     return replay->event.kind == EVENT_SAMPLE && replay->thread;
 }
 
-/* The slow paths of the next two. */
+/* The slow paths of replay_next and replay_next_hit. */
 enum step replay_next_from_reader(struct replay *replay, struct error *error);
 bool replay_next_reading(struct replay *replay, struct hit *hit);
 
-static inline enum step replay_next(struct replay *replay, struct error *error)
+/* Steps to the next sample of a burst, if there is one. */
+static ALWAYS_INLINE bool replay_next_in_burst(struct replay *replay)
 {
     struct event *event = &replay->event;
     if (!event->burst.left)
-        return replay_next_from_reader(replay, error);
+        return false;
+    const unsigned char *record = event->burst.at;
+    event->burst.at += replay->plain->size;
+    event->burst.left -= replay->plain->size;
     /* One more sample of a task changes nothing in the model, unless that counts them. */
-    if (!plain_decode_over(replay->plain, cursor_take(&event->burst, replay->plain->size), event) ||
-        replay->machine.reaper.was_surprised)
+    if (!plain_decode_over(replay->plain, record, event) || replay->machine.reaper.was_surprised)
         replay->thread = machine_apply(&replay->machine, event);
     replay->hit_is_due = replay->thread;
-    return STEP_ITEM;
+    return true;
+}
+
+static inline enum step replay_next(struct replay *replay, struct error *error)
+{
+    return replay_next_in_burst(replay) ? STEP_ITEM : replay_next_from_reader(replay, error);
 }
 
 /*

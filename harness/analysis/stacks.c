@@ -168,9 +168,11 @@ static void add_sample(struct stacks *stacks, const struct replay *replay, uint3
 void stacks_add(struct stacks *stacks, struct replay *replay)
 {
     const struct event *event = &replay->event;
+    if (!replay->thread)
+        return;
     if (event->kind == EVENT_COMM)
         comm_log_rename(&stacks->comms, replay->thread);
-    if (event->kind == EVENT_DEFERRED_CALLCHAIN && replay->thread) {
+    if (event->kind == EVENT_DEFERRED_CALLCHAIN) {
         struct waiting_thread *thread =
             table_find(&stacks->waiting, &(uint64_t){replay->thread->serial});
         if (thread && thread->cookie == event->deferred.cookie) {

@@ -114,9 +114,9 @@ void sort(void *items, size_t count, size_t item_size, sort_compare *compare, vo
     intro_sort(&(struct sorter){item_size, compare, context}, items, count, depth);
 }
 
-static inline __attribute__((always_inline)) void
-distribute(char *items, size_t count, size_t size, size_t *ends, size_t buckets,
-           size_t (*bucket_of)(const void *, void *), void *context)
+static ALWAYS_INLINE void distribute(char *items, size_t count, size_t size, size_t *ends,
+                                     size_t buckets, size_t (*bucket_of)(const void *, void *),
+                                     void *context)
 {
     size_t *next = ends + buckets;
     memset(ends, 0, buckets * sizeof *ends);
@@ -159,8 +159,7 @@ static inline size_t digit_of(const void *item, void *context)
 }
 
 /* A radix sort, from the highest bit in which the keys differ. */
-static inline __attribute__((always_inline)) void radix_sort(char *items, size_t count, size_t size,
-                                                             sort_compare *ties)
+static ALWAYS_INLINE void radix_sort(char *items, size_t count, size_t size, sort_compare *ties)
 {
     if (count <= SHORT_RANGE) {
         for (char *next = items + size; next < items + count * size; next += size)

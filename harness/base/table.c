@@ -4,7 +4,6 @@
 #include "base/hash.h"
 
 #define UNKNOWN UINT32_MAX
-#define ALWAYS_INLINE inline __attribute__((always_inline))
 
 /* Calls `function` with the key's size, as a constant for the sizes on the path of every sample. */
 #define WITH_KEY_SIZE(function, table, ...)                       \

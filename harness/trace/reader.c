@@ -177,6 +177,10 @@ static bool enqueue(struct reader *reader, const struct event *event, struct err
     if (!queue_push(queue, &event->record, event->time_ns, framer->draining ? -1 : reader->part_fd,
                     framer->offset, error))
         return false;
+    if (event->time_ns < reader->delivered_ns) {
+        reader->stats.late_records++;
+        return true;
+    }
     struct cursor ahead = framer_ahead(framer);
     uint64_t queued = queue->records;
     size_t size = queue_push_plain(queue, ahead.at, ahead.left);
@@ -217,8 +221,12 @@ static enum step release(struct reader *reader, struct event *event, struct erro
         error_set(error, ERROR_INPUT, "a record changed its meaning while it was queued");
         return STEP_ERROR;
     }
-    reader->stats.late_records += event->time_ns < reader->delivered_ns;
-    reader->delivered_ns = MAX(reader->delivered_ns, event->time_ns);
+    const struct cursor *burst = &event->burst;
+    const struct plain_layout *plain = &reader->queue.plain;
+    uint64_t last_ns = burst->left
+                           ? plain_u64(burst->at + burst->left - plain->size, plain->time_at)
+                           : event->time_ns;
+    reader->delivered_ns = MAX(reader->delivered_ns, last_ns);
     return STEP_ITEM;
 }
 
