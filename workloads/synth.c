@@ -7,8 +7,8 @@
 #include "workloads/recorder.h"
 
 enum {
-    /* Above every real pid, because perf looks its pids up in the /proc of the analysing machine.
-     */
+    /* Above every real pid, because perf looks its pids up in the /proc of the
+     * analysing machine. */
     FIRST_PID = 5000000,
     REUSED_PIDS = 1024,
     JIT_MAP_FILES = 16,
@@ -248,8 +248,8 @@ static void take_sample(struct world *world)
     } else if (world->shape->has_jit && pick(world, 4)) {
         record_sample(recorder, task->id, CPUMODE_USER, JIT_START + pick(world, JIT_SIZE));
     } else {
-        /* Mostly the program itself. An exec'd one never runs its libraries, which are only mapped.
-         */
+        /* Mostly the program itself. An exec'd one never runs its libraries, which are
+         * only mapped. */
         uint64_t slots = task->base == PARENT_START ? parent_slots(world) : 3;
         uint64_t slot = pick(world, 4) ? 0 : hot_offset(world, slots);
         uint64_t size = world->binaries[binary_in_slot(task->binary, slot)].text_size;

@@ -18,6 +18,6 @@ struct synth_request {
     bool publishes_jit_maps;
 };
 
-/* Also writes PATH.symfs and PATH.kallsyms. "-" is standard output, in pipe mode and without them.
- */
+/* Also writes PATH.symfs and PATH.kallsyms. "-" is standard output, in pipe mode and
+ * without them. */
 bool synth_write(const struct synth_request *request, const char *path, struct error *error);

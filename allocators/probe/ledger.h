@@ -9,8 +9,8 @@
 #define LEDGER_VARIABLE "MAPBENCH_LEDGER" /* holds the path to map */
 
 enum {
-    LEDGER_ACCOUNTS = 1 << 22
-}; /* untouched ones cost nothing */
+    LEDGER_ACCOUNTS = 1 << 22 /* untouched ones cost nothing */
+};
 
 /* One program's time in one process. It is always up to date, however that process ends. */
 struct account {

@@ -15,8 +15,8 @@
 #include <unistd.h>
 
 enum {
-    DUMP_STEPS = 200
-}; /* each dump needs a heap larger by this fraction of the peak */
+    DUMP_STEPS = 200 /* each dump needs a heap larger by this fraction of the peak */
+};
 
 /* Libraries allocate before the probe's constructor runs; that is counted here and carried over. */
 static struct account early;
@@ -52,8 +52,8 @@ static inline void store(_Atomic uint64_t *to, uint64_t value)
     atomic_store_explicit(to, value, memory_order_relaxed);
 }
 
-/* Most programs never start a thread, and a locked instruction would be most of the probe's cost.
- */
+/* Most programs never start a thread, and a locked instruction would be most of the
+ * probe's cost. */
 static inline uint64_t add(_Atomic uint64_t *to, uint64_t amount)
 {
     if (!__libc_single_threaded)

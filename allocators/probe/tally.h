@@ -3,8 +3,8 @@
 
 #include "base/util.h"
 
-/* `block` may be NULL, and is returned. `replaced` is the size of a block that it took over from.
- */
+/* `block` may be NULL, and is returned. `replaced` is the size of a block that it took
+ * over from. */
 void *tally_allocated(void *block, size_t size, size_t replaced);
 
 void tally_freed(size_t size);

@@ -16,6 +16,13 @@ static void *serve(void *context)
     return NULL;
 }
 
+static void background_wait(struct background *background)
+{
+    if (background->is_busy)
+        await(&background->done);
+    background->is_busy = false;
+}
+
 void background_start(struct background *background, void (*function)(void *), void *context)
 {
     background_wait(background);
@@ -31,13 +38,6 @@ void background_start(struct background *background, void (*function)(void *), v
     background->context = context;
     background->is_busy = true;
     sem_post(&background->given);
-}
-
-void background_wait(struct background *background)
-{
-    if (background->is_busy)
-        await(&background->done);
-    background->is_busy = false;
 }
 
 void background_free(struct background *background)

@@ -55,7 +55,6 @@ static struct choices workload_choices(void)
     choices.names[choices.count++] = RECORDED_WORKLOAD;
     for (size_t i = 0; i < LENGTH(studies); i++)
         choices.names[choices.count++] = studies[i].name;
-
     return choices;
 }
 

@@ -4,8 +4,8 @@
 #include "base/error.h"
 
 enum {
-    EXIT_VERDICT = 1
-}; /* over budget, or outputs differ; enum error_kind has the rest */
+    EXIT_VERDICT = 1 /* over budget, or outputs differ; enum error_kind has the rest */
+};
 
 /* Makes signals and exhausted memory end in a clean-up. */
 void console_init(void);

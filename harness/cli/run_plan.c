@@ -232,8 +232,8 @@ struct run_plan run_plan_make(const struct arguments *arguments)
         total *= planner.variables[i].values.list.count;
     if (total > COMMANDS_MAX)
         die_of_usage(arguments, "more commands than the limit of %d", COMMANDS_MAX);
-    /* Commands are compared on equal parameters. A lone command is compared across them, by trace.
-     */
+    /* Commands are compared on equal parameters. A lone command is compared across them,
+     * by trace. */
     size_t group = templates > 1 ? templates : total / MAX(option_count(arguments, "trace"), 1);
 
     struct run_plan plan = {0};

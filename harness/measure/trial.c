@@ -294,8 +294,7 @@ bool trial_count(const struct trial *trial, struct heap_figures *figures, struct
 bool trial_profile(const struct trial *trial, uint64_t peak_bytes, struct dump *dump,
                    struct error *error)
 {
-    /* Beside the dump, so that it can be renamed; by full path, as the command may change folder.
-     */
+    /* Beside the dump, to be renamed; by full path, as the command may change folder. */
     char parent[PATH_MAX], resolved[PATH_MAX], written[PATH_MAX];
     text_format(parent, sizeof parent, "%.*s.", (int)(base_name(dump->path) - dump->path),
                 dump->path);

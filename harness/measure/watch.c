@@ -12,9 +12,10 @@
 
 #define TICK_SECONDS 0.002
 
+/* With many processes, tick less often rather than load them. */
 enum {
     IDLE_PER_SAMPLING = 20
-}; /* with many processes, tick less often rather than load them */
+};
 
 struct task {
     pid_t tid;

@@ -9,8 +9,8 @@
 #define JIT_PREFIX "/tmp/perf-"
 
 enum {
-    GENERATION = 2
-}; /* the last word of an identity */
+    GENERATION = 2 /* the last word of an identity */
+};
 
 struct dso_key {
     struct digest path;

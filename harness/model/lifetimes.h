@@ -1,5 +1,5 @@
-/* A first pass over a trace, to learn which tasks are named again after their exit, and how long.
- */
+/* A first pass over a trace, to learn which tasks are named again after their exit, and
+ * how long. */
 #pragma once
 
 #include "trace/event.h"

@@ -6,8 +6,8 @@
  * profile, and gperftools cuts its dumps after a few thousand.
  */
 enum {
-    DEPTH_MAX = 80
-}; /* a subtree has at most 3/4 of its parent's weight, and that is below 2^32 */
+    DEPTH_MAX = 80 /* a subtree has at most 3/4 of its parent's weight, and that is below 2^32 */
+};
 
 struct path {
     struct node *nodes[DEPTH_MAX];

@@ -3,8 +3,8 @@
 #include "symbols/lines.h"
 
 enum {
-    SHORTEST_NAME = 3
-}; /* perf drops shorter ones */
+    SHORTEST_NAME = 3 /* perf drops shorter ones */
+};
 
 struct symtab perf_map_file_load(int fd, const struct keys *wanted)
 {

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 
 enum {
-    ATTR_KNOWN_SIZE = 88
-}; /* up to sample_regs_user */
+    ATTR_KNOWN_SIZE = 88 /* up to sample_regs_user */
+};
 
 struct attrs attrs_new(void)
 {
