@@ -9,7 +9,7 @@ shift 2
 root=debian/mapbench
 architecture=$(dpkg --print-architecture)
 
-mv $root/usr/share/doc/mapbench/LICENSE $root/usr/share/doc/mapbench/copyright
+cp $root/usr/share/doc/mapbench/LICENSE $root/usr/share/doc/mapbench/copyright
 gzip -9n $root/usr/share/man/man1/mapbench.1
 mkdir -m 755 $root/DEBIAN
 printf 'Source: mapbench\n\nPackage: mapbench\nArchitecture: any\n' >debian/control

@@ -13,7 +13,7 @@ import gate_output
 import render
 import results as results_file
 from console import RED, note, warn
-from failure import BAD_INPUT, BROKEN_MEASUREMENT, BrokenMeasurement, Failure
+from failure import BAD_INPUT, BROKEN_MEASUREMENT, BadInput, BrokenMeasurement, Failure
 from files import append_text, write_text
 
 
@@ -25,6 +25,8 @@ def require(module: str) -> None:
 
 def run_gate(options: argparse.Namespace) -> int:
     results = results_file.load(options.results)
+    if not (options.update or options.budgets == "-" or Path(options.budgets).exists()):
+        raise BadInput(f"there is no {options.budgets}; --update would create it")
     checks = list(gate.soundness(results))
     if not (options.update and checks):
         if options.update:
@@ -35,7 +37,8 @@ def run_gate(options: argparse.Namespace) -> int:
         parsed = budgets.parse(budgets.read(options.budgets), options.budgets, metrics)
         checks = gate.Gate(results, parsed).checks()
         if ungated := sorted({r.name for r in results} - {check.name for check in checks}):
-            warn(f"{len(ungated)} results have no budget, such as {ungated[0]}")
+            more = f" and {len(ungated) - 1} more" if ungated[1:] else ""
+            warn(f"there is no budget for {ungated[0]}{more}")
 
     print(gate_output.for_terminal(checks, options.verbose), flush=True)
     if options.markdown:

@@ -8,7 +8,7 @@ from units import show_bytes
 
 LEGEND = [
     "peak heap: the most bytes requested and not yet freed; the same under every allocator.",
-    "model: the same for threads and maps alone.",
+    "model: the same for threads and maps alone, whose peak may come at another moment.",
     f"saved: peak heap against the reference, '{REFERENCE_STRATEGY}', which copies maps as perf "
     "6.1 does. The percentage is of that replay's heap, which lacks stock perf's larger symbols "
     "and its histogram.",

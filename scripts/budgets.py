@@ -16,6 +16,7 @@ from units import parse_percentage, parse_quantity, parse_ratio
 SCHEMA = 1
 LIMIT_MIB = 8
 DEFAULT_METRIC = "peak_heap_bytes"
+SETTINGS = ("schema", "advisory")
 LIMITS = ("max", "max_increase", "max_ratio", "max_per_fork")
 
 
@@ -75,6 +76,8 @@ def _within(place: str) -> Iterator[None]:
 def _known(word: object, valid: Collection[str], what: str) -> str:
     if isinstance(word, str) and word in valid:
         return word
+    if word in SETTINGS:
+        raise BadInput(f"'{word}' belongs at the top of the file, before any [table]")
     close = difflib.get_close_matches(str(word).lower(), sorted(valid), 1)
     advice = f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(sorted(valid))}"
     raise BadInput(f"unknown {what} '{word}'; {advice}")
@@ -123,7 +126,7 @@ def _baseline(entry: Json, metrics: Collection[str]) -> Baseline:
 
 def _budgets(document: Json, metrics: Collection[str]) -> Budgets:
     for key in document:
-        _known(key, ("schema", "advisory", "tolerance", "budget", "baseline"), "key")
+        _known(key, (*SETTINGS, "tolerance", "budget", "baseline"), "key")
     if document.get("schema", SCHEMA) != SCHEMA:
         raise BadInput(f"it has schema {document['schema']!r}; this mapbench reads {SCHEMA}")
 
@@ -131,7 +134,8 @@ def _budgets(document: Json, metrics: Collection[str]) -> Budgets:
     budgets = Budgets(advisory=[_known(metric, metrics, "metric") for metric in advisory])
     for metric, value in _get(document, "tolerance", dict, {}).items():
         with _within("[tolerance]"):
-            budgets.tolerances[_known(metric, metrics, "metric")] = parse_percentage(value)
+            _known(metric, metrics, "metric")
+            budgets.tolerances[metric] = parse_percentage(value)
     entries = document.get("budget", [])
     for number, entry in enumerate(entries if isinstance(entries, list) else [None], 1):
         with _within(f"budget {number}"):

@@ -1,5 +1,6 @@
 """Checks results against budgets."""
 
+import difflib
 from dataclasses import dataclass, field
 from enum import Enum
 from fractions import Fraction
@@ -137,7 +138,9 @@ class Gate:
         matches = [(result, stars) for result in self.results
                    if (stars := rule.match(result.name)) is not None]
         if not matches:
-            yield Check(Verdict.BROKEN, rule.pattern, rule.metric, "this rule matches no result")
+            close = difflib.get_close_matches(rule.pattern, self.by_name, 1, cutoff=0)
+            yield Check(Verdict.BROKEN, rule.pattern, rule.metric, "this rule matches no result"
+                        + "".join(f"; the nearest name is {name}" for name in close))
         for result, stars in matches:
             yield self._check(rule, result, stars)
 

@@ -68,7 +68,7 @@ def finish(path: str, form: str, folder: Path | None) -> None:
     results = results_file.load([path])
     if folder:
         if count := sum(len(result.items("profiles")) for result in results):
-            note(f"running pprof on {count} heap profiles")
+            note(f"running pprof on {count} heap profile{'s' * (count > 1)}")
         pprof.add_functions(results, folder)
         write_text(folder / "results.json", results_file.to_json(results))
         _write_differences(results, folder)

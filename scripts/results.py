@@ -3,8 +3,10 @@
 import json
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Callable, Iterable
 
+from console import warn
 from failure import BadInput
 from files import read_text
 
@@ -81,6 +83,8 @@ class Result:
 
 
 def load_document(path: str) -> Json:
+    if Path(path).is_dir():
+        path = str(Path(path) / "results.json")
     try:
         document = json.loads(read_text(path, LIMIT_MIB))
     except (ValueError, RecursionError) as error:
@@ -119,7 +123,14 @@ def merged(results: list[Result]) -> list[Result]:
     if mixed := workloads_with_several_traces(results):
         raise BadInput(f"the results for the workload '{mixed[0]}' come from different traces, "
                        "so they cannot be shown together")
-    return [group[0] for group in grouped(results, lambda result: result.name).values()]
+    groups = grouped(results, lambda result: result.name).values()
+    for first, *others in groups:
+        differing = [metric for metric in first.data["metrics"] if not is_noisy(metric) and any(
+            other.metric(metric) not in (None, first.metric(metric)) for other in others)]
+        if differing:
+            warn(f"only the first result named {first.name} is shown, though another differs in "
+                 f"{differing[0]}; to compare two builds, give both to one run or elf")
+    return [group[0] for group in groups]
 
 
 def to_json(results: list[Result]) -> str:

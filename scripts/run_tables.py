@@ -4,14 +4,17 @@ from results import Result, grouped, of_kind, reference_of
 from tables import Cell, Table
 from units import show
 
+RSS_RESOLUTION = 256 * 1024
+RSS_PARTS = ("peak_rss_anonymous_bytes", "peak_rss_file_bytes")
+
 # Label, metric, and the smallest difference that the method can resolve.
 ROWS = [
     ("peak heap", "peak_heap_bytes", 0.0),
     ("allocations", "allocations", 0.0),
-    ("peak RSS", "peak_rss_bytes", 256 * 1024),
-    ("anonymous RSS", "peak_rss_anonymous_bytes", 256 * 1024),
-    ("file-backed RSS", "peak_rss_file_bytes", 256 * 1024),
-    ("RSS, all processes", "peak_tree_rss_bytes", 256 * 1024),
+    ("peak RSS", "peak_rss_bytes", RSS_RESOLUTION),
+    ("anonymous RSS", "peak_rss_anonymous_bytes", RSS_RESOLUTION),
+    ("file-backed RSS", "peak_rss_file_bytes", RSS_RESOLUTION),
+    ("RSS, all processes", "peak_tree_rss_bytes", RSS_RESOLUTION),
     ("wall time", "wall_seconds", 0.002),
     ("CPU time", "cpu_seconds", 0.004),
 ]
@@ -28,8 +31,17 @@ def spread(runs: list[float]) -> float:
     return max(runs) - min(runs) if runs else 0
 
 
+def missed_the_peak(result: Result, metric: str) -> bool:
+    """Whether it is a sampled part of RSS, and the parts fall well short of the exact whole."""
+    parts = sum(result.metric(part) or 0 for part in RSS_PARTS)
+    whole = result.metric("peak_rss_bytes") or 0
+    return metric in RSS_PARTS and whole - parts > max(RSS_RESOLUTION, whole / 20)
+
+
 def figure(result: Result, metric: str) -> Cell:
     value = result.metric(metric)
+    if value is not None and missed_the_peak(result, metric):
+        return Cell(f"at least {show(value, metric)}", value)
     if value is None or len(result.runs(metric)) < 2:
         return Cell.of(value, metric)
     half_range = 50 * spread(result.runs(metric)) / value if value else 0
@@ -38,7 +50,8 @@ def figure(result: Result, metric: str) -> Cell:
 
 def change(reference: Result, result: Result, metric: str, resolution: float) -> list[Cell]:
     before, after = reference.metric(metric), result.metric(metric)
-    if before is None or after is None:
+    if before is None or after is None or any(missed_the_peak(side, metric)
+                                              for side in (reference, result)):
         return [Cell("-"), Cell("-")]
     runs = reference.runs(metric), result.runs(metric)
     if abs(after - before) <= max(resolution, *map(spread, runs)):

@@ -171,3 +171,10 @@ def test_writing_to_standard_output_spares_a_log(gate, tmp_path):
     execute("sh", "-c", '"$0" gate 0.json -b budgets.toml --junit stdout >>log', MAPBENCH,
             cwd=tmp_path)
     assert re.match(r"earlier\nPASS.*\n<\?xml", (tmp_path / "log").read_text())
+
+
+def test_advice_on_first_mistakes(gate):
+    assert "--update would create it" in gate(None, status=2)
+    assert "nearest name is a/perf/glibc" in gate(budget("max = 1", name="a/perf"), status=3)
+    assert "belongs at the top" in gate('[tolerance]\nadvisory = ["forks"]\n', status=2)
+    assert "empty word" in gate(budget("max = 1"), "--markdown", "", status=2)

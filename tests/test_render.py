@@ -7,7 +7,9 @@ import re
 import shutil
 from xml.etree import ElementTree
 
-from support import ROOT, mapbench
+import pytest
+
+from support import MIB, ROOT, mapbench
 
 BASELINE = ROOT / "results/baseline.json"
 HOSTILE = "=<img src=x onerror=alert(1)>|$\\frac{$[a](b)"
@@ -57,3 +59,33 @@ def test_names_stay_text(tmp_path):
     assert {len(row) for row in rows} == {5} and any(row[1] == "'" + HOSTILE for row in rows)
     assert not any(cell.startswith(("=", "+", "@")) for row in rows for cell in row)
     assert max(map(len, (tmp_path / "tables.txt").read_text().splitlines())) <= 72
+
+
+def saved_run(path, **metrics):
+    result = {"name": "app/glibc", "kind": "run", "label": "app", "metrics": metrics}
+    path.write_text(json.dumps({"schema": 1, "results": [result]}))
+    return path
+
+
+def test_a_result_that_is_left_out_draws_a_warning(tmp_path):
+    first = saved_run(tmp_path / "a", peak_heap_bytes=100, wall_seconds=1)
+    slower = saved_run(tmp_path / "b", peak_heap_bytes=100, wall_seconds=2)
+    larger = saved_run(tmp_path / "c", peak_heap_bytes=101, wall_seconds=1)
+    assert mapbench("render", first, slower).err == ""
+    assert "differs in peak_heap_bytes" in mapbench("render", first, larger).err
+
+
+@pytest.mark.parametrize("anonymous,shown", [(30, "30.0 MiB"), (10, "at least 10.0 MiB")])
+def test_sampled_rss_that_missed_the_peak_says_so(anonymous, shown, tmp_path):
+    path = saved_run(tmp_path / "a", peak_rss_bytes=32 * MIB, peak_rss_file_bytes=2 * MIB,
+                     peak_rss_anonymous_bytes=anonymous * MIB)
+    assert re.search(r"anonymous RSS +(.*)", mapbench("render", path).out)[1] == shown
+
+
+@pytest.mark.parametrize("folder", sorted((ROOT / "tests/released").iterdir()),
+                         ids=lambda folder: folder.name)
+def test_files_of_every_released_schema_open_whole(folder, tmp_path):
+    merged = mapbench("render", folder, "--format", "json", "-o", tmp_path).out
+    assert json.loads(merged) == json.loads((folder / "results.json").read_text())
+    verdict = mapbench("gate", folder, "--budgets", folder / "budgets.toml", "--verbose").out
+    assert all(f" {result['name']} " in verdict for result in json.loads(merged)["results"])

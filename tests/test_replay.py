@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
@@ -189,3 +190,13 @@ def test_listing_mmaps_does_not_grow_with_forks(shape, synth):
     few, many = (metrics("buildids", synth(shape, "--forks", forks), "--method", "mmaps")
                  for forks in (500, 5000))
     assert few["peak_heap_bytes"] == many["peak_heap_bytes"] and many["peak_model_bytes"] == 0
+
+
+def test_bench_tells_namesakes_apart(small, tmp_path):
+    for folder in ("a", "b"):
+        (tmp_path / folder).mkdir()
+        shutil.copy(small("shell"), tmp_path / folder / "perf.data")
+    found = results("bench", "a/perf.data", "b/perf.data", "--strategy", "perf", "-r", 1,
+                    "--allocator", "glibc", "--no-profiles", "--no-stock-perf", cwd=tmp_path)
+    assert [result["workload"] for result in found] == ["a_perf.data", "b_perf.data"]
+    assert "--workload jit" in mapbench("bench", "jit", status=2, cwd=tmp_path).err

@@ -115,3 +115,12 @@ def test_every_late_record_is_counted(tmp_path):
     path = trace.save(tmp_path / "t")
     for command in ("report", "replay"):
         assert "3 records" in mapbench(command, path).err
+
+
+def test_perfs_spellings(tmp_path):
+    trace = pd.family()
+    trace.raw(78, trace.words([2, 1]) + pd.padded("cpu-clock:u"))
+    path = tmp_path / "t"
+    path.write_bytes(trace.as_pipe())
+    assert "'cpu-clock:u'" in mapbench("report", path, "--event", "cpu-clock").out
+    assert rows(path, "--sort", "symbol") == rows(path, "--sort", "sym")

@@ -4,7 +4,7 @@ import pytest
 
 import perfdata as pd
 from perfdata import PID
-from support import (SHAPES, execute, mapbench, metrics, needs_perf, record, results,
+from support import (SHAPES, execute, mapbench, metrics, needs_perf, record, results, samples,
                      symbol_flags)
 
 
@@ -107,3 +107,9 @@ def test_explain_names_the_cause(synth, recorded):
         "name": "server", "forks": 500, "maps": 400_000}
     assert "Forks are not the cause" in mapbench("explain", synth("threads")).out
     assert "the call graph" in mapbench("explain", recorded("-g")).out
+
+
+def test_a_slimmed_synthetic_trace_keeps_its_symbols(small, tmp_path):
+    for _ in range(2):
+        assert mapbench("slim", small("prefork"), "-o", tmp_path / "slim.data").err == ""
+    assert samples(tmp_path / "slim.data") == samples(small("prefork"))

@@ -209,3 +209,16 @@ def test_the_probe_agrees_with_the_replays_own_count(synth):
     own = metrics("replay", trace)["peak_heap_bytes"]
     probed = metrics("run", "-r", 1, f"{PLAIN} replay {trace} --samples")["peak_heap_bytes"]
     assert probed == pytest.approx(own, rel=0.002)
+
+
+def test_a_name_never_lands_on_the_wrong_command():
+    assert "name them all" in once("true", "-n", "patched", "false", status=2).err
+    found = results("run", "-r", 1, "-n", "first", "true", "true 2")
+    assert [result["label"] for result in found] == ["first", "true 2"]
+
+
+@pytest.mark.parametrize("command,advice", [
+    ("A=1 true", "put env before it"), ("planted", "put ./ before it"), ("1000", "quote the whole"),
+])
+def test_advice_on_a_command_that_is_not_found(command, advice, planted):
+    assert advice in once(command, status=3, cwd=planted.parent).err

@@ -107,3 +107,12 @@ def test_a_32_bit_task_does_not_get_our_vdso(tmp_path):
             trace.sample(PID, start + offset)
     named = {len(row[4]) for row in samples(trace.save(tmp_path / "t")) if row[6] != "[unknown]"}
     assert named == {12}
+
+
+@pytest.mark.parametrize("options", [(), ("-o", "-")], ids=["file", "pipe"])
+def test_a_recording_ignores_symbols_left_by_synth(options, recorded, tmp_path):
+    path = tmp_path / "perf.data"
+    mapbench("synth", "shell", "--forks", 5, "-o", path)
+    shutil.copy(recorded(*options), path)
+    assert samples(path) == samples(recorded(*options))
+    assert "ignoring" in mapbench("report", path).err

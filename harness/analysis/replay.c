@@ -26,7 +26,7 @@ static bool open_replay(struct replay *replay, const char *path, const struct st
                         bool is_hopeful, struct error *error)
 {
     *replay = (struct replay){
-        .reader = reader_open(path, is_hopeful ? ORDER_OF_TASKS : ORDER_OF_PERF, error),
+        .reader = reader_open(path, ORDER_OF_PERF, error),
         .lifetimes = lifetimes_new(),
         .counter_values = TABLE_OF(HEAP_READER, struct counter_value, value),
     };
@@ -35,6 +35,8 @@ static bool open_replay(struct replay *replay, const char *path, const struct st
     bool is_pipe = source_is_pipe(reader_source(replay->reader));
     bool scans = strategy->reclaims_exited && !is_pipe && !is_hopeful;
     replay->is_hopeful = is_hopeful && !is_pipe;
+    if (replay->is_hopeful)
+        reader_allow_bursts(replay->reader);
     if (scans && !scan_lifetimes(replay, path, error)) {
         lifetimes_free(&replay->lifetimes);
         return false;

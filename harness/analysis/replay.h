@@ -30,16 +30,17 @@ bool replay_open(struct replay *replay, const char *path, const struct strategy 
                  struct error *error);
 
 /*
- * For a caller that only counts samples, and can start over. It lets samples overtake each other,
- * and skips the scan: most traces name no task long after its exit. Once replay_lost_hope, discard
- * all that came of this replay and use replay_open.
+ * For a caller that only counts samples, and can start over. Unless the trace is a pipe, it lets
+ * samples overtake each other and skips the scan: most traces give each tid one pid, and name no
+ * task long after its exit. Once replay_lost_hope, discard all that came of it and use replay_open.
  */
 bool replay_open_hopefully(struct replay *replay, const char *path, const struct strategy *strategy,
                            struct error *error);
 
 static inline bool replay_lost_hope(const struct replay *replay)
 {
-    return replay->is_hopeful && replay->machine.reaper.was_surprised;
+    const struct machine *machine = &replay->machine;
+    return replay->is_hopeful && (machine->reaper.was_surprised || machine->threads.saw_other_pid);
 }
 
 void replay_close(struct replay *replay);

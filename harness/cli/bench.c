@@ -6,8 +6,13 @@
 #include "cli/profiles.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #define RECORDED_WORKLOAD "kernel-build"
+
+enum {
+    LABEL_MAX = 90 /* leaves room for a number in a safe_file_name */
+};
 
 /* The default workloads are the shapes, then the recording, then these. */
 static const struct {
@@ -78,14 +83,21 @@ static void bench_defaults(const struct bench *bench, struct chosen chosen)
 }
 
 /* Two traces must share neither a name nor, through it, their files in the output folder. */
-static struct path unused_label(struct names *used, const char *trace)
+static struct path unused_label(struct names *used, const struct arguments *arguments,
+                                const char *trace)
 {
-    struct path plain = trace_label(trace), label = plain;
+    struct path plain = trace_label(trace);
+    size_t namesakes = 0;
+    array_for_each(const char *, other, &arguments->operands)
+        namesakes += same_text(trace_label(*other).text, plain.text);
+    if (namesakes > 1)
+        plain = safe_file_name(trace + strlen(trace) - MIN(strlen(trace), LABEL_MAX));
+    struct path label = plain;
     for (size_t number = 2, count = used->ids.count;; number++) {
         names_add(used, safe_file_name(label.text).text);
         if (used->ids.count > count)
             return label;
-        label = path_of("%.90s-%zu", plain.text, number);
+        label = path_of("%.*s-%zu", LABEL_MAX, plain.text, number);
     }
 }
 
@@ -94,7 +106,7 @@ static void bench_traces(const struct bench *bench)
     const struct arguments *arguments = bench->arguments;
     struct names used = names_new(HEAP_ANALYSIS);
     for (size_t i = 0; i < arguments->operands.count; i++) {
-        struct path label = unused_label(&used, arguments->operands.items[i]);
+        struct path label = unused_label(&used, arguments, arguments->operands.items[i]);
         note("[%zu/%zu] %s", i + 1, arguments->operands.count, label.text);
         bench_recording(bench, label.text, arguments->operands.items[i]);
     }
@@ -109,6 +121,19 @@ static struct chosen strategies_with_reference(const struct arguments *arguments
         if (chosen_has(&asked, i) || &strategies[i] == STRATEGY_REFERENCE)
             chosen.positions[chosen.count++] = i;
     return chosen;
+}
+
+/* Better to hear of a mistyped last trace now than after the others. */
+static void check_traces(const struct arguments *arguments)
+{
+    struct choices workloads = workload_choices();
+    array_for_each(const char *, trace, &arguments->operands) {
+        for (size_t i = 0; i < workloads.count; i++)
+            if (same_text(*trace, workloads.names[i]) && access(*trace, F_OK) != 0)
+                die_of_usage(arguments, "there is no trace %s; did you mean --workload %s?", *trace,
+                             *trace);
+        needs_unpacking(*trace);
+    }
 }
 
 static int run(const struct arguments *arguments)
@@ -129,9 +154,7 @@ static int run(const struct arguments *arguments)
     if (option_flag(arguments, "workload") && arguments->operands.count)
         die_of_usage(arguments,
                      "--workload chooses among the default workloads, so it takes no TRACE");
-    /* Better to hear of a mistyped last trace now than after the others. */
-    array_for_each(const char *, trace, &arguments->operands)
-        needs_unpacking(*trace);
+    check_traces(arguments);
 
     for (size_t i = 0; bench.profiles && i < ALLOCATOR_COUNT; i++)
         if (allocators[i]->profiler)

@@ -35,9 +35,9 @@ static void print_list(const struct file_list *list)
 static int run(const struct arguments *arguments)
 {
     struct choices methods = {
-        "method",
-        METHOD_COUNT,
-        {buildid_method_names[METHOD_HITS], buildid_method_names[METHOD_MMAPS]}};
+        .what = "method",
+        .count = METHOD_COUNT,
+        .names = {buildid_method_names[METHOD_HITS], buildid_method_names[METHOD_MMAPS]}};
     const char *trace = arguments->operands.items[0];
     const struct strategy *strategy = option_strategy(arguments, STRATEGY_LEAN);
     struct trace_input input = trace_input_for(arguments, trace);

@@ -116,16 +116,16 @@ static void print_verdict(const struct explanation *explanation)
 
 static void print_limits(const struct census *census)
 {
-    printf("Not predicted: perf's code and start-up heap, allocator overhead%s%s%s%s%s.\n",
-           census->has_callchains ? ",\n  the call graph with its extra rows and symbols, which "
-                                    "can outweigh all the above"
-                                  : "",
-           census->has_user_stacks ? ",\n  DWARF unwinding" : "",
-           census->has_branch_stacks ? ",\n  the rows of branch stacks" : "",
-           census->stats.has_aux_data ? ",\n  decoding the AUX data" : "",
-           census->mismatches.count
-               ? ",\n  the symbols of binaries that differ from the recorded ones"
-               : "");
+    printf(
+        "Not predicted: perf's code, allocator overhead, a few MiB of library buffers%s%s%s%s%s.\n",
+        census->has_callchains ? ",\n  the call graph with its extra rows and symbols, which "
+                                 "can outweigh all the above"
+                               : "",
+        census->has_user_stacks ? ",\n  DWARF unwinding" : "",
+        census->has_branch_stacks ? ",\n  the rows of branch stacks" : "",
+        census->stats.has_aux_data ? ",\n  decoding the AUX data" : "",
+        census->mismatches.count ? ",\n  the symbols of binaries that differ from the recorded ones"
+                                 : "");
 }
 
 static void add_culprits(json_t *result, const char *key, const struct culprit *culprits,

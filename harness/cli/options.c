@@ -63,7 +63,7 @@ static const struct option *find_option(const struct arguments *arguments, const
 /* Returns the last word that it used. */
 static const char *const *take_option(struct arguments *arguments, const char *const *word)
 {
-    struct given_option given = {0};
+    struct given_option given = {.operands_before = arguments->operands.count};
     given.option = find_option(arguments, *word, &given.values[0]);
     const char *value = given.option->value;
     if (!value && given.values[0])
@@ -161,7 +161,8 @@ size_t choose_one(const struct choices *choices, const char *word)
 {
     char valid[256] = "";
     for (size_t i = 0; i < choices->count; i++) {
-        if (same_text(choices->names[i], word))
+        if (same_text(choices->names[i], word) ||
+            (choices->aliases[i] && same_text(choices->aliases[i], word)))
             return i;
         text_append(valid, sizeof valid, "%s%s", i ? ", " : "", choices->names[i]);
     }

@@ -28,6 +28,7 @@ struct command {
 struct given_option {
     const struct option *option;
     const char *values[2];
+    size_t operands_before;
 };
 
 struct arguments {
@@ -69,6 +70,7 @@ struct choices {
     const char *what; /* such as "strategy" */
     size_t count;
     const char *names[CHOICES_MAX];
+    const char *aliases[CHOICES_MAX]; /* a second name for some */
 };
 
 /* Positions among the choices, in the order given and without repeats. */

@@ -1,8 +1,7 @@
+#include "analysis/filter.h"
 #include "cli/commands.h"
 #include "cli/job.h"
 #include "symbols/demangle.h"
-
-#include "analysis/filter.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -63,7 +62,8 @@ static void print_summary(const json_t *result, const struct outcome *outcome)
         if (outcome->heap.at_peak_by_kind[kind])
             printf("  %-16s%12s\n", heap_kind_names[kind],
                    text_bytes(outcome->heap.at_peak_by_kind[kind]).text);
-    print_bytes(metrics, "peak model", "peak_model_bytes");
+    printf("%-18s%12s  threads and maps, at their own peak\n", "peak model",
+           text_bytes(outcome->heap.peak_model_bytes).text);
     print_bytes(metrics, "held by allocator", "allocator_held_bytes");
     print_bytes(metrics, "peak RSS", "peak_rss_bytes");
     printf("%-18s%12s\n", "allocations", text_count(outcome->heap.allocations).text);

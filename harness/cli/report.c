@@ -65,10 +65,23 @@ static const struct attrs *attrs_of(const struct report *report)
     return &reader_header(report->replay.reader)->attrs;
 }
 
+static bool has_event_named(const struct report *report, const char *name)
+{
+    array_for_each(const struct attr, attr, &attrs_of(report)->list) {
+        if (same_text(attr->name, name))
+            return true;
+    }
+    return false;
+}
+
 static bool is_selected(const struct report *report, size_t attr)
 {
     const char *wanted = option_text(report->arguments, "event", NULL);
-    return !wanted || same_text(attrs_of(report)->list.items[attr].name, wanted);
+    const char *name = attrs_of(report)->list.items[attr].name;
+    /* perf adds modifiers of its own, such as :u for a user without privilege. */
+    return !wanted || same_text(name, wanted) ||
+           (starts_with(name, wanted) && name[strlen(wanted)] == ':' &&
+            !has_event_named(report, wanted));
 }
 
 static void check_event_exists(const struct report *report)
@@ -142,7 +155,8 @@ static int run(const struct arguments *arguments)
                                          [SORT_PID] = "pid",
                                          [SORT_TID] = "tid",
                                          [SORT_DSO] = "dso",
-                                         [SORT_SYM] = "sym"}};
+                                         [SORT_SYM] = "sym"},
+                                        {[SORT_SYM] = "symbol"}};
     struct rows_format format = {
         .keys = choose_many(arguments, "sort", &keys, "comm,dso,sym"),
         .percent_limit = option_real(arguments, "percent-limit", 0, 100),
@@ -168,7 +182,7 @@ static int run(const struct arguments *arguments)
     must(replay_open_hopefully(&report.replay, input.path.text, strategy, &error), &error);
     while (!read_trace(&report, &options)) {
         report_free(&report);
-        progress("Looking for tasks that are sampled after their exit");
+        progress("Counting samples again, in strict order");
         must(replay_open(&report.replay, input.path.text, strategy, &error), &error);
     }
     symbolizer_init(&report.symbolizer, &symbol_options, &report.replay);

@@ -252,7 +252,8 @@ const struct command run_command = {
         "Runs the commands in turn, and compares each with the first. Each run executes a\n"
         "command twice: plainly for time and RSS, and with a counting probe for the heap.\n"
         "For a process tree, peaks are those of its largest process, and allocations and\n"
-        "CPU time are sums. Commands are split into words and run without a shell.",
+        "CPU time are sums. Each command is one argument, so quote it. It is split into\n"
+        "words, as a shell would split it, and run without one.",
     .example = "mapbench run --trace perf.data 'perf report -i {trace}' './perf report -i {trace}'",
     .options =
         (const struct option[]){
@@ -260,7 +261,8 @@ const struct command run_command = {
             {"warmup", 'w', "N", "unmeasured runs before them (default: 0)"},
             {"prepare", 'p', "COMMAND",
              "run this before each execution; once for all, or once per command"},
-            {"command-name", 'n', "NAME", "name the next command in the results"},
+            {"command-name", 'n', "NAME",
+             "name a command in the results; names and commands pair up in order"},
             {"parameter-list", 'L', "VAR A,B,...",
              "repeat the commands with each value in place of {VAR}"},
             {"trace", 0, "FILE", "repeat the commands with each FILE in place of {trace}"},

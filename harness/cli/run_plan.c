@@ -220,6 +220,11 @@ static const char *option_for(const struct arguments *arguments, const char *nam
                      arguments->operands.count);
     const struct given_option *given =
         option_nth(arguments, name, is_shared && count == 1 ? 0 : command);
+    /* In `./old -n x ./new`, nothing says which of the two is meant. */
+    if (given && !is_shared && count < arguments->operands.count &&
+        given->operands_before > command)
+        die_of_usage(arguments, "--%s %s could mean either of two commands; name them all", name,
+                     given->values[0]);
     return given ? given->values[0] : NULL;
 }
 

@@ -8,6 +8,9 @@ static int forward(const struct arguments *arguments)
     *array_push(HEAP_ANALYSIS, &words) = heap_copy_text(HEAP_ANALYSIS, arguments->command->name);
     array_for_each(const struct given_option, given, &arguments->options) {
         const char *value = given->values[0];
+        if (value && !*value)
+            die_of_usage(arguments, "--%s needs %s, and was given an empty word",
+                         given->option->name, given->option->value);
         struct path word =
             path_of("--%s%s%s", given->option->name, value ? "=" : "", value ? value : "");
         *array_push(HEAP_ANALYSIS, &words) = heap_copy_text(HEAP_ANALYSIS, word.text);
@@ -34,7 +37,7 @@ static int run_gate(const struct arguments *arguments)
 static int run_render(const struct arguments *arguments)
 {
     static const struct choices formats = {
-        "format", 5, {"table", "markdown", "csv", "text", "json"}};
+        .what = "format", .count = 5, .names = {"table", "markdown", "csv", "text", "json"}};
     choose_one(&formats, option_text(arguments, "format", formats.names[0]));
     return forward(arguments);
 }

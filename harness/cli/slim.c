@@ -15,6 +15,8 @@ static int run(const struct arguments *arguments)
     progress("Slimming the trace");
     must(slim(trace, output, &summary, &error), &error);
     progress_clear();
+    struct trace_input input = trace_input_for(arguments, trace);
+    trace_share_symbols(&input, output);
 
     warn_about_trace(trace, &summary.stats, 0, NULL);
     if (summary.stats.has_aux_data)

@@ -5,6 +5,7 @@
 #include "measure/launch.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +15,21 @@ static bool is_kind(const char *path, mode_t kind)
     return stat(path, &status) == 0 && (status.st_mode & S_IFMT) == kind;
 }
 
+/* perf record notes the kernel's release, and synth does not. */
+static bool is_recording(const char *path)
+{
+    struct error ignored;
+    struct event event = {0};
+    struct reader *reader = trace_is_pipe(path) ? NULL : reader_open(path, ORDER_OF_FILE, &ignored);
+    if (!reader)
+        return false;
+    while (reader_next(reader, &event, &ignored) == STEP_ITEM && event.kind == EVENT_OTHER)
+        ; /* in pipe mode, the header's records come first */
+    bool has_release = *reader_header(reader)->kernel_release;
+    reader_close(reader);
+    return has_release;
+}
+
 /* A mistyped path would otherwise only show as samples without symbols. */
 static struct path symbol_path(const struct arguments *arguments, const char *option,
                                const char *trace, mode_t kind)
@@ -21,12 +37,16 @@ static struct path symbol_path(const struct arguments *arguments, const char *op
     const char *given = option_text(arguments, option, NULL);
     struct path path = given ? path_of("%s", given) : path_of("%s.%s", trace, option);
     errno = kind == S_IFDIR ? ENOTDIR : EINVAL;
-    if (is_kind(path.text, kind) && access(path.text, R_OK) == 0)
-        return path;
-    if (given)
+    bool is_there = is_kind(path.text, kind) && access(path.text, R_OK) == 0;
+    if (given && !is_there)
         die_with(ERROR_INPUT, "--%s %s: %s", option, given,
                  errno == EINVAL ? "not a regular file" : strerror(errno));
-    return (struct path){""};
+    if (!given && is_there && is_recording(trace)) {
+        warn("ignoring %s, as the trace is no longer a synthetic one; --%s would use it", path.text,
+             option);
+        is_there = false;
+    }
+    return is_there ? path : (struct path){""};
 }
 
 struct trace_input trace_input_for(const struct arguments *arguments, const char *path)
@@ -37,6 +57,23 @@ struct trace_input trace_input_for(const struct arguments *arguments, const char
         .kallsyms = symbol_path(arguments, "kallsyms", path, S_IFREG),
         .no_symbols = option_flag(arguments, "no-symbols"),
     };
+}
+
+void trace_share_symbols(const struct trace_input *input, const char *copy)
+{
+    const char *const files[][2] = {{"symfs", input->symfs.text},
+                                    {"kallsyms", input->kallsyms.text}};
+    for (size_t i = 0; i < LENGTH(files); i++) {
+        struct path link = path_of("%s.%s", copy, files[i][0]), target;
+        struct stat status;
+        if (!realpath(files[i][1], target.text))
+            continue;
+        if (lstat(link.text, &status) == 0 && S_ISLNK(status.st_mode))
+            unlink(link.text);
+        if (symlink(target.text, link.text) != 0)
+            warn("cannot link %s: %s; for its symbols, give --%s %s", link.text, strerror(errno),
+                 files[i][0], files[i][1]);
+    }
 }
 
 struct symbol_options trace_symbol_options(const struct trace_input *input)

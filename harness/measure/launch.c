@@ -69,6 +69,17 @@ static _Noreturn void become_child(const struct launch *launch, int channel)
     _exit(127);
 }
 
+static const char *advice_for(const char *program, int code)
+{
+    if (code != ENOENT)
+        return "";
+    if (strchr(program, '='))
+        return "; to set a variable, put env before it";
+    if (!strchr(program, '/') && access(program, X_OK) == 0)
+        return "; for the one in this folder, put ./ before it";
+    return "; if it is only part of a command or path, quote the whole";
+}
+
 static bool release_child(const struct launch *launch, int channel, double *started,
                           struct error *error)
 {
@@ -82,7 +93,8 @@ static bool release_child(const struct launch *launch, int channel, double *star
         *started = clock_seconds();
     int code;
     if (file_write_all(channel, "", 1) && read(channel, &code, sizeof code) == sizeof code)
-        return fail_measurement(error, "cannot run %s: %s", launch->argv[0], strerror(code));
+        return fail_measurement(error, "cannot run %s: %s%s", launch->argv[0], strerror(code),
+                                launch->ptrace_options ? advice_for(launch->argv[0], code) : "");
     return true;
 }
 

@@ -57,6 +57,7 @@ static struct thread *find_or_create(struct threads *threads, int32_t pid, int32
     struct thread *thread = threads_find(threads, tid);
     if (!thread)
         return thread_new(threads, pid, tid);
+    threads->saw_other_pid |= thread->pid != pid;
     /* Only an unknown pid is ever corrected. */
     if (thread->pid == -1 && pid != -1) {
         thread->pid = pid;

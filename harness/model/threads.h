@@ -20,8 +20,7 @@ struct thread {
     struct process *process;
     uint32_t serial; /* tells apart the threads that one tid has stood for */
     bool exited;
-    bool
-        overdue; /* the reaper would have taken it, but other threads still find their maps by it */
+    bool overdue; /* for the reaper, but other threads still find their maps by it */
 };
 
 enum {
@@ -36,6 +35,7 @@ struct threads {
     uint32_t serials, process_ids;
     uint64_t inherited_maps;
     struct space_stats stats;
+    bool saw_other_pid; /* a tid came with two pids, so it mattered which came first */
 };
 
 void threads_init(struct threads *threads, const struct strategy *strategy);

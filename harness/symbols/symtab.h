@@ -47,9 +47,8 @@ enum {
 
 struct raw_symbol {
     uint64_t start, end;
-    uint32_t name; /* an offset in its store */
-    uint32_t
-        store : 2; /* 0 is the builder's own text; the rest are for `read_name` to tell apart */
+    uint32_t name;      /* an offset in its store */
+    uint32_t store : 2; /* 0 is the builder's own text; `read_name` tells the rest apart */
     uint32_t binding : 2;
     uint32_t order : 28;
 };

@@ -85,7 +85,7 @@ struct event {
     };
     struct record record; /* no bytes if the event comes from the file's header */
     size_t trailer_size;
-    /* With ORDER_OF_TASKS, plain samples that are due next. The caller empties it. */
+    /* If the reader allows bursts, plain samples that are due next. The caller empties it. */
     struct cursor burst;
 };
 

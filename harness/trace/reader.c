@@ -8,6 +8,7 @@
 struct reader {
     const char *path;
     enum reader_order order;
+    bool allows_bursts;
     struct parts parts;
     size_t part; /* being framed; the count once all are read */
     int part_fd;
@@ -95,6 +96,11 @@ void reader_close(struct reader *reader)
     header_free(&reader->header);
     parts_free(&reader->parts);
     heap_free(HEAP_READER, reader, sizeof *reader);
+}
+
+void reader_allow_bursts(struct reader *reader)
+{
+    reader->allows_bursts = true;
 }
 
 static void count_event(struct trace_stats *stats, const struct event *event)
@@ -214,7 +220,7 @@ static enum step read_ahead(struct reader *reader, struct event *event, struct e
 static enum step release(struct reader *reader, struct event *event, struct error *error)
 {
     enum step step = queue_pop(&reader->queue, reader->release_ns, &event->record,
-                               reader->order == ORDER_OF_TASKS ? &event->burst : NULL, error);
+                               reader->allows_bursts ? &event->burst : NULL, error);
     if (step != STEP_ITEM)
         return step;
     if (!event_decode(event, &reader->header.attrs)) {

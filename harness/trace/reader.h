@@ -16,13 +16,14 @@ enum reader_order {
      *     delivered:     |     1 2 3 4 5   6
      */
     ORDER_OF_PERF,
-    /* The same, except that samples may overtake each other, which is all that counting needs. */
-    ORDER_OF_TASKS,
 };
 
 /* `path` is a file, a directory or "-", and must outlive the reader. Errors name it. */
 struct reader *reader_open(const char *path, enum reader_order order, struct error *error);
 void reader_close(struct reader *reader);
+
+/* Lets plain samples overtake each other, and come in an event's `burst`. */
+void reader_allow_bursts(struct reader *reader);
 
 /*
  * The event lasts until the next call. Damage is no error: it ends the file in which it lies,

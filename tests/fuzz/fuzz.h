@@ -3,16 +3,15 @@
 #include "base/file.h"
 #include "base/heap.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static inline void require(bool condition)
-{
-    if (!condition)
-        abort();
-}
+/* Like assert, which NDEBUG would remove. */
+#define require(condition) \
+    ((condition) ? (void)0 : (fprintf(stderr, "not true: %s\n", #condition), abort()))
 
 /* The parsers read files. */
 static inline int file_holding(const uint8_t *data, size_t size)
