@@ -77,8 +77,9 @@ def is_plt(symbol):
     return "@plt" in symbol or symbol in ("_init", ".plt")
 
 
-def assert_agrees_with_perf(trace, *words, in_order=True, symbols_of=None):
-    """`symbols_of` limits the comparison of symbols to those comms."""
+def assert_agrees_with_perf(trace, *words, in_order=True, system_wide=False):
+    """perf enters the namespaces of live strangers, and so leaves any chroot. System-wide, its
+    user symbols and the names of its JIT maps may therefore come from elsewhere."""
     ours = [(r[3].strip(), r[2], r[4], r[5], r[6]) for r in samples(trace, *words)]
     theirs = perf_samples(trace)
     assert theirs and len(ours) == len(theirs)
@@ -86,15 +87,15 @@ def assert_agrees_with_perf(trace, *words, in_order=True, symbols_of=None):
     wrong_symbols = []
     for mine, perfs in pairs:
         assert mine[:3] == perfs[:3], (mine, perfs)
+        in_kernel = int(mine[2], 16) >> 63
         # Once it has loaded kallsyms, perf stretches the kernel's map to the symbols' range.
-        if int(mine[2], 16) >> 63 and "[unknown]" in (mine[3], perfs[3]):
+        if in_kernel and "[unknown]" in (mine[3], perfs[3]):
             wrong_symbols += [(mine, perfs)] * (mine[3] != perfs[3])
             continue
-        is_stranger = symbols_of and mine[0] not in symbols_of
-        # perf names a live stranger's JIT map by the pid inside its namespace.
         is_jit = mine[3].startswith("/tmp/perf-") and perfs[3].startswith("/tmp/perf-")
-        assert mine[3] == perfs[3] or is_stranger and is_jit, (mine, perfs)
-        if mine[4] != perfs[4] and not (is_stranger or is_plt(mine[4]) or is_plt(perfs[4])):
+        assert mine[3] == perfs[3] or system_wide and is_jit, (mine, perfs)
+        is_exempt = is_plt(mine[4]) or is_plt(perfs[4]) or system_wide and not in_kernel
+        if mine[4] != perfs[4] and not is_exempt:
             wrong_symbols.append((mine, perfs))
     assert len(wrong_symbols) <= len(ours) / 1000, wrong_symbols[:5]
     return ours

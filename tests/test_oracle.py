@@ -34,10 +34,8 @@ def test_synthetic_pipe_format(synth):
 ], ids=" ".join)
 def test_fresh_recording(options, recorded):
     # Only the order of samples with the very same time depends on the order of a directory.
-    # For a stranger in another mount namespace, perf enters that to find its files.
     assert_agrees_with_perf(recorded(*options), "--strategy", "lean",
-                            in_order="--threads" not in options,
-                            symbols_of={"cc1", "family", "swapper"} if "-a" in options else None)
+                            in_order="--threads" not in options, system_wide="-a" in options)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -90,7 +90,10 @@ def test_dwarf_stacks_are_owned_up_to(tmp_path):
 @pytest.mark.parametrize("no_colour", ["", "1"])
 def test_progress_and_colour_need_a_terminal(no_colour, family_trace):
     command = [MAPBENCH, "report", family_trace, "--comms", "nobody"]
-    ours, theirs = pty.openpty()
+    try:
+        ours, theirs = pty.openpty()
+    except OSError as error:
+        pytest.skip(f"there is no terminal to be had: {error}")
     subprocess.run(command, stderr=theirs, env={"TERM": "xterm", "NO_COLOR": no_colour}, check=True)
     shown = os.read(ours, 4096)
     assert b"Counting samples" in shown and (b"\x1b[1;33m" in shown) != bool(no_colour)
