@@ -200,3 +200,9 @@ def test_bench_tells_namesakes_apart(small, tmp_path):
                     "--allocator", "glibc", "--no-profiles", "--no-stock-perf", cwd=tmp_path)
     assert [result["workload"] for result in found] == ["a_perf.data", "b_perf.data"]
     assert "--workload jit" in mapbench("bench", "jit", status=2, cwd=tmp_path).err
+
+
+def test_stored_hashes_stay_comparable_between_releases(tmp_path):
+    result, = results("replay", pd.family().save(tmp_path / "t"))
+    assert result["attribution"] == "db9f177022ee21dd"
+    assert result["trace"]["xxh64"] == "a40eddd3d7b7821a"

@@ -1,5 +1,6 @@
 """Where symbols come from, and that the wrong file gives none."""
 
+import os
 import re
 import shutil
 
@@ -115,4 +116,6 @@ def test_a_recording_ignores_symbols_left_by_synth(options, recorded, tmp_path):
     mapbench("synth", "shell", "--forks", 5, "-o", path)
     shutil.copy(recorded(*options), path)
     assert samples(path) == samples(recorded(*options))
+    assert "ignoring" in mapbench("report", path).err
+    os.truncate(path, path.stat().st_size // 2)
     assert "ignoring" in mapbench("report", path).err

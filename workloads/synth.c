@@ -7,9 +7,6 @@
 #include "workloads/recorder.h"
 
 enum {
-    /* Above every real pid, because perf looks its pids up in the /proc of the
-     * analysing machine. */
-    FIRST_PID = 5000000,
     REUSED_PIDS = 1024,
     JIT_MAP_FILES = 16,
     DEPTH_MAX = 4,
@@ -108,16 +105,16 @@ static void exec(struct world *world, struct task *task, unsigned binary, bool i
 static int32_t new_pid(struct world *world)
 {
     if (!world->shape->is_system_wide)
-        return (int32_t)(FIRST_PID + world->pids_given++);
+        return (int32_t)(SYNTH_FIRST_PID + world->pids_given++);
     while (world->pid_in_use[world->pids_given % REUSED_PIDS])
         world->pids_given++;
     world->pid_in_use[world->pids_given % REUSED_PIDS] = true;
-    return (int32_t)(FIRST_PID + world->pids_given % REUSED_PIDS);
+    return (int32_t)(SYNTH_FIRST_PID + world->pids_given % REUSED_PIDS);
 }
 
 static void release_pid(struct world *world, int32_t pid)
 {
-    world->pid_in_use[(pid - FIRST_PID) % REUSED_PIDS] = false;
+    world->pid_in_use[(pid - SYNTH_FIRST_PID) % REUSED_PIDS] = false;
 }
 
 static struct task spawn(struct world *world, const struct task *parent, bool is_thread,
@@ -297,7 +294,7 @@ static bool write_symbols(const struct world *world, const char *trace, bool pub
         if (world->is_mapped[i] && !binary_write(i, symfs, error))
             return false;
     for (int32_t i = 0; world->shape->has_jit && i < JIT_MAP_FILES; i++)
-        if (!jit_map_write(FIRST_PID + i, symfs, publish, error))
+        if (!jit_map_write(SYNTH_FIRST_PID + i, symfs, publish, error))
             return false;
     return kallsyms_write(kallsyms, error);
 }

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "workloads/shapes.h"
 
+/* Above every real pid, because perf looks its pids up in the analysing machine's /proc. */
+#define SYNTH_FIRST_PID 5000000
 #define SYNTH_DEFAULT_SEED 1
 #define SYNTH_FORKS_MAX 100000000
 #define SYNTH_MAPS_MAX 1000000

@@ -9,7 +9,7 @@ struct digest {
 
 struct digest digest_of(const char *text);
 
-/* Folds `value` into a running hash. */
+/* Folds `value` into a running hash. Results files store such hashes, so it must not change. */
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 {
     hash = (hash ^ value ^ value >> 32) * 0x9e3779b97f4a7c15U;

@@ -16,10 +16,10 @@ extern const struct command bench_command, buildids_command, elf_command, explai
 
 // clang-format off
 #define OPTION_JSON {"json", 0, NULL, "print the results as JSON"}
-#define OPTION_SYMFS {"symfs", 0, "DIR", "look for binaries under DIR (default: TRACE.symfs, if it exists)"}
+#define OPTION_SYMFS {"symfs", 0, "DIR", "look for binaries under DIR (default: synth's TRACE.symfs)"}
 #define OPTIONS_FOR_SYMBOLS \
     OPTION_SYMFS, \
-    {"kallsyms", 0, "FILE", "take kernel symbols from FILE (default: TRACE.kallsyms, if it exists)"}, \
+    {"kallsyms", 0, "FILE", "take kernel symbols from FILE (default: synth's TRACE.kallsyms)"}, \
     {"no-symbols", 0, NULL, "load no symbols"}
 // clang-format on
 

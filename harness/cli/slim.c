@@ -15,8 +15,7 @@ static int run(const struct arguments *arguments)
     progress("Slimming the trace");
     must(slim(trace, output, &summary, &error), &error);
     progress_clear();
-    struct trace_input input = trace_input_for(arguments, trace);
-    trace_share_symbols(&input, output);
+    trace_share_symbols(trace, output);
 
     warn_about_trace(trace, &summary.stats, 0, NULL);
     if (summary.stats.has_aux_data)
@@ -45,7 +44,8 @@ const struct command slim_command = {
     .description =
         "Writes the same samples in a file whose forks copy no maps: each child is given\n"
         "only the inherited maps that it needs. The output is replayed and compared with\n"
-        "the input before it takes its name. TRACE is a file or a directory, not a pipe.",
+        "the input before it takes its name. TRACE is a file or a directory, not a pipe.\n"
+        "A synthetic trace's symbols are linked to FILE.symfs and FILE.kallsyms.",
     .example = "mapbench slim perf.data -o slim.data",
     .options = (const struct option[]){{"output", 'o', "FILE", "the trace to write"}, {0}},
     .run = run,

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "cli/console.h"
 #include "measure/launch.h"
+#include "workloads/synth.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -15,19 +16,16 @@ static bool is_kind(const char *path, mode_t kind)
     return stat(path, &status) == 0 && (status.st_mode & S_IFMT) == kind;
 }
 
-/* perf record notes the kernel's release, and synth does not. */
-static bool is_recording(const char *path)
+/* Goes by the first task. A pipe cannot be looked into, and passes. */
+static bool may_be_synthetic(const char *path)
 {
     struct error ignored;
     struct event event = {0};
     struct reader *reader = trace_is_pipe(path) ? NULL : reader_open(path, ORDER_OF_FILE, &ignored);
-    if (!reader)
-        return false;
-    while (reader_next(reader, &event, &ignored) == STEP_ITEM && event.kind == EVENT_OTHER)
-        ; /* in pipe mode, the header's records come first */
-    bool has_release = *reader_header(reader)->kernel_release;
+    while (reader && event.pid <= 0 && reader_next(reader, &event, &ignored) == STEP_ITEM)
+        ;
     reader_close(reader);
-    return has_release;
+    return event.pid <= 0 || event.pid >= SYNTH_FIRST_PID;
 }
 
 /* A mistyped path would otherwise only show as samples without symbols. */
@@ -41,9 +39,9 @@ static struct path symbol_path(const struct arguments *arguments, const char *op
     if (given && !is_there)
         die_with(ERROR_INPUT, "--%s %s: %s", option, given,
                  errno == EINVAL ? "not a regular file" : strerror(errno));
-    if (!given && is_there && is_recording(trace)) {
-        warn("ignoring %s, as the trace is no longer a synthetic one; --%s would use it", path.text,
-             option);
+    if (!given && is_there && !may_be_synthetic(trace)) {
+        warn("ignoring %s, which synth may have left; a real recording needs --%s to use it",
+             path.text, option);
         is_there = false;
     }
     return is_there ? path : (struct path){""};
@@ -59,20 +57,18 @@ struct trace_input trace_input_for(const struct arguments *arguments, const char
     };
 }
 
-void trace_share_symbols(const struct trace_input *input, const char *copy)
+void trace_share_symbols(const char *trace, const char *copy)
 {
-    const char *const files[][2] = {{"symfs", input->symfs.text},
-                                    {"kallsyms", input->kallsyms.text}};
-    for (size_t i = 0; i < LENGTH(files); i++) {
-        struct path link = path_of("%s.%s", copy, files[i][0]), target;
-        struct stat status;
-        if (!realpath(files[i][1], target.text))
+    static const char *const kinds[] = {"symfs", "kallsyms"};
+    for (size_t i = 0; i < LENGTH(kinds); i++) {
+        struct path link = path_of("%s.%s", copy, kinds[i]), target, present;
+        if (!realpath(path_of("%s.%s", trace, kinds[i]).text, target.text) ||
+            !may_be_synthetic(trace) ||
+            (realpath(link.text, present.text) && same_text(present.text, target.text)))
             continue;
-        if (lstat(link.text, &status) == 0 && S_ISLNK(status.st_mode))
-            unlink(link.text);
         if (symlink(target.text, link.text) != 0)
-            warn("cannot link %s: %s; for its symbols, give --%s %s", link.text, strerror(errno),
-                 files[i][0], files[i][1]);
+            warn("cannot link %s: %s; read %s with --%s %s", link.text, strerror(errno), copy,
+                 kinds[i], target.text);
     }
 }
 

@@ -15,8 +15,8 @@ struct trace_input {
 /* Takes the symbol options, else whatever synth has written beside the trace. */
 struct trace_input trace_input_for(const struct arguments *arguments, const char *path);
 
-/* Links the symbols that synth wrote for `input`, if any, beside a copy of it. */
-void trace_share_symbols(const struct trace_input *input, const char *copy);
+/* Links the symbols that synth wrote for `trace`, if any, beside a copy of it. */
+void trace_share_symbols(const char *trace, const char *copy);
 
 /* Borrows from `input`. */
 struct symbol_options trace_symbol_options(const struct trace_input *input);
