@@ -21,16 +21,22 @@ say = $(if $(V),,@printf '  %-5s %s\n' $(1) $(2))
 REQUIRED := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iharness -I. -g \
 	-DMAPBENCH_VERSION='"$(VERSION)"' -DMAPBENCH_PYTHON='"$(PYTHON)"'
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wformat=2 -Wno-format-nonliteral \
-	$(if $(WERROR),-Werror)
+	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
 COMPILE = $(REQUIRED) $(WARNINGS) -fno-optimize-sibling-calls -ffile-prefix-map=$(CURDIR)=. -MMD -MP
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-LIBRARIES = $(shell pkg-config --libs libelf libzstd zlib jansson) -liberty
+LIBRARIES = $(shell pkg-config --libs libelf libdw libzstd zlib jansson) -liberty \
+	-lprotobuf-nanopb -lm
 
 ALLOCATOR_SOURCES := $(wildcard allocators/*.c)
-CORE_SOURCES := $(wildcard $(patsubst %,harness/%/*.c,base trace symbols spaces model analysis))
-SOURCES := $(CORE_SOURCES) $(ALLOCATOR_SOURCES) $(wildcard harness/measure/*.c harness/cli/*.c) \
+# The face of an allocator. A sanitizer needs malloc for itself, and tests have no use for it.
+FACE_SOURCES := allocators/face/malloc.c allocators/face/new_delete.c
+CORE_SOURCES := $(wildcard $(patsubst %,harness/%/*.c,base trace symbols spaces model stacks analysis))
+ENGINE_SOURCES := $(CORE_SOURCES) $(ALLOCATOR_SOURCES) allocators/face/shadow.c \
+	$(wildcard $(patsubst %,harness/%/*.c,measure results study)) \
 	$(filter-out workloads/string_table.c,$(wildcard workloads/*.c))
-PROBE_SOURCES := $(wildcard allocators/probe/*.c) $(ALLOCATOR_SOURCES) harness/base/error.c
+SOURCES := $(ENGINE_SOURCES) $(wildcard harness/cli/*.c)
+PROBE_SOURCES := $(wildcard allocators/face/*.c allocators/probe/*.c) $(ALLOCATOR_SOURCES) \
+	$(patsubst %,harness/base/%.c,build_id error registry)
 objects = $(patsubst %.c,build/obj/$(1)/%.o,$(2))
 
 # What mapbench needs at run time, laid out as it is installed.
@@ -44,20 +50,25 @@ all: build/mapbench $(RESOURCES) ## build build/mapbench
 
 build/obj/plain/%.o: %.c Makefile | need-build
 	$(call say,CC,$<)
-	$(Q)mkdir -p $(@D) && $(CC) $(COMPILE) -flto=auto -fPIE $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+	$(Q)mkdir -p $(@D) && $(CC) $(COMPILE) -flto=auto -fPIE -fvisibility=hidden $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
-build/mapbench: $(call objects,plain,$(SOURCES))
+build/mapbench: $(call objects,plain,$(SOURCES)) $(call objects,face,$(FACE_SOURCES))
 	$(call say,LINK,$@)
-	$(Q)$(CC) -g -fno-optimize-sibling-calls -ffile-prefix-map=$(CURDIR)=. -flto=auto -pie $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+	$(Q)$(CC) -g -fno-optimize-sibling-calls -ffile-prefix-map=$(CURDIR)=. -flto=auto -pie -rdynamic $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
-# The probe's own calls must reach the real allocator, and exceptions from new pass through it.
+# The face's own calls must reach the real allocator, and exceptions from new pass through it.
+FACE := -fPIC -fvisibility=hidden -fno-builtin -fno-semantic-interposition -fexceptions
+build/obj/face/%.o: %.c Makefile | need-build
+	$(call say,CC,$<)
+	$(Q)mkdir -p $(@D) && $(CC) $(COMPILE) $(FACE) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
 build/obj/probe/%.o: %.c Makefile | need-build
 	$(call say,CC,$<)
-	$(Q)mkdir -p $(@D) && $(CC) $(COMPILE) -fPIC -fvisibility=hidden -fno-builtin -fexceptions $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+	$(Q)mkdir -p $(@D) && $(CC) $(COMPILE) $(FACE) -flto=auto $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
 $(LIB)/probe.so: $(call objects,probe,$(PROBE_SOURCES))
 	$(call say,LINK,$@)
-	$(Q)mkdir -p $(@D) && $(CC) -shared -Wl,-z,now,-z,defs $(CFLAGS) $(LDFLAGS) $^ -o $@
+	$(Q)mkdir -p $(@D) && $(CC) -shared $(FACE) -flto=auto -Wl,-z,now,-z,defs $(CFLAGS) $(LDFLAGS) $^ -o $@
 
 string-table-relr := -Wl,-z,pack-relative-relocs
 string-table-offsets := -DAS_OFFSETS

@@ -1,14 +1,13 @@
 /* One adapter per allocator. Each is chosen with LD_PRELOAD and reached through dlsym. */
 #pragma once
 
-#include "base/error.h"
+#include "base/registry.h"
 
 struct profiler {
     const char *name;
-    const char *pprof; /* the program that reads its dumps */
-    const char *pprof_package;
+    const char *pprof; /* the Perl script that reads its dumps */
     bool is_sampled;
-    const char *preload;     /* replaces the allocator's own */
+    const char *preload;     /* a library to load after the allocator, or NULL */
     const char *settings[3]; /* NAME=value, or NULL */
     /* Any files that the profiler writes by itself start with `prefix`. */
     bool (*start)(const char *prefix);
@@ -18,10 +17,12 @@ struct profiler {
 
 struct allocator {
     const char *name;
-    const char *library; /* its soname, and the start of its file's name */
+    const char *library;       /* its soname, or the path that a user gave */
+    const char *older_library; /* the soname to use where that one is absent, or NULL */
     const char *package;
     bool is_default; /* needs no preload */
-    /* Live bytes by the allocator's own count, so in its rounded sizes. False if it is absent. */
+    /* Live bytes by the allocator's own count, so in its rounded sizes. False if it is absent.
+     * NULL if it has no count that we know. */
     bool (*held)(uint64_t *bytes);
     const char *(*version)(void);
     const struct profiler *profiler; /* may be NULL */
@@ -30,13 +31,17 @@ struct allocator {
 extern const struct allocator glibc_allocator, tcmalloc_allocator, jemalloc_allocator,
     mimalloc_allocator;
 
-enum {
-    ALLOCATOR_COUNT = 4
-};
-extern const struct allocator *const allocators[ALLOCATOR_COUNT];
+extern struct registry allocators;
 
-/* NULL if there is none. */
-const struct allocator *allocator_named(const char *name);
+/* Any shared library that defines malloc. Borrows `path`. */
+struct allocator allocator_at(const char *path);
+
+/* One word from which another process finds the allocator again; that gives NULL if it cannot. */
+const char *allocator_locator(const struct allocator *allocator);
+const struct allocator *allocator_locate(const char *locator);
+
+/* Whether the file is a version of the allocator's library. */
+bool allocator_is_in(const struct allocator *allocator, const char *path);
 
 /*
  * Checks that `allocate` lies in the allocator's library, and that using it moves the allocator's

@@ -4,8 +4,8 @@
 
 static bool control(const char *name, void *get, size_t get_size, void *set, size_t set_size)
 {
-    int (*mallctl)(const char *, void *, size_t *, void *, size_t);
-    return FIND_FUNCTION(mallctl, RTLD_DEFAULT, "mallctl") &&
+    static int (*mallctl)(const char *, void *, size_t *, void *, size_t);
+    return (mallctl || FIND_FUNCTION(mallctl, RTLD_DEFAULT, "mallctl")) &&
            mallctl(name, get, get ? &get_size : NULL, set, set_size) == 0;
 }
 
@@ -42,9 +42,7 @@ static bool jemalloc_dump(const char *path)
 static const struct profiler jemalloc_profiler = {
     .name = "jemalloc",
     .pprof = "jeprof",
-    .pprof_package = "libjemalloc-dev",
     .is_sampled = true,
-    .preload = "libjemalloc.so.2",
     /* One sample per 16 KiB: the default, 512 KiB, would see nothing of a small heap. */
     .settings = {"MALLOC_CONF=prof:true,lg_prof_sample:14"},
     .start = jemalloc_start,

@@ -25,11 +25,15 @@ static bool add_area(const void *heap, const struct area *area, void *block, siz
 /* mimalloc keeps no live total, so this walks the calling thread's heap. */
 static bool mimalloc_held(uint64_t *bytes)
 {
-    void *(*default_heap)(void);
-    bool (*visit)(const void *heap, bool each_block, area_visitor *visitor, void *total);
+    static void *(*default_heap)(void);
+    static bool (*visit)(const void *heap, bool each_block, area_visitor *visitor, void *total);
     *bytes = 0;
-    if (!FIND_FUNCTION(default_heap, RTLD_DEFAULT, "mi_heap_get_default") ||
-        !FIND_FUNCTION(visit, RTLD_DEFAULT, "mi_heap_visit_blocks"))
+    /* Later versions call a thread's heap a theap. */
+    if (!visit &&
+        !(FIND_FUNCTION(default_heap, RTLD_DEFAULT, "mi_theap_get_default") &&
+          FIND_FUNCTION(visit, RTLD_DEFAULT, "mi_theap_visit_blocks")) &&
+        !(FIND_FUNCTION(default_heap, RTLD_DEFAULT, "mi_heap_get_default") &&
+          FIND_FUNCTION(visit, RTLD_DEFAULT, "mi_heap_visit_blocks")))
         return false;
     visit(default_heap(), false, add_area, bytes);
     return true;
@@ -46,8 +50,9 @@ static const char *mimalloc_version(void)
 
 const struct allocator mimalloc_allocator = {
     .name = "mimalloc",
-    .library = "libmimalloc.so.2",
-    .package = "libmimalloc2.0",
+    .library = "libmimalloc.so.3",
+    .older_library = "libmimalloc.so.2",
+    .package = "libmimalloc3 or libmimalloc2.0",
     .held = mimalloc_held,
     .version = mimalloc_version,
 };

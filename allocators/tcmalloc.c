@@ -9,9 +9,9 @@ static int dump_count;
 
 static bool tcmalloc_held(uint64_t *bytes)
 {
-    int (*get)(const char *, size_t *);
+    static int (*get)(const char *, size_t *);
     size_t value = 0;
-    bool found = FIND_FUNCTION(get, RTLD_DEFAULT, "MallocExtension_GetNumericProperty") &&
+    bool found = (get || FIND_FUNCTION(get, RTLD_DEFAULT, "MallocExtension_GetNumericProperty")) &&
                  get("generic.current_allocated_bytes", &value);
     *bytes = value;
     return found;
@@ -56,9 +56,8 @@ static bool gperftools_dump(const char *path)
 static const struct profiler gperftools = {
     .name = "gperftools",
     .pprof = "google-pprof",
-    .pprof_package = "google-perftools",
     /* libgcc unwinds five times faster than libunwind, which exports the same names. */
-    .preload = "libtcmalloc.so.4:libgcc_s.so.1",
+    .preload = "libgcc_s.so.1",
     .settings = {"TCMALLOC_STACKTRACE_METHOD=libgcc", "HEAP_PROFILE_INUSE_INTERVAL=0",
                  "HEAP_PROFILE_ALLOCATION_INTERVAL=0"},
     .start = gperftools_start,
@@ -69,7 +68,7 @@ static const struct profiler gperftools = {
 const struct allocator tcmalloc_allocator = {
     .name = "tcmalloc",
     .library = "libtcmalloc.so.4",
-    .package = "libgoogle-perftools4",
+    .package = "gperftools (libgoogle-perftools4)",
     .held = tcmalloc_held,
     .version = tcmalloc_version,
     .profiler = &gperftools,

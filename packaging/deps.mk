@@ -1,9 +1,9 @@
 # Debian 12 packages, by what they are for. `need-X` names any that are missing.
 
 packages-build := gcc libc6-dev pkg-config libelf-dev libzstd-dev zlib1g-dev libjansson-dev \
-	libxxhash-dev libiberty-dev
+	libxxhash-dev libiberty-dev libdw-dev libnanopb-dev
 packages-run := libgoogle-perftools4 google-perftools libjemalloc2 libjemalloc-dev libmimalloc2.0 \
-	binutils file perl python3 python3-matplotlib python3-tomlkit
+	binutils file perl python3 python3-matplotlib python3-tomlkit python3-bs4 python3-wcwidth libunwind8
 packages-perf := linux-perf zstd
 packages-test := libcmocka-dev python3-pytest g++
 packages-deb := dpkg-dev

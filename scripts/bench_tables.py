@@ -2,25 +2,31 @@
 
 from dataclasses import dataclass
 
-from results import REFERENCE_STRATEGY, Result, grouped, of_kind, reference_of
+import catalog
+from results import Result, grouped, of_kind, reference_of
 from tables import Cell, Table
 from units import show_bytes
 
 LEGEND = [
     "peak heap: the most bytes requested and not yet freed; the same under every allocator.",
     "model: the same for threads and maps alone, whose peak may come at another moment.",
-    f"saved: peak heap against the reference, '{REFERENCE_STRATEGY}', which copies maps as perf "
-    "6.1 does. The percentage is of that replay's heap, which lacks stock perf's larger symbols "
-    "and its histogram.",
-    "differ: samples whose command, DSO or offset is not what the reference gives.",
+    "saved: peak heap against the strategy under 'against': 'array' copies maps as perf 6.12 to "
+    "7.3 do, and 'perf' as 6.1 does. The percentage is of that replay's heap, which lacks stock "
+    "perf's larger symbols and its histogram.",
+    "differ: samples in which the command, or any frame's DSO or offset, is not perf's.",
     "RSS: peak resident memory under each allocator. RSS and time are medians.",
 ]
+REFERENCES = {"array": "today's perf (6.12 to 7.3)", "perf": "perf 6.1"}
 
 
 @dataclass
 class Workload:
     name: str
     results: list[Result]
+
+    @property
+    def title(self) -> str:
+        return self.results[0].title
 
     def by_strategy(self) -> dict[str, Result]:
         """The heap does not depend on the allocator, so one result can stand for each."""
@@ -45,13 +51,17 @@ class Workload:
         share = 100 * (before - after) / whole if whole else None
         return [Cell.of(before - after, "_bytes"), Cell.of(share, "_percent")]
 
-    def winner(self) -> Result:
-        return min(self.by_strategy().values(), key=lambda result: (
-            result.metric("peak_heap_bytes") or 0, result.text("strategy") != REFERENCE_STRATEGY))
+    def winner(self, reference: str) -> Result | None:
+        """Among the strategies that are measured against `reference`, if there are any."""
+        family = [r for r in self.by_strategy().values() if r.reference_strategy == reference]
+        return None if len(family) < 2 else min(family, key=lambda result: (
+            result.metric("peak_heap_bytes") or 0, result.text("strategy") != reference))
 
 
 def workloads(results: list[Result]) -> list[Workload]:
+    """Recordings come first."""
     replays = [result for result in of_kind(results, "replay") if "sweep" not in result.data]
+    replays.sort(key=lambda result: result.is_synthetic)
     return [Workload(*item) for item in grouped(replays, lambda r: r.text("workload")).items()]
 
 
@@ -59,46 +69,72 @@ def cells(result: Result, *metrics: str) -> list[Cell]:
     return [Cell.of(result.metric(metric), metric) for metric in metrics]
 
 
+def _headline(workload: Workload, winner: Result, against: str) -> str:
+    saved, share = workload.saving(winner)
+    if not saved.value:
+        return f"On {workload.title}, no strategy beats {against}."
+    differing = winner.metric("samples_attributed_differently")
+    verdict = ("attribution was not compared" if differing is None else
+               f"{differing:,.0f} samples are attributed differently" if differing else
+               "every sample resolves the same")
+    return (f"On {workload.title}, {winner.text('strategy')} wins against {against}: it saves "
+            f"{saved.text}, {share.text} of the replay's heap, and {verdict}.")
+
+
+def lead(results: list[Result]) -> list[str]:
+    return [_headline(workload, winner, against) for workload in workloads(results)
+            for reference, against in REFERENCES.items() if (winner := workload.winner(reference))][:1]
+
+
+def glossary(results: list[Result]) -> list[str]:
+    used = {result.text("strategy") for result in of_kind(results, "replay")}
+    return [f"{name}: {line}." for name, line in catalog.strategies.items() if name in used]
+
+
 def answer(results: list[Result]) -> list[Table]:
-    table = Table("The smallest strategy on each workload", [
-        "workload", "winner", "differ", "saved", "of replay", "of stock perf", "peak heap"])
-    for workload in workloads(results):
-        if len(workload.by_strategy()) > 1:
-            winner = workload.winner()
-            table.add(workload.name, Cell(winner.text("strategy")),
-                      *cells(winner, "samples_attributed_differently"), *workload.saving(winner),
-                      workload.saving(winner, "stock_perf_heap_bytes")[1],
-                      *cells(winner, "peak_heap_bytes"))
-    table.notes = ["Savings are against the reference strategy's replay. 'of stock perf' is their "
-                   "share of the installed perf report's peak heap, measured on recordings. "
-                   "'differ' counts samples attributed differently."]
-    return [table] if table.rows else []
+    tables = []
+    for reference, against in REFERENCES.items():
+        table = Table(f"The smallest strategy on each workload, against {against}", [
+            "workload", "winner", "differ", "saved", "of replay", "of stock perf", "peak heap"])
+        for workload in workloads(results):
+            if winner := workload.winner(reference):
+                table.add(workload.title, Cell(winner.text("strategy")),
+                          *cells(winner, "samples_attributed_differently"), *workload.saving(winner),
+                          workload.saving(winner, "stock_perf_heap_bytes")[1],
+                          *cells(winner, "peak_heap_bytes"))
+        table.notes = [f"Savings are against the replay under '{reference}'. 'of stock perf' is "
+                       "their share of the installed perf report's peak heap on a recording, if "
+                       "that is of the same version. 'differ' counts samples attributed differently."]
+        tables += [table] if table.rows else []
+    return tables
 
 
 def _notes(workload: Workload) -> list[str]:
-    first = workload.results[0]
-    notes = ["The trace is partial."] if first.data.get("partial") else []
-    heap, rss = first.metric("stock_perf_heap_bytes"), first.metric("stock_perf_rss_bytes")
-    if heap and rss:
-        shares = [f"{strategy} {workload.saving(result, 'stock_perf_heap_bytes')[1].text}"
-                  for strategy, result in workload.by_strategy().items()
-                  if strategy != REFERENCE_STRATEGY]
-        notes.append(f"Stock perf report: {show_bytes(heap)} heap, {show_bytes(rss)} RSS. "
+    notes = ["The trace is partial."] if workload.results[0].data.get("partial") else []
+    stocked = [r for r in workload.by_strategy().values() if r.metric("stock_perf_heap_bytes")]
+    if stocked:
+        heap, rss = cells(stocked[0], "stock_perf_heap_bytes", "stock_perf_rss_bytes")
+        shares = [f"{r.text('strategy')} {workload.saving(r, 'stock_perf_heap_bytes')[1].text}"
+                  for r in stocked if r.text("strategy") != r.reference_strategy]
+        version = stocked[0].environment.get("versions", {}).get("perf", "")
+        notes.append(f"Stock perf report {version}: {heap.text} heap, {rss.text} RSS. "
                      f"Saved, as a share of that heap: {', '.join(shares) or 'nothing'}.")
-    return notes
+    return notes + [f"The first that differs: {r.text('first_difference')}."
+                    for r in workload.by_strategy().values() if r.text("first_difference")]
 
 
 def strategies(workload: Workload) -> Table:
     first, allocators = workload.results[0], workload.allocators()
     samples, symbolized, forks = cells(first, "samples", "symbolized_percent", "forks")
     table = Table(
-        f"{workload.name}: {forks.text} forks, {samples.text} samples "
+        f"{workload.title}: {forks.text} forks, {samples.text} samples "
         f"({symbolized.text} symbolized)",
-        ["strategy", "peak heap", "model", "saved", "of replay", "differ",
+        ["strategy", "peak heap", "model", "against", "saved", "of replay", "differ",
          *(f"RSS {allocator}" for allocator in allocators), f"time {allocators[0]}"],
         notes=_notes(workload))
     for strategy, result in workload.by_strategy().items():
         table.add(strategy, *cells(result, "peak_heap_bytes", "peak_model_bytes"),
+                  Cell("-" if strategy == result.reference_strategy else result.reference_strategy),
                   *workload.saving(result), *cells(result, "samples_attributed_differently"),
                   *(Cell.of(workload.figure(strategy, allocator, "peak_rss_bytes"), "_bytes")
                     for allocator in allocators),
@@ -125,13 +161,27 @@ def copies(workload: Workload) -> Table:
     return table
 
 
+def costs(workload: Workload) -> Table:
+    table = Table(f"{workload.name}: time in the storage", ["strategy", "model", "per fork", "per mmap", "per lookup"])
+    for strategy, result in workload.by_strategy().items():
+        if result.metric("mmap_seconds") is not None:
+            table.add(strategy, *cells(result, "peak_model_bytes", "fork_seconds", "mmap_seconds", "lookup_seconds"))
+        if counters := result.data.get("counters"):
+            table.notes.append(f"{strategy} counts: " + ", ".join(f"{name} {count:,}" for name, count in counters.items()) + ".")
+    return table
+
+
+def details(workload: Workload) -> list[Table]:
+    return [table for table in (allocator_matrix(workload), copies(workload), costs(workload)) if table.rows]
+
+
 def sweeps(results: list[Result]) -> dict[str, dict[str, dict[int, float]]]:
     """Model bytes by axis, strategy and size."""
     found: dict[str, dict[str, dict[int, float]]] = {}
     for result in results:
         if sweep := result.data.get("sweep"):
             points = found.setdefault(sweep["axis"], {}).setdefault(result.text("strategy"), {})
-            points[sweep[sweep["axis"]]] = result.metric("peak_model_bytes") or 0
+            points[sweep["forks" if sweep["axis"] == "forks" else "maps"]] = result.metric("peak_model_bytes") or 0
     return found
 
 
@@ -139,7 +189,10 @@ def growth(results: list[Result]) -> list[Table]:
     tables = []
     for axis, curves in sweeps(results).items():
         sizes = sorted({size for points in curves.values() for size in points})
-        tables.append(Table(f"Model bytes against the number of {axis} (prefork)",
+        other = "maps" if axis == "forks" else "forks"
+        fixed = next(r.data["sweep"][other] for r in results if r.data.get("sweep", {}).get("axis") == axis)
+        tables.append(Table(f"Model bytes against the number of {axis}, with {fixed:,} {other} "
+                            "(synthetic prefork)",
                             ["strategy", *(f"{size:,}" for size in sizes)]))
         for strategy, points in curves.items():
             tables[-1].add(strategy, *(Cell.of(points.get(size), "_bytes") for size in sizes))

@@ -8,15 +8,17 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Collection, Iterator
 
+from catalog import is_noisy
 from failure import BadInput
 from files import read_text
-from results import Json, is_amount, is_noisy
+from results import Json, is_amount
 from units import parse_percentage, parse_quantity, parse_ratio
 
 SCHEMA = 1
 LIMIT_MIB = 8
 DEFAULT_METRIC = "peak_heap_bytes"
 SETTINGS = ("schema", "advisory")
+PROFILE_KEYS = ("functions", "stacks")
 LIMITS = ("max", "max_increase", "max_ratio", "max_per_fork")
 
 
@@ -55,6 +57,7 @@ class Rule:
 class Baseline:
     metrics: dict[str, float]
     functions: dict[str, float]
+    stacks: dict[str, float]
 
 
 @dataclass
@@ -117,11 +120,12 @@ def _rules(entry: object, metrics: Collection[str]) -> list[Rule]:
 
 
 def _baseline(entry: Json, metrics: Collection[str]) -> Baseline:
-    functions = _get(entry, "functions", dict, {})
-    if not all(map(is_amount, functions.values())):
-        raise BadInput("'functions' must hold numbers of bytes")
+    profiles = [_get(entry, key, dict, {}) for key in PROFILE_KEYS]
+    for key, sizes in zip(PROFILE_KEYS, profiles):
+        if not all(map(is_amount, sizes.values())):
+            raise BadInput(f"'{key}' must hold numbers of bytes")
     return Baseline({key: float(parse_quantity(value, _known(key, metrics, "metric")))
-                     for key, value in entry.items() if key != "functions"}, functions)
+                     for key, value in entry.items() if key not in PROFILE_KEYS}, *profiles)
 
 
 def _budgets(document: Json, metrics: Collection[str]) -> Budgets:
@@ -148,11 +152,15 @@ def _budgets(document: Json, metrics: Collection[str]) -> Budgets:
 
 
 def read(path: str) -> str:
-    """The text with plain line endings."""
-    return re.sub(r"\r\n?", "\n", read_text(path, LIMIT_MIB))
+    return read_text(path, LIMIT_MIB)
+
+
+def with_plain_endings(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def parse(text: str, path: str, metrics: Collection[str]) -> Budgets:
+    text = with_plain_endings(text)
     with _within(path):
         try:
             return _budgets(tomllib.loads(text), metrics)

@@ -9,11 +9,11 @@ from typing import Any
 import tomlkit
 
 import budgets as budgets_file
-from budgets import Budgets
+from budgets import PROFILE_KEYS, Budgets
 from console import note, warn
-from failure import BrokenMeasurement
+from failure import BadInput, BrokenMeasurement
 from files import write_text
-from results import METRICS, Result, grouped, is_category
+from results import Result, grouped, is_category, known_metrics
 
 FUNCTIONS_KEPT = 30
 
@@ -65,7 +65,7 @@ def _refresh(table: Any, figures: dict[str, Any]) -> None:
 
 
 def _refresh_baseline(entry: Any, results: list[Result], figures: dict[str, float]) -> None:
-    for metric in [key for key in entry if key != "functions" and key not in figures]:
+    for metric in [key for key in entry if key not in PROFILE_KEYS and key not in figures]:
         value = results[0].metric(metric)
         if value is None and not is_category(metric):
             raise BrokenMeasurement(f"{results[0].name} has no metric {metric}, which its "
@@ -73,25 +73,38 @@ def _refresh_baseline(entry: Any, results: list[Result], figures: dict[str, floa
         figures[metric] = value or 0
     _refresh(entry, figures)
 
-    functions = dict(list(results[0].functions().items())[:FUNCTIONS_KEPT])
-    if functions or "functions" in entry:
-        inline = tomlkit.inline_table()
-        inline.update(functions)
-        entry["functions"] = inline
+    for key, sizes in zip(PROFILE_KEYS, (results[0].functions(), results[0].stacks())):
+        if sizes or key in entry:
+            inline = tomlkit.inline_table()
+            inline.update(dict(list(sizes.items())[:FUNCTIONS_KEPT]))
+            entry[key] = inline
 
 
-def _baseline_in(section: str) -> str | None:
-    """The result whose [baseline."name"] table this is."""
+def _baselines_in(section: str) -> list[str]:
+    """The results whose figures are in this table, under its header or inline."""
     try:
-        (name, rest), = tomllib.loads(section.partition("\n")[0])["baseline"].items()
+        header = section.partition("\n")[0]
+        is_deeper = header.lstrip().startswith("[") and any(tomllib.loads(header)["baseline"].values())
+        return [] if is_deeper else list(tomllib.loads(section)["baseline"])
     except (KeyError, ValueError):
-        return None
-    return None if rest else str(name)
+        return []
+
+
+def _add_baseline(sections: list[str], name: str) -> int:
+    """Returns its section. An inline table of baselines cannot be added to from outside."""
+    top: Any = tomlkit.parse(sections[0])
+    if isinstance(top.get("baseline"), tomlkit.items.InlineTable):
+        top["baseline"][name] = tomlkit.inline_table()
+        sections[0] = top.as_string()
+        return 0
+    sections.append(f"\n[baseline.{json.dumps(name, ensure_ascii=False)}]\n")
+    return len(sections) - 1
 
 
 def update(path: str, results: list[Result]) -> None:
-    metrics = METRICS.union(*(result.data["metrics"] for result in results))
-    text = budgets_file.read(path) if Path(path).exists() else NEW_FILE
+    metrics = known_metrics(results)
+    original = budgets_file.read(path) if Path(path).exists() else NEW_FILE
+    text = budgets_file.with_plain_endings(original)
     budgets = budgets_file.parse(text, path, metrics)
     if not budgets.baselines and "tolerance" not in tomlkit.parse(text):
         text = text.rstrip("\n") + "\n" + DEFAULT_TOLERANCES
@@ -99,22 +112,25 @@ def update(path: str, results: list[Result]) -> None:
 
     # Table by table, because tomlkit regroups a whole document and strands its comments.
     sections = re.split(r"(?m)^(?=[ \t]*\[)", text.rstrip("\n") + "\n")
-    places = {_baseline_in(section): place for place, section in enumerate(sections)}
+    places = {name: place for place, section in enumerate(sections)
+              for name in _baselines_in(section)}
     by_name = grouped(results, lambda result: result.name)
     for name, group in by_name.items():
         figures = _figures(name, group, budgets)
         if name not in places and figures:
-            places[name] = len(sections)
-            sections.append(f"\n[baseline.{json.dumps(name, ensure_ascii=False)}]\n")
+            places[name] = _add_baseline(sections, name)
         if name in places:
             document: Any = tomlkit.parse(sections[places[name]])
-            entry, = document["baseline"].values()
-            _refresh_baseline(entry, group, figures)
+            _refresh_baseline(document["baseline"][name], group, figures)
             sections[places[name]] = document.as_string()
     for name in sorted(budgets.baselines.keys() - by_name.keys()):
         warn(f"kept the baseline of {name}, which these results lack; delete it if it is gone")
 
     text = "".join(sections)
-    budgets_file.parse(text, path, metrics)  # never replace a good file with one that fails
-    write_text(Path(path), text)
+    try:
+        budgets_file.parse(text, path, metrics)
+    except BadInput as error:
+        raise BadInput(f"{path} is valid, but --update cannot keep its layout; give each baseline "
+                       'one table of its own, as in [baseline."NAME"]') from error
+    write_text(Path(path), text.replace("\n", "\r\n") if "\r\n" in original else text)
     note(f"wrote {path}")

@@ -7,14 +7,17 @@ from fractions import Fraction
 from typing import Iterator
 
 from budgets import Baseline, Budgets, Rule
+from catalog import is_noisy
 from failure import BROKEN_MEASUREMENT, OVER_BUDGET
-from results import (Result, category_name, grouped, is_category, is_noisy,
+from profile_tables import place
+from results import (Result, category_name, grouped, is_category, stack_name,
                      workloads_with_several_traces)
 from units import show_bytes, show_exactly
 
 TIGHTEN_BELOW = Fraction(9, 10)  # of a baseline
 LOOSE_BELOW = Fraction(1, 2)  # of a hand-set limit
 CULPRITS_SHOWN = 5
+HINTS_GIVEN = 5  # each costs a search through all names
 
 
 class Verdict(Enum):
@@ -55,6 +58,8 @@ def soundness(results: list[Result]) -> Iterator[Check]:
         if result.metric("samples_after_forgotten_exit"):
             yield Check(Verdict.BROKEN, result.name, "samples_after_forgotten_exit",
                         "some samples may be misattributed; replay a file, not a pipe")
+        if result.text("unfinished"):
+            yield Check(Verdict.BROKEN, result.name, "unfinished", result.text("unfinished"))
         if result.data.get("same_output") is False:
             yield Check(Verdict.OVER, result.name, "output", "its output differs")
 
@@ -66,6 +71,15 @@ def _growth(what: str, before: dict[str, float], after: dict[str, float]) -> lis
     return [f"{what}: {listed}"] if listed else []
 
 
+def _grown_stacks(result: Result, before: dict[str, float]) -> list[str]:
+    sites = {stack_name(site): site for site in reversed(result.sites())}
+    grown = sorted(((size - before.get(name, 0), name) for name, size in result.stacks().items()),
+                   reverse=True)[:CULPRITS_SHOWN]
+    return [f"{'stack that grew' if before else 'large stack'}: +{show_bytes(size)} in "
+            + stack_name({**sites[name], "function": place(sites[name])})
+            for size, name in grown if size > grown[0][0] / 100 > 0]
+
+
 def _culprits(result: Result, baseline: Baseline | None) -> list[str]:
     def categories(metrics: dict[str, float]) -> dict[str, float]:
         return {category_name(key): size for key, size in metrics.items() if is_category(key)}
@@ -75,7 +89,8 @@ def _culprits(result: Result, baseline: Baseline | None) -> list[str]:
     return (_growth("categories that grew" if before else "largest categories", before,
                     categories(result.categories()))
             + _growth("functions that grew" if functions else "largest functions", functions,
-                      dict(result.functions())))
+                      dict(result.functions()))
+            + _grown_stacks(result, baseline.stacks if baseline else {}))
 
 
 class Gate:
@@ -83,6 +98,8 @@ class Gate:
         self.budgets = budgets
         self.results = results
         self.by_name = grouped(results, lambda result: result.name)
+        self.hints_left = HINTS_GIVEN
+        self.overridden: set[tuple[str, str]] = set()  # by max_increase: result and metric
 
     def _base(self, rule: Rule, result: Result, stars: tuple[str, ...]) -> tuple[float | None, str]:
         """What the rule's amount is multiplied by, and what that is."""
@@ -102,7 +119,9 @@ class Gate:
         metric = rule.metric
         value, (base, source) = result.metric(metric), self._base(rule, result, stars)
         if value is None:
-            return Check(Verdict.BROKEN, result.name, metric, "the result has no such metric")
+            why = result.data.get("missing", {}).get(metric)
+            return Check(Verdict.BROKEN, result.name, metric,
+                         "the result has no such metric" + (f": {why}" if why else ""))
         if base is None:
             advice = "; run gate --update" if rule.limit == "max_increase" else ""
             return Check(Verdict.BROKEN, result.name, metric, f"no figure for {source}{advice}")
@@ -135,10 +154,17 @@ class Gate:
         return check
 
     def _rule_checks(self, rule: Rule) -> Iterator[Check]:
-        matches = [(result, stars) for result in self.results
+        pieces = rule.pattern.split("*")
+        telling = max(pieces, key=len)
+        candidates = ([result for name, group in self.by_name.items() if telling in name for result in group]
+                      if pieces[1:] else self.by_name.get(rule.pattern, []))
+        matches = [(result, stars) for result in candidates
                    if (stars := rule.match(result.name)) is not None]
+        if rule.limit == "max_increase":
+            self.overridden |= {(result.name, rule.metric) for result, _ in matches}
         if not matches:
-            close = difflib.get_close_matches(rule.pattern, self.by_name, 1, cutoff=0)
+            self.hints_left -= 1
+            close = difflib.get_close_matches(rule.pattern, self.by_name if self.hints_left >= 0 else [], 1, cutoff=0)
             yield Check(Verdict.BROKEN, rule.pattern, rule.metric, "this rule matches no result"
                         + "".join(f"; the nearest name is {name}" for name in close))
         for result, stars in matches:
@@ -147,14 +173,23 @@ class Gate:
     def _baseline_checks(self, name: str, baseline: Baseline) -> Iterator[Check]:
         if name not in self.by_name:
             yield Check(Verdict.BROKEN, name, "", "it has a baseline, but the result is missing")
-        overridden = {rule.metric for rule in self.budgets.rules
-                      if rule.limit == "max_increase" and rule.match(name) is not None}
         for result in self.by_name.get(name, []):
             for metric, tolerance in self.budgets.tolerances.items():
                 is_known = metric in baseline.metrics or metric in result.data["metrics"]
-                if is_known and metric not in overridden:
+                if is_known and (name, metric) not in self.overridden:
                     yield self._check(Rule(name, metric, "max_increase", tolerance,
                                            advisory=metric in self.budgets.advisory), result, ())
+            yield from self._untolerated(result, baseline)
+
+    def _untolerated(self, result: Result, baseline: Baseline) -> Iterator[Check]:
+        """A figure that nothing would check, unless it is only there to say what grew."""
+        for metric, before in baseline.metrics.items():
+            now = result.metric(metric)
+            is_checked = metric in self.budgets.tolerances or (result.name, metric) in self.overridden
+            if not is_checked and not is_category(metric) and now is not None and now > before:
+                yield Check(Verdict.ADVISORY if metric in self.budgets.advisory else Verdict.BROKEN, result.name, metric,
+                            f"{show_exactly(now, metric)} is above its baseline of {show_exactly(before, metric)}, "
+                            "and no [tolerance] says how far it may be")
 
     def checks(self) -> list[Check]:
         checks = [check for rule in self.budgets.rules for check in self._rule_checks(rule)]

@@ -60,9 +60,12 @@ def as_junit(checks: list[Check]) -> str:
     suite = ElementTree.SubElement(root, "testsuite", name="mapbench gate", tests=str(len(checks)),
                                    failures=str(counts[Verdict.OVER]),
                                    errors=str(counts[Verdict.BROKEN]))
+    uses: Counter[tuple[str, str]] = Counter()
     for check in checks:
-        case = ElementTree.SubElement(suite, "testcase", classname=inert(check.name),
-                                      name=inert(check.metric or check.name))
+        key = inert(check.name), inert(check.metric or check.name)
+        uses[key] += 1  # GitLab shows only the first case of a name
+        case = ElementTree.SubElement(suite, "testcase", classname=key[0],
+                                      name=key[1] + f" ({uses[key]})" * (uses[key] > 1))
         tag = {Verdict.OVER: "failure", Verdict.BROKEN: "error"}.get(check.verdict)
         child = (ElementTree.SubElement(case, tag, message=inert(check.message)) if tag
                  else ElementTree.SubElement(case, "system-out"))

@@ -1,121 +1,156 @@
 """report.html: one file, with no script and nothing to fetch."""
 
 import base64
-import html
+import os
+import re
 from pathlib import Path
 from typing import Iterable
 
 import bench_tables
 import charts
 import elf_tables
+import flames
+import markup
 import profile_tables
 import run_tables
-from console import inert
-from results import Result, grouped, of_kind, reference_of
-from tables import Table
-from views import other_results, provenance
+from markup import escaped, folded
+from results import Json, Result, grouped, of_kind, reference_of
+from views import View, other_results, provenance
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-
-
-def _text(text: str) -> str:
-    return html.escape(inert(text))
-
-
-def _paragraphs(notes: Iterable[str], style: str = "note") -> str:
-    return "".join(f'<p class="{style}">{_text(note)}</p>' for note in notes)
-
-
-def _table(table: Table) -> str:
-    head, *body = ([_text(text) for text in row] for row in table.grid())
-    rows = ["<tr>" + "".join(f'<th scope="col">{text}</th>' for text in head) + "</tr>"]
-    rows += [f'<tr><th scope="row">{name}</th>' + "".join(f"<td>{text}</td>" for text in figures)
-             + "</tr>" for name, *figures in body]
-    grid = f'<div class="scroll"><table>{"".join(rows)}</table></div>' if body else ""
-    command = f"<pre>{_text(table.command)}</pre>" if table.command else ""
-    return f"<h3>{_text(table.title)}</h3>{grid}{_paragraphs(table.notes)}{command}\n"
-
-
-def _tables(tables: Iterable[Table]) -> str:
-    return "".join(map(_table, tables))
+PPROF_LINES = 25
+PPROF_BYTES = 1 << 16
 
 
 def _charts(drawn: Iterable[charts.Chart]) -> str:
     # As images, so that no name inside a chart can reach the page.
     images = "".join(
-        f'<img alt="{_text(chart.description)}" '
+        f'<img alt="{escaped(chart.description)}" '
         f'src="data:image/svg+xml;base64,{base64.b64encode(chart.svg.encode()).decode()}">\n'
         for chart in drawn)
     return f'<div class="charts">{images}</div>' if images else ""
 
 
-def _folded(summary: str, tables: list[Table]) -> str:
-    if not tables:
-        return ""
-    return f"<details><summary>{_text(summary)}</summary>{_tables(tables)}</details>"
-
-
-def _headline(workload: bench_tables.Workload) -> str:
-    winner = workload.winner()
-    saved, share = workload.saving(winner)
-    if not saved.value:
-        return f"On {workload.name}, no strategy beats the reference."
-    differing = winner.metric("samples_attributed_differently")
-    verdict = ("attribution was not compared" if differing is None else
-               f"{differing:,.0f} samples are attributed differently" if differing else
-               "every sample resolves the same")
-    return (f"On {workload.name}, {winner.text('strategy')} wins: it saves {saved.text}, "
-            f"{share.text} of the replay's heap, and {verdict}.")
-
-
 def _run_charts(results: list[Result]) -> list[charts.Chart]:
     runs = of_kind(results, "run")
-    drawn = []
-    for group in grouped(runs, lambda run: (reference_of(run, runs) or run).name).values():
-        labelled = {result.text("label"): result for result in group}
+    drawn = [charts.series(name, steps) for name, steps in run_tables.series(runs).items()]
+    for first, group in grouped(run_tables.in_focus(runs), lambda run: (reference_of(run, runs) or run).name).items():
+        labelled = {r.text("label"): r for r in runs if r.name == first or r in group}
         for which, title in (("heap", "Heap"), ("rss", "RSS")):
             drawn += charts.timelines(f"{title} over time, {group[0].text('allocator')}",
                                       labelled, which)
     return drawn
 
 
-def _sections(results: list[Result]) -> dict[str, str]:
+def _own_file(result: Result, name: str | None) -> Path | None:
+    """Results may come from anyone, so only a file in their own folder of profiles counts."""
+    if not name or not re.fullmatch(r"profiles/[\w.+-]+", name):
+        return None
+    path = result.folder / name
+    return path if os.path.isfile(path) and not path.is_symlink() else None
+
+
+def _flame_difference(reference: Result, base: Json, result: Result, profile: Json) -> str:
+    if "stacks" not in base or "stacks" not in profile:
+        return ""
+    return flames.graph(f"From {profile_tables.label(reference, base)} to "
+                        f"{profile_tables.label(result, profile)}", profile["stacks"], base["stacks"])
+
+
+def _profile(result: Result, profile: Json, results: list[Result], folder: Path) -> str:
+    base = profile_tables.base_of(result, profile, results)
+    files = {key: path for key in ("dump", "proto", "folded", "top")
+             if (path := _own_file(result, profile.get(key)))}
+    top = ""
+    if "top" in files:
+        with files["top"].open(errors="replace") as file:
+            top = "\n".join(file.read(PPROF_BYTES).splitlines()[:PPROF_LINES])
+    return (markup.tables(profile_tables.of_profile(result, profile, results))
+            + flames.graph(profile_tables.label(result, profile), profile.get("stacks", {}))
+            + (_flame_difference(*base, result, profile) if base else "")
+            + folded("pprof's own table", markup.preformatted(top, "mail"))
+            + markup.links({path.name: os.path.relpath(path, folder) for path in files.values()}))
+
+
+def _profiles(shown: list[Result], results: list[Result], folder: Path) -> str:
+    return "".join(_profile(result, profile, results, folder)
+                   for result in shown for profile in profile_tables.profiles_of(result))
+
+
+def _commands(results: list[Result]) -> str:
+    """Each result's command, under the figure that it gives."""
+    entries = []
+    for result in results:
+        metric = next((m for m in ("peak_heap_bytes", "predicted_heap_bytes", "relocations")
+                       if result.metric(m) is not None), None)
+        command = result.text("repeat" if result.text("kind") == "run" else "command")
+        if command:
+            figure = f": {metric} {result.metric(metric):,.0f}" if metric else ""
+            entries.append(f"<dt>{escaped(result.name + figure)}</dt>"
+                           f"<dd>{markup.preformatted(command, 'command')}</dd>")
+    return folded("The command for each result", f"<dl>{''.join(entries)}</dl>" if entries else "")
+
+
+def _difference_sections(view: View) -> dict[str, str]:
+    pairs = zip(view.results[::2], view.results[1::2])
+    return {"Stacks": markup.tables(view.rest) + "".join(
+        _flame_difference(old, base, new, profile) for old, new in pairs
+        if old.metric("peak_heap_bytes") != new.metric("peak_heap_bytes")
+        for base, profile in profile_tables.comparable(old, new)[-1:]),
+        "Memory over time": _charts(_run_charts(view.results))}
+
+
+def _result_sections(results: list[Result], folder: Path) -> dict[str, str]:
     workloads = bench_tables.workloads(results)
-    compared = [workload for workload in workloads if len(workload.by_strategy()) > 1]
-    largest = sorted(compared, key=lambda w: -(w.saving(w.winner())[0].value or 0))[:1]
-    runs = of_kind(results, "run")
     return {
-        "The answer": _paragraphs(map(_headline, largest), "lead")
-        + _tables(bench_tables.answer(results) + run_tables.comparisons(results)),
         "Peak heap by category": _charts(map(charts.heap_by_category, workloads)),
         "Heap over the replay": _charts(
             chart for w in workloads
-            for chart in charts.timelines(w.name, w.by_strategy(), "heap")),
+            for chart in charts.timelines(w.title, w.by_strategy(), "heap")),
         "Memory over time": _charts(_run_charts(results)),
+        "Where it goes": markup.tables(run_tables.breakdowns(results)),
         "Growth": _charts(charts.growth(*item) for item in bench_tables.sweeps(results).items())
-        + _tables(bench_tables.growth(results)),
+        + markup.tables(bench_tables.growth(results)),
+        "Memory against time": _charts(map(charts.memory_against_time, workloads)),
         "Strategies and allocators": _charts(map(charts.rss_by_allocator, workloads))
-        + "".join(_table(bench_tables.strategies(w))
-                  + _folded("By allocator, and what the forks cost",
-                            [bench_tables.allocator_matrix(w), bench_tables.copies(w)])
+        + "".join(markup.table(bench_tables.strategies(w))
+                  + folded("By allocator, and what each operation costs", markup.tables(bench_tables.details(w)))
                   for w in workloads)
-        + _paragraphs(bench_tables.LEGEND if workloads else []),
-        "Heap profiles": _tables(profile_tables.profiles(runs, results)) + "".join(
-            _folded(f"{w.name}: pprof tops and differences",
-                    profile_tables.profiles(w.results, results)) for w in workloads),
-        "Build-ids": _tables(bench_tables.build_ids(results)),
-        "Relocations": _tables(elf_tables.footprints(results)),
-        "Other results": _tables(other_results(results)),
-        "Versions, and how to repeat this": _tables(provenance(results)),
+        + markup.paragraphs(bench_tables.LEGEND if workloads else []),
+        "Heap profiles": _profiles(run_tables.in_focus(results), results, folder) + "".join(
+            folded(f"{w.title}: callers, flame graphs and differences", _profiles(w.results, w.results, folder))
+            for w in workloads),
+        "Build-ids": markup.tables(bench_tables.build_ids(results)),
+        "Relocations": markup.tables(elf_tables.footprints(results)),
+        "Other results": markup.tables(other_results(results)),
     }
 
 
-def render(results: list[Result]) -> str:
+def _sections(view: View, folder: Path, files: list[str]) -> dict[str, str]:
+    alarms = "".join(f'<p class="alarm" role="alert">{escaped(text)}</p>' for text in view.warnings)
+    return {
+        "The answer": alarms + markup.paragraphs(view.lead, "lead") + markup.tables(view.answer)
+        + markup.paragraphs([] if view.is_difference else bench_tables.glossary(view.results)),
+        **(_difference_sections(view) if view.is_difference else _result_sections(view.results, folder)),
+        "Versions, and how to repeat this": markup.paragraphs(
+            ["Run any command on this page from the folder in which the measuring command below "
+             "was run. Paths that are not absolute start there."])
+        + markup.tables(provenance(view.results)) + _commands(view.results)
+        + markup.links({name: name for name in files if (folder / name).exists()}),
+    }
+
+
+def render(view: View, folder: Path, files: list[str]) -> str:
+    """`folder` is where the page goes, and `files` are those there that it may link to."""
     style = (Path(__file__).parent / "report.css").read_text(encoding="utf-8")
-    body = "".join(f"<section><h2>{title}</h2>\n{content}</section>\n"
-                   for title, content in _sections(results).items() if content)
+    sections = [(re.sub(r"\W+", "-", title.lower()), title, content)
+                for title, content in _sections(view, folder, files).items() if content]
+    contents = "".join(f'<a href="#{key}">{title}</a>' for key, title, _ in sections)
+    body = "".join(f'<section id="{key}"><h2>{title}</h2>\n{content}</section>\n'
+                   for key, title, content in sections)
     return ('<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">\n'
             '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
             f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">\n'
             f"<title>mapbench report</title><style>{style}</style></head>\n"
-            f"<body><h1>mapbench report</h1>\n{body}</body></html>\n")
+            f'<body><h1>mapbench report</h1>\n<nav aria-label="Contents">{contents}</nav>\n'
+            f"<main>{body}</main></body></html>\n")

@@ -1,61 +1,134 @@
-"""The tables of heap profiles: the top functions, and their change from the reference."""
+"""The tables of heap profiles: who holds the peak, and how that differs from the reference."""
 
 import shlex
+from collections import Counter
 from pathlib import Path
 
 from results import Json, Result, reference_of
 from tables import Cell, Table
 
-FUNCTIONS_SHOWN = 10
+ROWS_SHOWN = 10
+CALLERS_SHOWN = 2
 
 
-def _label(result: Result, profile: Json) -> str:
+def label(result: Result, profile: Json) -> str:
     name = result.text("label") or f"{result.text('workload')}/{result.text('strategy')}"
-    return f"{name} ({profile['profiler']}{', sampled' if profile['sampled'] else ''})"
+    return f"{name} ({profile['profiler']}{', sampled' if profile.get('sampled') else ''})"
 
 
-def _notes(*profiles: Json) -> list[str]:
-    return [f"{profile['program']} is stripped; install its debug symbols, or build it, to see "
-            "its functions." for profile in profiles if profile.get("stripped")]
+def profiles_of(result: Result | None) -> list[Json]:
+    found = result.items("profiles") if result else []
+    return [profile for profile in found if {"functions", "profiler"} <= profile.keys()]
+
+
+def comparable(reference: Result | None, result: Result) -> list[tuple[Json, Json]]:
+    """Their profiles by one profiler, the most exact last."""
+    pairs = [(base, profile) for profile in profiles_of(result) for base in profiles_of(reference)
+             if base["profiler"] == profile["profiler"]]
+    return sorted(pairs, key=lambda pair: not pair[1].get("sampled"))
+
+
+def base_of(result: Result, profile: Json, results: list[Result]) -> tuple[Result, Json] | None:
+    reference = reference_of(result, [other for other in results if other.items("profiles")])
+    bases = [base for base, own in comparable(reference, result) if own is profile]
+    return (reference, bases[0]) if reference and bases else None
+
+
+def place(site: Json) -> str:
+    """A site's function, with its file and line if they are known."""
+    where = f" {Path(str(site['file'])).name}:{site.get('line', '?')}" if "file" in site else ""
+    return f"{site['function']}{where}"
+
+
+def _with_callers(site: Json) -> str:
+    return " < ".join(filter(None, [place(site), *site["called_from"].split(" < ")[:CALLERS_SHOWN]]))
+
+
+def _notes(profile: Json) -> list[str]:
+    if "callers" not in profile and profile.get("stripped"):
+        return [f"{profile.get('program')} is stripped, so its functions have no names."]
+    return [f"{module} shows as offsets, because {advice}."
+            for module, advice in profile.get("unnamed", {}).items()]
+
+
+def _command(profile: Json) -> str:
+    """It gives pprof's own table."""
+    folder, pprof = Path(profile.get("folder", "")), profile.get("pprof", "pprof")
+    if pprof in ("pprof", "go tool pprof"):
+        return f"{pprof} -top {shlex.quote(str(folder / profile['proto']))}" if "top" in profile else ""
+    if not {"program", "dump"} <= profile.keys():
+        return ""
+    return shlex.join([pprof, "--text", profile["program"], str(folder / profile["dump"])])
 
 
 def top(result: Result, profile: Json) -> Table:
-    functions = profile["functions"]
-    total = sum(functions.values())
-    dump = str(Path(profile["folder"]) / profile["dump"])
-    table = Table(f"Heap at the peak: {_label(result, profile)}", ["function", "bytes", "share"],
-                  notes=_notes(profile),
-                  command=shlex.join([profile["pprof"], "--text", profile["program"], dump]))
-    for name, size in list(functions.items())[:FUNCTIONS_SHOWN]:
-        table.add(name, Cell.of(size, "_bytes"), Cell.of(100 * size / total, "_percent"))
+    total = sum(profile["functions"].values())
+    rows = [(_with_callers(site), site["bytes"]) for site in profile.get("sites", [])]
+    table = Table(f"Heap at the peak: {label(result, profile)}", ["caller", "bytes", "share"],
+                  notes=_notes(profile), command=_command(profile))
+    for name, size in (rows or list(profile["functions"].items()))[:ROWS_SHOWN]:
+        table.add(name, Cell.of(size, "_bytes"), Cell.of(100 * size / (total or 1), "_percent"))
     table.add("total", Cell.of(total, "_bytes"), Cell(""))
     return table
 
 
-def difference(result: Result, profile: Json, results: list[Result],
-               most: int | None = FUNCTIONS_SHOWN) -> Table | None:
-    """By name, because pprof's --base goes by address, which no two builds share."""
-    reference = reference_of(result, [other for other in results if other.items("profiles")])
-    base = next((p for p in profiles_of(reference) if p["profiler"] == profile["profiler"]), None)
-    if not reference or not base:
-        return None
-    before, after = base["functions"], profile["functions"]
-    changes: dict[str, int] = {
-        name: after.get(name, 0) - before.get(name, 0) for name in {**before, **after}}
-    table = Table(f"By function, from A: {_label(reference, base)} to B: {_label(result, profile)}",
-                  ["function", "A", "B", "change"])
-    rows = [(name, before.get(name, 0), after.get(name, 0))
-            for name in sorted(changes, key=lambda name: -abs(changes[name])) if changes[name]]
-    for name, a, b in [*rows[:most], ("total", sum(before.values()), sum(after.values()))]:
+def _changes(before: Json, after: Json) -> list[tuple[str, int, int]]:
+    """By name, because no two builds share their addresses, or even their lines."""
+    rows = [(name, before.get(name, 0), after.get(name, 0)) for name in {**before, **after}]
+    return sorted((row for row in rows if row[1] != row[2]), key=lambda row: -abs(row[2] - row[1]))
+
+
+def _callers(base: Json, profile: Json) -> list[tuple[str, int, int]]:
+    key = "callers" if "callers" in base and "callers" in profile else "functions"
+    return _changes(base[key], profile[key])
+
+
+def _changed_site(function: str, grown: Json, other: Json) -> Json | None:
+    """The function's largest site among those that have no twin of the same size on the other side."""
+    twins = Counter(site["bytes"] for site in other.get("sites", []) if site["function"] == function)
+    own: list[Json] = [site for site in grown.get("sites", []) if site["function"] == function]
+    same_line = {site.get("line"): site["bytes"] for site in other.get("sites", []) if site["function"] == function}
+    changed = [site for site in own if not twins[site["bytes"]]] or own
+    return max(changed, key=lambda site: site["bytes"] - same_line.get(site.get("line"), 0), default=None)
+
+
+def _site_of(row: tuple[str, int, int], base: Json, profile: Json) -> Json:
+    function, before, after = row
+    site = _changed_site(function, *((profile, base) if after > before else (base, profile)))
+    return site or {"function": function, "called_from": ""}
+
+
+def culprit(reference: Result, result: Result) -> str:
+    """The function and line with most of the difference; empty if there is none such."""
+    for base, profile in comparable(reference, result)[-1:]:
+        rows = _callers(base, profile)
+        if rows and 2 * abs(rows[0][2] - rows[0][1]) > abs(sum(b - a for _, a, b in rows)):
+            return place(_site_of(rows[0], base, profile))
+    return ""
+
+
+def differences(reference: Result, base: Json, result: Result, profile: Json,
+                most: int | None = ROWS_SHOWN) -> list[Table]:
+    table = Table(f"By caller, from A: {label(reference, base)} to B: {label(result, profile)}",
+                  ["caller", "A", "B", "change"])
+    rows = _callers(base, profile)[:most]
+    totals = ("total", sum(base["functions"].values()), sum(profile["functions"].values()))
+    for name, a, b in [*rows, totals]:
         table.add(name, Cell.of(a, "_bytes"), Cell.of(b, "_bytes"), Cell.change(b - a, "_bytes"))
-    return table
+    sites = [_site_of(row, base, profile) for row in rows]
+    if any("file" in site or site["called_from"] for site in sites):
+        table.columns.append("where")
+        table.words_from = len(table.columns) - 1
+        for (_, cells), site in zip(table.rows, [*sites, None]):
+            cells.append(Cell(_with_callers(site).removeprefix(site["function"]).strip() if site else ""))
+    return [table]
 
 
-def profiles_of(result: Result | None) -> list[Json]:
-    return [p for p in result.items("profiles") if "functions" in p] if result else []
+def of_profile(result: Result, profile: Json, results: list[Result]) -> list[Table]:
+    base = base_of(result, profile, results)
+    return [top(result, profile), *(differences(*base, result, profile) if base else [])]
 
 
 def profiles(shown: list[Result], results: list[Result]) -> list[Table]:
-    tables = (table for result in shown for profile in profiles_of(result)
-              for table in (top(result, profile), difference(result, profile, results)))
-    return [table for table in tables if table]
+    return [table for result in shown for profile in profiles_of(result)
+            for table in of_profile(result, profile, results)]

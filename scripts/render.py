@@ -1,75 +1,97 @@
-"""The commands that present results: render, and the last step of bench, run and elf."""
+"""The commands that present results: render, diff, and the last step of bench, run and elf."""
 
 import shutil
 import sys
 from pathlib import Path
 
-import pprof
+import differences
 import profile_tables
 import results as results_file
 import tables
 import views
-from console import note
-from failure import BadInput
-from files import write_text
+from console import note, warn
+from failure import BadInput, require
+from files import print_text, refuse_to_overwrite, write_text
 from results import Result
+from settings import Settings
+from views import View
 
-COMMIT_MESSAGE_COLUMNS = 72
 EXPORTS = {"markdown": "tables.md", "csv": "tables.csv", "text": "tables.txt"}
+PAGE = "report.html"
 
 
-def formatted(results: list[Result], form: str) -> str:
+def formatted(view: View, form: str) -> str:
     if form == "json":
-        return results_file.to_json(results)
+        return results_file.to_json(view.results)
     if form == "markdown":
-        return tables.as_markdown(views.for_export(results, with_details=True))
+        return tables.as_markdown(view.for_export(with_details=True))
     if form == "csv":
-        return tables.as_csv(views.for_export(results, with_details=True))
+        return tables.as_csv(view.for_export(with_details=True))
     if form == "text":
-        return tables.as_text(views.for_export(results, with_details=False),
-                              COMMIT_MESSAGE_COLUMNS, with_commands=False)
+        return tables.as_text(view.for_export(with_details=False), tables.MAIL_COLUMNS,
+                              with_commands=False)
     columns = shutil.get_terminal_size((130, 24)).columns if sys.stdout.isatty() else 130
-    return tables.as_text(views.for_terminal(results), max(columns, 40), with_commands=True)
+    return tables.as_text(view.for_terminal(), max(columns, 40), with_commands=True)
 
 
-def _write_report(results: list[Result], folder: Path) -> None:
+def _write_report(view: View, folder: Path) -> None:
+    require("matplotlib")
     import page  # matplotlib takes half a second to load, and tables do not need it
 
-    write_text(folder / "report.html", page.render(results))
     for form, name in EXPORTS.items():
-        write_text(folder / name, formatted(results, form))
+        write_text(folder / name, formatted(view, form))
+    write_text(folder / PAGE, page.render(view, folder, [results_file.NAME, *EXPORTS.values()]))
+    note(f"wrote {folder / PAGE}")
 
 
-def _write_differences(results: list[Result], folder: Path) -> None:
-    for result in results:
-        for profile in profile_tables.profiles_of(result):
-            if table := profile_tables.difference(result, profile, results, most=None):
-                write_text((folder / profile["dump"]).with_suffix(".diff.txt"),
-                           tables.as_text([table], 130, with_commands=False))
+def _show(view: View, settings: Settings) -> None:
+    print_text(formatted(view, settings.text("format", "table")))
+    if settings.flag("output"):
+        _write_report(view, Path(settings.text("output")))
 
 
-def _show(results: list[Result], form: str, folder: Path | None) -> None:
-    if folder:
-        _write_report(results, folder)
-    print(formatted(results, form), end="", flush=True)
-    if folder:
-        note(f"wrote {folder / 'report.html'}")
+def _check_folder(settings: Settings, may_be_an_input: bool) -> None:
+    """A folder must not show one invocation's results beside another's report."""
+    if not settings.flag("output"):
+        return
+    folder = Path(settings.text("output"))
+    inputs = [results_file.file_of(path) for path in settings.all("results")]
+    refuse_to_overwrite((folder / name for name in (PAGE, *EXPORTS.values())), inputs)
+    there = folder / results_file.NAME
+    if there.exists() and not (may_be_an_input and there.resolve() in (
+            Path(path).resolve() for path in inputs)):
+        raise BadInput(f"{folder} holds other results; choose another folder with -o")
 
 
-def render(paths: list[str], form: str, folder: Path | None) -> None:
+def _load(paths: list[str]) -> list[Result]:
     results = results_file.merged(results_file.load(paths))
     if not results:
         raise BadInput(f"there are no results in {', '.join(paths)}")
-    _show(results, form, folder)
+    return results
 
 
-def finish(path: str, form: str, folder: Path | None) -> None:
-    """Completes freshly measured results with what pprof says of their dumps."""
-    results = results_file.load([path])
-    if folder:
-        if count := sum(len(result.items("profiles")) for result in results):
-            note(f"running pprof on {count} heap profile{'s' * (count > 1)}")
-        pprof.add_functions(results, folder)
-        write_text(folder / "results.json", results_file.to_json(results))
-        _write_differences(results, folder)
-    _show(results, form, folder)
+def render(settings: Settings) -> None:
+    _check_folder(settings, may_be_an_input=True)
+    _show(views.of_results(_load(settings.all("results"))), settings)
+
+
+def diff(settings: Settings) -> None:
+    _check_folder(settings, may_be_an_input=False)
+    old, new = (_load([path]) for path in settings.all("results"))
+    view = differences.view(old, new)
+    for warning in view.warnings:
+        warn(warning)
+    _show(view, settings)
+
+
+def finish(settings: Settings) -> None:
+    """Shows freshly measured results, whose folder is not yet marked as complete."""
+    path = settings.text("results")
+    results = results_file.results_in(results_file.load_document(path), Path(path).parent)
+    for result in results if settings.flag("output") else []:
+        for profile in profile_tables.profiles_of(result):
+            if base := profile_tables.base_of(result, profile, results):
+                name = profile["proto"].removesuffix(".pb.gz") + ".diff.txt"
+                shown = profile_tables.differences(*base, result, profile, most=None)
+                write_text(result.folder / name, tables.as_text(shown, 130, with_commands=False))
+    _show(views.of_results(results), settings)

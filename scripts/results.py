@@ -2,39 +2,22 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable, Iterable
 
+import catalog
 from console import warn
-from failure import BadInput
+from failure import BadInput, BrokenMeasurement
 from files import read_text
+from result_shape import ENVIRONMENT, SHAPE, misfit
 
 SCHEMA = 1
 LIMIT_MIB = 256
-REFERENCE_STRATEGY = "perf"
+NAME = "results.json"
+INCOMPLETE_MARK = ".incomplete"
 
 Json = dict[str, Any]
-
-METRICS = frozenset("""
-    samples forks mmaps lost_records lost_samples unknown_records
-    peak_heap_bytes peak_model_bytes allocations allocator_held_bytes peak_rss_bytes wall_seconds
-    heap_threads_bytes heap_maps_bytes heap_dsos_bytes heap_symbols_bytes heap_queue_bytes
-    heap_reader_bytes heap_analysis_bytes heap_inherited_maps_bytes heap_own_maps_bytes
-    heap_histogram_bytes inherited_maps maps_copied cow_copies copies_avoided_by_exec
-    copies_avoided_unwritten samples_located samples_symbolized symbolized_percent
-    samples_after_forgotten_exit samples_attributed_differently stock_perf_heap_bytes
-    stock_perf_rss_bytes files archive_bytes peak_rss_anonymous_bytes peak_rss_file_bytes
-    peak_tree_rss_bytes processes cpu_seconds probed_wall_seconds predicted_heap_bytes
-    predicted_heap_6_1_bytes predicted_heap_6_12_bytes mapped_file_bytes file_bytes loaded_bytes
-    relocations relocations_rel relocations_rela relocations_relr relocations_plt
-    relocation_table_bytes dirty_pages_predicted dirty_pages_measured process_dirty_pages
-""".split())
-
-
-def is_noisy(metric: str) -> bool:
-    """Whether two runs of the same thing may differ in it."""
-    return "rss" in metric or metric.endswith("_seconds") or metric == "allocator_held_bytes"
 
 
 def is_category(metric: str) -> bool:
@@ -54,10 +37,28 @@ def is_amount(value: object) -> bool:
 class Result:
     data: Json
     environment: Json
+    head: Json = field(default_factory=dict)  # what else its document says at the top
+    folder: Path = Path()  # that its document was read from
 
     @property
     def name(self) -> str:
         return self.text("name")
+
+    @property
+    def is_synthetic(self) -> bool:
+        return bool(self.data.get("synthetic", self.text("workload") in catalog.shapes))
+
+    @property
+    def title(self) -> str:
+        """Of its workload."""
+        return self.text("workload") + " (synthetic)" * self.is_synthetic
+
+    @property
+    def reference_strategy(self) -> str:
+        """Results that do not say whether they are synthetic are older than any other reference."""
+        if "synthetic" not in self.data:
+            return "perf"
+        return ["", "", *self.text("reference").split("/")][-2] or self.text("strategy")
 
     def text(self, key: str) -> str:
         return str(self.data.get(key, ""))
@@ -81,10 +82,33 @@ class Result:
         exact = [profile for profile in self.items("profiles") if not profile.get("sampled")]
         return dict(exact[0].get("functions", {})) if exact else {}
 
+    def sites(self) -> list[Json]:
+        """The same by the first caller that is no wrapper, from the most exact profile."""
+        exact = [profile for profile in self.items("profiles") if not profile.get("sampled")]
+        return list(exact[-1].get("sites", [])) if exact else []
+
+    def stacks(self) -> dict[str, float]:
+        """Bytes by site, under a name that holds across builds."""
+        sizes: dict[str, float] = {}
+        for site in self.sites():
+            sizes[stack_name(site)] = sizes.get(stack_name(site), 0) + site["bytes"]
+        return sizes
+
+
+def stack_name(site: Json) -> str:
+    return " < ".join(filter(None, [site["function"], site["called_from"]]))
+
+
+def known_metrics(results: list[Result]) -> set[str]:
+    return set(catalog.metrics).union(*(result.data["metrics"] for result in results))
+
+
+def file_of(path: str) -> str:
+    """A folder stands for its results."""
+    return str(Path(path) / NAME) if Path(path).is_dir() else path
+
 
 def load_document(path: str) -> Json:
-    if Path(path).is_dir():
-        path = str(Path(path) / "results.json")
     try:
         document = json.loads(read_text(path, LIMIT_MIB))
     except (ValueError, RecursionError) as error:
@@ -95,21 +119,35 @@ def load_document(path: str) -> Json:
     if document.get("schema") != SCHEMA:
         raise BadInput(f"{path} has schema {document.get('schema')!r}; "
                        f"this mapbench reads schema {SCHEMA}")
-    for number, result in enumerate(document["results"], 1):
-        if not (isinstance(result, dict) and isinstance(result.get("name"), str)
-                and isinstance(result.get("metrics"), dict)):
-            raise BadInput(f"{path}: result {number} lacks a name or metrics")
+    shape = {"environment?": ENVIRONMENT, "results": [{**SHAPE, "environment?": ENVIRONMENT}]}
+    if place := misfit(document, shape, ""):
+        raise BadInput(f"{path}: {place[1:]} is missing, or is not as mapbench writes it")
     return document
 
 
-def results_in(document: Json) -> list[Result]:
+def results_in(document: Json, folder: Path) -> list[Result]:
     """A merged document keeps the environment of each result that came from elsewhere."""
     shared = document.get("environment", {})
-    return [Result(data, data.get("environment", shared)) for data in document["results"]]
+    head = {key: document[key] for key in ("incomplete", "first_regression") if key in document}
+    return [Result(data, data.get("environment", shared), head, folder)
+            for data in document["results"]]
 
 
-def load(paths: Iterable[str]) -> list[Result]:
-    return [result for path in paths for result in results_in(load_document(path))]
+def _load_one(given: str, must_be_complete: bool) -> list[Result]:
+    path = Path(file_of(given))
+    is_marked = path.name == NAME and (path.parent / INCOMPLETE_MARK).exists()
+    if Path(given).is_dir() and must_be_complete and not path.exists() or is_marked and not path.exists():
+        raise BrokenMeasurement(f"there is no {path}: nothing was measured into that folder")
+    document = load_document(file_of(given))
+    if is_marked:
+        document.setdefault("incomplete", "the command that wrote them did not finish")
+    if must_be_complete and "incomplete" in document:
+        raise BrokenMeasurement(f"{path} is incomplete: {document['incomplete']}")
+    return results_in(document, path.parent)
+
+
+def load(paths: Iterable[str], must_be_complete: bool = False) -> list[Result]:
+    return [result for path in paths for result in _load_one(path, must_be_complete)]
 
 
 def workloads_with_several_traces(results: list[Result]) -> list[str]:
@@ -125,11 +163,11 @@ def merged(results: list[Result]) -> list[Result]:
                        "so they cannot be shown together")
     groups = grouped(results, lambda result: result.name).values()
     for first, *others in groups:
-        differing = [metric for metric in first.data["metrics"] if not is_noisy(metric) and any(
+        differing = [metric for metric in first.data["metrics"] if not catalog.is_noisy(metric) and any(
             other.metric(metric) not in (None, first.metric(metric)) for other in others)]
         if differing:
             warn(f"only the first result named {first.name} is shown, though another differs in "
-                 f"{differing[0]}; to compare two builds, give both to one run or elf")
+                 f"{differing[0]}; to compare two builds, use diff")
     return [group[0] for group in groups]
 
 
@@ -138,7 +176,10 @@ def to_json(results: list[Result]) -> str:
     shared = results[0].environment if results else {}
     lines = [json.dumps(r.data if r.environment == shared else
                         {**r.data, "environment": r.environment}) for r in results]
-    return (f'{{"schema": {SCHEMA},\n "environment": {json.dumps(shared)},\n "results": [\n  '
+    head = {"schema": SCHEMA, "environment": shared}
+    for result in results:
+        head |= result.head
+    return (json.dumps(head)[:-1] + ',\n "results": [\n  '
             + ",\n  ".join(lines) + "\n]}\n")
 
 
@@ -160,7 +201,7 @@ def reference_of(result: Result, results: list[Result]) -> Result | None:
     candidates = [
         other for other in of_kind(results, "replay")
         if other.text("workload") == result.text("workload")
-        and other.text("strategy") == REFERENCE_STRATEGY != result.text("strategy")
+        and other.text("strategy") == result.reference_strategy != result.text("strategy")
     ]
     candidates.sort(key=lambda other: other.text("allocator") != result.text("allocator"))
     return candidates[0] if candidates else None

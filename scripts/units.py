@@ -67,6 +67,8 @@ def show(value: float, metric: str) -> str:
     if metric.endswith("_bytes"):
         return show_bytes(value)
     if metric.endswith("_seconds"):
+        if 0 < abs(value) < 1e-4:
+            return f"{value * 1e6:.1f} us" if abs(value) >= 1e-6 else f"{value * 1e9:.0f} ns"
         return f"{value:.2f} s" if abs(value) >= 1 else f"{value * 1000:.1f} ms"
     if metric.endswith("_percent"):
         return f"{value:.1f}%"

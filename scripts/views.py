@@ -1,15 +1,39 @@
 """Which tables a set of results gets, and in what order."""
 
 import json
+from dataclasses import dataclass, field
 
 import bench_tables
 import elf_tables
+import perf_tables
 import profile_tables
 import run_tables
 from results import Result, grouped, of_kind
 from tables import Table
 
-KINDS_WITH_TABLES = ("replay", "buildids", "run", "elf")
+KINDS_WITH_TABLES = ("replay", "buildids", "run", "elf", "perf")
+
+
+@dataclass
+class View:
+    results: list[Result]
+    lead: list[str]  # the answer, in sentences
+    answer: list[Table]
+    rest: list[Table] = field(default_factory=list)
+    details: list[Table] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    is_difference: bool = False
+
+    def _warnings(self) -> list[Table]:
+        return [Table("WARNING", [], notes=self.warnings)] if self.warnings else []
+
+    def for_terminal(self) -> list[Table]:
+        """The answer comes last, where it stays on the screen."""
+        return self.rest + self.answer + self._warnings()
+
+    def for_export(self, with_details: bool) -> list[Table]:
+        return (self._warnings() + self.answer + self.rest + (self.details if with_details else [])
+                + provenance(self.results))
 
 
 def other_results(results: list[Result]) -> list[Table]:
@@ -22,44 +46,47 @@ def other_results(results: list[Result]) -> list[Table]:
     return tables
 
 
+def machine(result: Result) -> str:
+    known = result.environment
+    return f"{known.get('cpu')}, {known.get('cpus')} CPUs, Linux {known.get('kernel')}"
+
+
 def provenance(results: list[Result]) -> list[Table]:
     tables = []
     for group in grouped(results, lambda result: json.dumps(result.environment)).values():
         known = group[0].environment
         versions = ", ".join(f"{name} {text}" for name, text in known.get("versions", {}).items())
         if "cpu" in known:
-            tables.append(Table(
-                f"Measured on {known['cpu']}, {known['cpus']} CPUs, Linux {known['kernel']}",
-                [], notes=[f"Versions: {versions}."], command=known["command"]))
+            tables.append(Table(f"Measured on {machine(group[0])}", [],
+                                notes=[f"Versions: {versions}."], command=known.get("command", "")))
     return tables
 
 
-def _studies(results: list[Result]) -> list[Table]:
-    return (bench_tables.growth(results) + bench_tables.build_ids(results)
-            + elf_tables.footprints(results) + other_results(results))
+def warnings_of(results: list[Result]) -> list[str]:
+    """What makes figures unfit to quote."""
+    causes = {str(r.head["incomplete"]) for r in results if "incomplete" in r.head}
+    return [*(f"These results are incomplete: {cause}" for cause in sorted(causes)),
+            *(f"THE OUTPUT OF {r.name} DIFFERS, so no saving of it counts."
+              for r in results if r.data.get("same_output") is False),
+            *(f"The figures of {r.name} may be too low: {r.text('unfinished')}."
+              for r in results if r.text("unfinished"))]
 
 
-def _strategies(results: list[Result]) -> list[Table]:
-    tables = [bench_tables.strategies(workload) for workload in bench_tables.workloads(results)]
-    return tables + [Table("Columns", [], notes=bench_tables.LEGEND)] if tables else []
-
-
-def _programs(results: list[Result]) -> list[Table]:
-    return (run_tables.comparisons(results)
-            + profile_tables.profiles(of_kind(results, "run"), results))
-
-
-def for_terminal(results: list[Result]) -> list[Table]:
-    """The answer comes last, where it stays on the screen."""
-    return (_studies(results) + _strategies(results) + _programs(results)
-            + bench_tables.answer(results))
-
-
-def for_export(results: list[Result], with_details: bool) -> list[Table]:
-    details = [
-        table for workload in bench_tables.workloads(results) if with_details
-        for table in (bench_tables.allocator_matrix(workload), bench_tables.copies(workload),
-                      *profile_tables.profiles(workload.results, results))
-    ]
-    return (bench_tables.answer(results) + _strategies(results) + _programs(results)
-            + _studies(results) + details + provenance(results))
+def of_results(results: list[Result]) -> View:
+    workloads = bench_tables.workloads(results)
+    strategies = [bench_tables.strategies(workload) for workload in workloads]
+    strategies += [table for table in map(bench_tables.costs, workloads[:1]) if table.rows]
+    legend = [Table("Columns", [], notes=bench_tables.LEGEND)] if strategies else []
+    return View(
+        results,
+        lead=perf_tables.lead(results) + bench_tables.lead(results) + run_tables.lead(results),
+        answer=perf_tables.edits(results) + bench_tables.answer(results)
+        + run_tables.answer(results),
+        rest=run_tables.breakdowns(results)
+        + profile_tables.profiles(run_tables.in_focus(results), results)
+        + bench_tables.growth(results) + bench_tables.build_ids(results)
+        + elf_tables.footprints(results) + other_results(results) + strategies + legend,
+        details=[table for workload in workloads for table in (
+            *bench_tables.details(workload),
+            *profile_tables.profiles(of_kind(workload.results, "replay"), workload.results))],
+        warnings=warnings_of(results))

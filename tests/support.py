@@ -14,9 +14,8 @@ MAPBENCH = BUILD / "mapbench"
 PLAIN = ROOT / "build" / "mapbench"  # never sanitized, so it can be measured and preloaded into
 MIB = 1 << 20
 
-SHAPES = ["build", "prefork", "shell", "threads", "jit", "systemwide"]
-STRATEGIES = ["clone", "perf", "shared", "skip-exec", "lean"]
-ALLOCATORS = ["glibc", "tcmalloc", "jemalloc", "mimalloc"]
+CATALOG = json.loads(subprocess.check_output([MAPBENCH, "--catalog"]))
+SHAPES, ALLOCATORS, STRATEGIES = (list(CATALOG[key]) for key in ("shapes", "allocators", "strategies"))
 
 SCRIPT_LINE = re.compile(r" *(?P<comm>.*?) +(?P<tid>-?\d+) +(?P<ip>[0-9a-f]+) (?P<symbol>.*)"
                          r" \((?!deleted\))(?P<dso>.*)\)")

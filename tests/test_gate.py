@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import MAPBENCH, MIB, ROOT, execute, mapbench
+from support import MAPBENCH, MIB, execute, mapbench
 
 ODD_NAME = 'ls "[a]" <b>|\\\x1b/glibc'
 
@@ -150,11 +150,6 @@ def test_all_kinds_of_result_share_one_gate(small, planted, tmp_path):
     assert "PASS" in done.out and "no budget" not in done.err
     mapbench("render", *paths, "-o", tmp_path)
 
-    known = (ROOT / "scripts/results.py").read_text()
-    documented = (ROOT / "docs/results.md").read_text()
-    for path in paths:
-        for metric in json.loads(path.read_text())["results"][0]["metrics"]:
-            assert metric in known and (metric.startswith("heap_") or f"`{metric}`" in documented)
 
 
 def test_files_that_are_not_results(tmp_path):

@@ -21,7 +21,7 @@ def test_the_committed_baseline_opens_whole(tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert re.findall("<h2>(.*?)<", page)[:4] == [
         "The answer", "Peak heap by category", "Heap over the replay", "Growth"]
-    assert "google-pprof --text" in page and not re.search(r'(src|href)="(?!data:)', page)
+    assert "google-pprof --text" in page and not re.search(r'(src|href)="(?!data:|#|\./)', page)
     assert max(map(len, (tmp_path / "tables.txt").read_text().splitlines())) <= 72
 
 

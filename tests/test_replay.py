@@ -81,7 +81,8 @@ def test_heapprofile_dumps_the_peak(preload, prefork, tmp_path):
         (tmp_path / stale).write_text("stale")
     done = execute(PLAIN, "replay", prefork(400), "--json",
                    env={"HEAPPROFILE": str(tmp_path / "h"), "LD_PRELOAD": preload})
-    dump, = tmp_path.iterdir()
+    dump, = tmp_path.glob("*.heap")
+    assert "map_clone" in (tmp_path / "h.folded").read_text() and (tmp_path / "h.pb.gz").exists()
     assert f"the peak is the dump {dump}" in done.err
     top = execute("google-pprof", "--text", "--show_bytes", PLAIN, dump).out
     peak = json.loads(done.out)["results"][0]["metrics"]["peak_heap_bytes"]

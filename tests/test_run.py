@@ -17,6 +17,15 @@ def python(script):
     return f'/usr/bin/python3 -c "{script}"'
 
 
+def heap_left_out(*words, **options):
+    """Why there is no heap figure, where the others stand."""
+    done = mapbench("run", "-r", 1, "--json", *words, **options)
+    result, = json.loads(done.out)["results"]
+    assert "peak_heap_bytes" not in result["metrics"] and result["metrics"]["peak_rss_bytes"]
+    assert result["missing"]["peak_heap_bytes"] in done.err
+    return result["missing"]["peak_heap_bytes"]
+
+
 def once(*words, **options):
     return mapbench("run", "-r", 1, *words, **options)
 
@@ -80,25 +89,31 @@ def test_cpu_time_includes_children_that_nobody_waits_for():
     assert metrics("run", "-r", 1, python(script))["cpu_seconds"] >= 0.3
 
 
-@pytest.mark.parametrize("free,status", [("sdallocx", 0), ("dallocx", 3)])
-def test_frees_through_jemallocs_own_interface(free, status):
-    script = ("import ctypes as c; l = c.CDLL(None); l.malloc.restype = c.c_void_p\n"
-              f"for _ in range(99): l.{free}(c.c_void_p(l.malloc(1 << 20)), "
-              f"{'1 << 20, ' * (free == 'sdallocx')}0)")
-    done = once("--json", "--allocator", "jemalloc", python(script), status=status)
-    assert status or json.loads(done.out)["results"][0]["metrics"]["peak_heap_bytes"] < 9 * MIB
+def test_jemallocs_own_interface():
+    def script(loop):
+        return ["--allocator", "jemalloc", python(
+            "import ctypes as c; l = c.CDLL(None); l.malloc.restype = c.c_void_p; M = 1 << 20\n"
+            f"for _ in range(99): {loop}")]
+
+    assert metrics("run", "-r", 1, *script("l.sdallocx(c.c_void_p(l.malloc(M)), M, 0)"))[
+        "peak_heap_bytes"] < 9 * MIB
+    assert "frees through" in heap_left_out(*script("l.dallocx(c.c_void_p(l.malloc(M)), 0)"))
+    assert "holds far more" in heap_left_out(*script("l.mallocx(M, 0)"))
 
 
-def test_runs_are_steady():
+def test_runs_are_steady_only_on_request():
     check = "grep -q ^THP_enabled:.0 /proc/self/status && test $(cat /proc/self/personality) -ne 0"
     if execute("setarch", "-R", "true", status=None).returncode != 0:
         pytest.skip("this system does not let address randomisation be turned off")
-    assert "peak RSS" in once("--shell", "sh", check).out
+    steady, = results("run", "-r", 1, "--steady", "--shell", "sh", check)
+    assert steady["settings"] == {"huge_pages": "never", "address_randomisation": "off"}
+    once("--shell", "sh", check, status=3)
 
 
 def test_timed_runs_are_never_profiled(planted, tmp_path):
-    once("--allocator", "tcmalloc", f"{planted} table 1", env={"HEAPPROFILE": str(tmp_path / "h")})
-    assert not list(tmp_path.iterdir())
+    done = once("--allocator", "tcmalloc", f"{planted} table 1",
+                env={"HEAPPROFILE": str(tmp_path / "h")})
+    assert "HEAPPROFILE was kept from" in done.err and not list(tmp_path.iterdir())
 
 
 def test_a_program_that_is_not_pie(tmp_path):
@@ -114,24 +129,23 @@ def test_a_program_that_is_not_pie(tmp_path):
 def test_programs_that_cannot_be_counted(flags, cause, tmp_path):
     program = compile_program("planted.c", tmp_path / "program", *flags)
     for command in (f"{program} table 1", f"sh -c '{program} table 1; true'"):
-        done = once(command, status=3)
-        assert cause in done.err and not done.out
+        assert cause in heap_left_out(command)
 
 
-def test_setuid_programs_are_refused(planted, tmp_path):
+def test_setuid_programs_have_no_heap_figure(planted, tmp_path):
     if os.geteuid() != 0:
         pytest.skip("only root can give a program to another user")
     program = shutil.copy(planted, tmp_path / "setuid")
     os.chown(program, 65534, 65534)
     os.chmod(program, 0o4755)
-    assert "setuid" in once(f"{program} table 1", status=3).err
+    assert "setuid" in heap_left_out(f"{program} table 1")
 
 
 @pytest.mark.parametrize("words,cause", [
     (["false"], "exit status 1"), (["sh -c 'echo oops >&2; kill -SEGV $$'"], "signal 11.*oops"),
     (["-S", "sh", "sh -c 'kill -ABRT $$' | cat"], "signal 6"),
     (["/absent/program"], "No such file"), (["--timeout", "0.1", "sleep 60"], "timed out"),
-    (["env -i /bin/true"], "preload did not take"), (["--prepare", "false", "true"], "--prepare"),
+    (["--prepare", "false", "true"], "--prepare"),
 ], ids=str)
 def test_failures_give_no_number(words, cause):
     done = once(*words, status=3)
@@ -139,7 +153,8 @@ def test_failures_give_no_number(words, cause):
 
 
 def test_a_missing_allocator_is_refused(tmp_path):
-    (tmp_path / "libmimalloc.so.2").write_text("not a library")
+    for version in (2, 3):
+        (tmp_path / f"libmimalloc.so.{version}").write_text("not a library")
     done = once("--allocator", "mimalloc", "true", env={"LD_LIBRARY_PATH": str(tmp_path)}, status=3)
     assert "libmimalloc2.0" in done.err
 
@@ -154,7 +169,7 @@ def test_the_table_marks_noise(planted):
     text = mapbench("run", "-r", 3, "-n", "old", f"{planted} table 64", "-n", "new",
                     f"{planted} table 32").out
     assert "A: old; B: new" in text and re.search(r"peak heap .* -32.0 MiB +-50.0%\n", text)
-    assert re.search(r"allocations .* ~\n", text)
+    assert re.search(r"allocations .* =\n", text)
 
 
 def test_runs_are_interleaved_and_prepared(tmp_path):
@@ -184,8 +199,9 @@ def test_commands_that_make_no_sense(command, cause):
 @pytest.mark.parametrize("how", ["table", "child", "children", "exec"])
 def test_the_profile_is_at_the_peak(how, planted, tmp_path):
     result, = results("run", "-r", 1, "--profile", "-o", tmp_path, f"{planted} {how} 64")
-    profile, = result["profiles"]
-    assert profile["pprof_bytes"] == PEAK and profile["functions"]["plant_table"] == 64 * MIB
+    assert [profile["profiler"] for profile in result["profiles"]] == ["gperftools", "exact"]
+    for profile in result["profiles"]:
+        assert profile["pprof_bytes"] == PEAK and profile["functions"]["plant_table"] == 64 * MIB
 
 
 @pytest.mark.parametrize("allocator", ["tcmalloc", "jemalloc"])
@@ -201,7 +217,7 @@ def test_two_binaries_differ_by_function(allocator, planted, tmp_path):
 
 def test_a_cut_dump_is_refused(planted, tmp_path):
     assert "cut short" in once("--profile", "-o", tmp_path, f"{planted} stacks 16", status=3).err
-    assert not list((tmp_path / "profiles").iterdir())
+    assert not list(tmp_path.glob("profiles/*"))
 
 
 def test_the_probe_agrees_with_the_replays_own_count(synth):

@@ -15,7 +15,7 @@ build/sanitized/mapbench: $(call objects,sanitized,$(SOURCES))
 # $(1) is the variant, $(2) its folder and $(3) its flags. A fuzzer linked with replay.c runs the
 # files that it is given, which is how seeds and past findings become tests.
 define test-programs
-$(UNIT_TESTS:%=$(2)/tests/%): $(2)/tests/%: $(call objects,$(1),tests/unit/%.c $(CORE_SOURCES)) | need-test
+$(UNIT_TESTS:%=$(2)/tests/%): $(2)/tests/%: $(call objects,$(1),tests/unit/%.c $(ENGINE_SOURCES)) | need-test
 	$$(call say,LINK,$$@)
 	$(Q)mkdir -p $$(@D) && $(CC) $(3) $(LDFLAGS) $$^ $$(LIBRARIES) -lcmocka -o $$@
 $(FUZZERS:%=$(2)/tests/%): $(2)/tests/%: $(call objects,$(1),tests/fuzz/%.c tests/fuzz/replay.c $(CORE_SOURCES))

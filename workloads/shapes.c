@@ -7,10 +7,11 @@
 #define RUN(program) STEP(FORK), {.action = DO_EXEC, .binary = (program)}
 
 /* Default sizes keep every strategy under about 500,000 live allocations, for the profilers. */
-const struct shape shapes[SHAPE_COUNT] = {
-    {
+struct registry shapes = {"shape", .built_in = (const void *const[]){
+    &(const struct shape){
         /* As in the recorded build: about 30 inherited maps, 6 mmaps and one exec per fork. */
-        .name = "build", .parent = BINARY_MAKE, .size = {6000, 26, 100000}, .jobs = 40,
+        .name = "build", .summary = "make -j40: make, shell, driver, compiler and assembler",
+        .parent = BINARY_MAKE, .size = {6000, 26, 100000}, .lanes = 40,
         .steps = {
             RUN(BINARY_SHELL),
                 RUN(BINARY_DRIVER),
@@ -21,12 +22,14 @@ const struct shape shapes[SHAPE_COUNT] = {
             STEP(EXIT),
         },
     },
-    {
-        .name = "prefork", .parent = BINARY_SERVER, .size = {500, 800, 20000}, .jobs = 16,
+    &(const struct shape){
+        .name = "prefork", .summary = "a large parent whose children never exec",
+        .parent = BINARY_SERVER, .size = {500, 800, 20000}, .lanes = 16,
         .steps = {STEP(FORK), STEP(SOMETIMES_MAP), STEP(WORK), STEP(WORK), STEP(EXIT)},
     },
-    {
-        .name = "shell", .parent = BINARY_SHELL, .size = {10000, 8, 300}, .jobs = 2,
+    &(const struct shape){
+        .name = "shell", .summary = "scripts running many tiny pipelines",
+        .parent = BINARY_SHELL, .size = {10000, 8, 300}, .lanes = 2,
         .steps = {
             STEP(FORK),
                 RUN(FIRST_TOOL), STEP(EXIT),
@@ -35,21 +38,24 @@ const struct shape shapes[SHAPE_COUNT] = {
             STEP(EXIT),
         },
     },
-    {
-        .name = "threads", .parent = BINARY_SERVER, .size = {20000, 200, 50000}, .jobs = 32,
+    &(const struct shape){
+        .name = "threads", .summary = "few processes, many short threads",
+        .parent = BINARY_SERVER, .size = {20000, 200, 50000}, .lanes = 32,
         .residents = 4,
         .steps = {STEP(THREAD), STEP(SOMETIMES_RENAME), STEP(WORK), STEP(EXIT)},
     },
-    {
-        .name = "jit", .parent = BINARY_VM, .size = {400, 400, 20000}, .jobs = 8, .has_jit = true,
+    &(const struct shape){
+        .name = "jit", .summary = "anonymous code, remapped by parent and children",
+        .parent = BINARY_VM, .size = {400, 400, 20000}, .lanes = 8, .has_jit = true,
         .steps = {
             STEP(FORK), STEP(RECOMPILE), STEP(PARENT_RECOMPILE), STEP(RECOMPILE),
                 STEP(FORK), STEP(RECOMPILE), STEP(WORK), STEP(EXIT),
             STEP(RECOMPILE), STEP(EXIT),
         },
     },
-    {
-        .name = "systemwide", .parent = BINARY_INIT, .size = {4000, 100, 50000}, .jobs = 8,
+    &(const struct shape){
+        .name = "systemwide", .summary = "perf record -a: flagged forks, pid reuse, late samples",
+        .parent = BINARY_INIT, .size = {4000, 100, 50000}, .lanes = 8,
         .residents = RESIDENTS_MAX, .is_system_wide = true,
         .steps = {
             STEP(FORK), STEP(SOMETIMES_MAP),
@@ -57,5 +63,6 @@ const struct shape shapes[SHAPE_COUNT] = {
             STEP(EXIT),
         },
     },
-};
+    NULL,
+}};
 // clang-format on

@@ -1,7 +1,7 @@
-/* A shape is a parent and the steps of one job, which it starts over and over. */
+/* A shape is a parent and a sequence of steps, which it starts over and over. */
 #pragma once
 
-#include "base/util.h"
+#include "base/registry.h"
 
 enum action {
     DO_NOTHING_MORE,
@@ -26,23 +26,21 @@ struct shape_size {
 };
 
 enum {
-    JOBS_MAX = 40,
+    LANES_MAX = 40,
     RESIDENTS_MAX = 200,
     STEPS_MAX = 24
 };
 
 struct shape {
     const char *name;
+    const char *summary;
     struct shape_size size;
     unsigned parent;     /* its binary */
-    unsigned jobs;       /* at once */
-    unsigned residents;  /* children that outlive the trace, and start the jobs */
+    unsigned lanes;      /* sequences under way at once */
+    unsigned residents;  /* children that outlive the trace, and start the sequences */
     bool has_jit;        /* the parent's maps are anonymous code */
     bool is_system_wide; /* flagged forks for residents, pid reuse, idle and late samples */
     struct shape_step steps[STEPS_MAX];
 };
 
-enum {
-    SHAPE_COUNT = 6
-};
-extern const struct shape shapes[SHAPE_COUNT];
+extern struct registry shapes;

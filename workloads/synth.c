@@ -24,7 +24,7 @@ struct task {
     uint64_t base; /* of what it exec'd; PARENT_START while it runs in the parent's maps */
 };
 
-struct job {
+struct lane {
     const struct shape_step *next;
     struct task tasks[DEPTH_MAX]; /* from the one that started it to the current one */
     size_t depth;                 /* 0 while no task of its own is running */
@@ -39,7 +39,7 @@ struct world {
     bool is_mapped[BINARIES];
     struct task parent, residents[RESIDENTS_MAX], last_exited;
     size_t resident_count;
-    struct job jobs[JOBS_MAX];
+    struct lane lanes[LANES_MAX];
     uint64_t pids_given, tools_run;
     bool pid_in_use[REUSED_PIDS];
 };
@@ -105,16 +105,16 @@ static void exec(struct world *world, struct task *task, unsigned binary, bool i
 static int32_t new_pid(struct world *world)
 {
     if (!world->shape->is_system_wide)
-        return (int32_t)(SYNTH_FIRST_PID + world->pids_given++);
+        return (int32_t)(FIRST_SYNTHETIC_PID + world->pids_given++);
     while (world->pid_in_use[world->pids_given % REUSED_PIDS])
         world->pids_given++;
     world->pid_in_use[world->pids_given % REUSED_PIDS] = true;
-    return (int32_t)(SYNTH_FIRST_PID + world->pids_given % REUSED_PIDS);
+    return (int32_t)(FIRST_SYNTHETIC_PID + world->pids_given % REUSED_PIDS);
 }
 
 static void release_pid(struct world *world, int32_t pid)
 {
-    world->pid_in_use[(pid - SYNTH_FIRST_PID) % REUSED_PIDS] = false;
+    world->pid_in_use[(pid - FIRST_SYNTHETIC_PID) % REUSED_PIDS] = false;
 }
 
 static struct task spawn(struct world *world, const struct task *parent, bool is_thread,
@@ -162,20 +162,20 @@ static void start_world(struct world *world)
         recorder_start_clock(&world->recorder);
 }
 
-static void end_task(struct world *world, struct job *job)
+static void end_task(struct world *world, struct lane *lane)
 {
-    world->last_exited = job->tasks[job->depth--];
+    world->last_exited = lane->tasks[lane->depth--];
     record_exit(&world->recorder, world->last_exited.id);
     release_pid(world, world->last_exited.id.tid);
 }
 
-static void take_step(struct world *world, struct job *job, struct shape_step step)
+static void take_step(struct world *world, struct lane *lane, struct shape_step step)
 {
-    struct task *task = &job->tasks[job->depth];
+    struct task *task = &lane->tasks[lane->depth];
     switch (step.action) {
     case DO_FORK:
     case DO_THREAD:
-        job->tasks[++job->depth] = spawn(world, task, step.action == DO_THREAD, false);
+        lane->tasks[++lane->depth] = spawn(world, task, step.action == DO_THREAD, false);
         break;
     case DO_EXEC:
         exec(world, task, step.binary, true);
@@ -198,21 +198,22 @@ static void take_step(struct world *world, struct job *job, struct shape_step st
         break;
     }
     case DO_EXIT:
-        end_task(world, job);
+        end_task(world, lane);
         break;
     default:
         break;
     }
 }
 
-static void advance(struct world *world, struct job *job)
+static void advance(struct world *world, struct lane *lane)
 {
-    if (!job->next || job->next->action == DO_NOTHING_MORE) {
-        job->next = world->shape->steps;
-        job->tasks[0] = world->resident_count ? world->residents[pick(world, world->resident_count)]
-                                              : world->parent;
+    if (!lane->next || lane->next->action == DO_NOTHING_MORE) {
+        lane->next = world->shape->steps;
+        lane->tasks[0] = world->resident_count
+                             ? world->residents[pick(world, world->resident_count)]
+                             : world->parent;
     }
-    take_step(world, job, *job->next++);
+    take_step(world, lane, *lane->next++);
 }
 
 static const struct task *busy_task(struct world *world)
@@ -220,8 +221,8 @@ static const struct task *busy_task(struct world *world)
     if (world->shape->is_system_wide && pick(world, 50) == 0)
         return &world->last_exited;
     for (;;) {
-        const struct job *job = &world->jobs[pick(world, world->shape->jobs)];
-        const struct task *task = job->depth ? &job->tasks[job->depth] : &world->parent;
+        const struct lane *lane = &world->lanes[pick(world, world->shape->lanes)];
+        const struct task *task = lane->depth ? &lane->tasks[lane->depth] : &world->parent;
         if (pick(world, 100) < world->binaries[task->binary].busyness)
             return task;
     }
@@ -257,10 +258,10 @@ static void take_sample(struct world *world)
 
 static void nest(struct world *world)
 {
-    struct job job = {.tasks = {spawn(world, &world->parent, false, false)}};
-    take_step(world, &job, (struct shape_step){.action = DO_SOMETIMES_MAP});
+    struct lane lane = {.tasks = {spawn(world, &world->parent, false, false)}};
+    take_step(world, &lane, (struct shape_step){.action = DO_SOMETIMES_MAP});
     release_pid(world, world->parent.id.tid);
-    world->parent = job.tasks[0];
+    world->parent = lane.tasks[0];
 }
 
 static void run_world(struct world *world, bool is_nested)
@@ -272,15 +273,15 @@ static void run_world(struct world *world, bool is_nested)
         if (is_nested)
             nest(world);
         else
-            advance(world, &world->jobs[pick(world, world->shape->jobs)]);
+            advance(world, &world->lanes[pick(world, world->shape->lanes)]);
         while (recorder->samples * size->forks < size->samples * recorder->forks)
             take_sample(world);
     }
     while (recorder->samples < size->samples && !ferror(recorder->writer.file))
         take_sample(world);
-    for (struct job *job = world->jobs; job < world->jobs + JOBS_MAX; job++)
-        while (job->depth)
-            end_task(world, job);
+    for (struct lane *lane = world->lanes; lane < world->lanes + LANES_MAX; lane++)
+        while (lane->depth)
+            end_task(world, lane);
     record_exit(&world->recorder, world->parent.id);
 }
 
@@ -294,29 +295,37 @@ static bool write_symbols(const struct world *world, const char *trace, bool pub
         if (world->is_mapped[i] && !binary_write(i, symfs, error))
             return false;
     for (int32_t i = 0; world->shape->has_jit && i < JIT_MAP_FILES; i++)
-        if (!jit_map_write(SYNTH_FIRST_PID + i, symfs, publish, error))
+        if (!jit_map_write(FIRST_SYNTHETIC_PID + i, symfs, publish, error))
             return false;
     return kallsyms_write(kallsyms, error);
 }
 
-bool synth_write(const struct synth_request *request, const char *path, struct error *error)
+static struct world *write_world(const struct synth_request *request, FILE *file, bool pipe_mode)
 {
-    bool to_stdout = same_text(path, "-");
-    struct output output = {0};
-    if (!to_stdout && !output_open(&output, path, error))
-        return false;
-
     struct world *world = heap_new(HEAP_ANALYSIS, struct world);
     world->shape = request->shape;
     world->size = request->size;
     world->random.state = request->seed;
-    recorder_open(&world->recorder, to_stdout ? stdout : output.file,
-                  request->pipe_mode || to_stdout);
+    recorder_open(&world->recorder, file, pipe_mode);
     run_world(world, request->is_nested);
     recorder_close(&world->recorder);
-    bool written = to_stdout || (output_flush(&output, error) &&
-                                 write_symbols(world, path, request->publishes_jit_maps, error) &&
-                                 output_commit(&output, error));
+    return world;
+}
+
+void synth_stream(const struct synth_request *request, FILE *file)
+{
+    heap_free(HEAP_ANALYSIS, write_world(request, file, true), sizeof(struct world));
+}
+
+bool synth_write(const struct synth_request *request, const char *path, struct error *error)
+{
+    struct output output;
+    if (!output_open(&output, path, error))
+        return false;
+    struct world *world = write_world(request, output.file, request->pipe_mode);
+    bool written = output_flush(&output, error) &&
+                   write_symbols(world, path, request->publishes_jit_maps, error) &&
+                   output_commit(&output, error);
     output_abandon(&output);
     heap_free(HEAP_ANALYSIS, world, sizeof *world);
     return written;

@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "workloads/shapes.h"
 
-/* Above every real pid, because perf looks its pids up in the analysing machine's /proc. */
-#define SYNTH_FIRST_PID 5000000
+#include <stdio.h>
+
 #define SYNTH_DEFAULT_SEED 1
 #define SYNTH_FORKS_MAX 100000000
 #define SYNTH_MAPS_MAX 1000000
@@ -15,11 +15,13 @@ struct synth_request {
     const struct shape *shape;
     struct shape_size size; /* met exactly; there must be a map */
     uint64_t seed;
-    bool is_nested; /* instead of the shape's jobs, each child forks the next */
+    bool is_nested; /* instead of the shape's steps, each child forks the next */
     bool pipe_mode;
     bool publishes_jit_maps;
 };
 
-/* Also writes PATH.symfs and PATH.kallsyms. "-" is standard output, in pipe mode and
- * without them. */
+/* Also writes PATH.symfs and PATH.kallsyms. */
 bool synth_write(const struct synth_request *request, const char *path, struct error *error);
+
+/* In pipe mode, and without symbols. Write errors stay in the FILE. */
+void synth_stream(const struct synth_request *request, FILE *file);

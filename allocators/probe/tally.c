@@ -1,46 +1,26 @@
-#include "allocators/probe/tally.h"
+/* The probe's counting. */
+#include "allocators/probe/probe.h"
 
-#include "allocators/allocator.h"
-#include "allocators/probe/ledger.h"
-#include "allocators/probe/sizes.h"
-
-#include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/single_threaded.h>
 #include <unistd.h>
 
 enum {
-    DUMP_STEPS = 200 /* each dump needs a heap larger by this fraction of the peak */
+    DUMP_STEPS = 200,     /* each dump needs a heap larger by this fraction of the peak */
+    ROUNDING_BYTES = 32,  /* the most that a small block costs beyond twice its size */
+    PUBLISHED_SHARE = 256 /* the tree's heap lags by this fraction, or by PUBLISHED_STEP */
 };
 
-/* Libraries allocate before the probe's constructor runs; that is counted here and carried over. */
-static struct account early;
-static struct account *account = &early;
-static struct ledger *ledger;
-static const struct profiler *profiler;
+#define PUBLISHED_STEP (4 * KIB)
+#define CACHED_BYTES (8 * MIB) /* that an allocator may count as live, in its caches and tables */
 
-/* Private, so that a forked child starts from exactly the heap that it got. */
-static _Atomic uint64_t live_bytes;
-static atomic_flag is_dumping = ATOMIC_FLAG_INIT;
-static bool is_paused; /* for the probe's own allocations, while there is one thread */
+PER_THREAD uint64_t calls_while_busy;
+uint64_t unprofiled_bytes;
 
-static void report(const struct error *error)
-{
-    if (ledger && !atomic_exchange(&ledger->has_failed, true))
-        ledger->failure = *error;
-}
-
-static void report_text(const char *text)
-{
-    struct error error;
-    error_set(&error, ERROR_MEASUREMENT, "%s: %s", program_invocation_short_name, text);
-    report(&error);
-}
+/* The heap may move within this range before the tree has to hear of it. */
+static _Atomic uint64_t quiet_from, quiet_size;
+static _Atomic uint64_t next_check_bytes = MIB, alignment_bytes;
 
 static inline uint64_t load(const _Atomic uint64_t *value)
 {
@@ -52,147 +32,171 @@ static inline void store(_Atomic uint64_t *to, uint64_t value)
     atomic_store_explicit(to, value, memory_order_relaxed);
 }
 
-/* Most programs never start a thread, and a locked instruction would be most of the
- * probe's cost. */
+/* Most programs never start a thread, and a locked instruction would be most of the probe's cost.
+ */
 static inline uint64_t add(_Atomic uint64_t *to, uint64_t amount)
 {
-    if (!__libc_single_threaded)
+    if (!__libc_single_threaded && !journal)
         return atomic_fetch_add_explicit(to, amount, memory_order_relaxed) + amount;
-    store(to, load(to) + amount);
-    return load(to);
+    amount += load(to);
+    store(to, amount);
+    return amount;
 }
 
-static inline void raise_to(_Atomic uint64_t *peak, uint64_t value)
+static inline void raise_to(_Atomic uint64_t *peak, uint64_t value, bool is_shared)
 {
     uint64_t seen = load(peak);
-    if (value > seen && __libc_single_threaded)
+    if (value > seen && !is_shared)
         store(peak, value);
     else
         while (value > seen && !atomic_compare_exchange_weak(peak, &seen, value))
             ;
 }
 
+void tally_publish(void)
+{
+    uint64_t live = account->live_bytes, step = MAX(PUBLISHED_STEP, live / PUBLISHED_SHARE);
+    uint64_t inherited = account->inherited_bytes, own = live - MIN(live, inherited);
+    store(&quiet_from, live - step);
+    store(&quiet_size, 2 * step);
+    if (!ledger)
+        return;
+    uint64_t change = own - atomic_exchange(&account->published_bytes, own);
+    raise_to(&ledger->peak_tree_bytes, atomic_fetch_add(&ledger->tree_bytes, change) + change,
+             true);
+}
+
+void tally_check(void)
+{
+    uint64_t held;
+    if (!proven_allocator || !proven_allocator->held || running_profiler || is_busy)
+        return;
+    int saved_errno = errno;
+    is_busy = true;
+    if (proven_allocator->held(&held) &&
+        held > 2 * account->peak_bytes + (account->allocations - account->frees) * ROUNDING_BYTES +
+                   alignment_bytes + CACHED_BYTES)
+        probe_give_up("its allocator holds far more than passed through malloc, so it allocates "
+                      "through that allocator's own interface");
+    is_busy = false;
+    errno = saved_errno;
+}
+
 /* A run may peak a little below or above the one before, so the last of several dumps counts. */
 static void dump_profile(uint64_t live)
 {
-    if (atomic_flag_test_and_set(&is_dumping))
+    static atomic_int dumper; /* a pid, so that a forked child finds it free */
+    if (atomic_exchange(&dumper, getpid()) == getpid())
         return;
     int saved_errno = errno;
+    is_busy = true;
     uint64_t expected = ledger->expected_peak_bytes, next = live + live / DUMP_STEPS + 1;
     store(&ledger->next_dump_bytes, live < expected ? MIN(next, expected) : next);
-    bool is_written = profiler->dump(ledger->dump_path);
+    if (!running_profiler->dump(ledger->dump_path))
+        snprintf(ledger->profiling_trouble, sizeof ledger->profiling_trouble,
+                 "%s, running as user %d, has no permission or no room to write the dump",
+                 program_invocation_short_name, (int)geteuid());
     ssize_t length =
         readlink("/proc/self/exe", ledger->dumped_program, sizeof ledger->dumped_program - 1);
     ledger->dumped_program[MAX(length, 0)] = '\0';
-    ledger->unprofiled_bytes = load(&early.live_bytes);
-    if (!is_written)
-        report_text("the heap profile could not be written");
+    ledger->unprofiled_bytes = unprofiled_bytes;
+    is_busy = false;
     errno = saved_errno;
-    atomic_flag_clear(&is_dumping);
+    dumper = 0;
 }
 
-void *tally_allocated(void *block, size_t size, size_t replaced)
+static __attribute__((cold, noinline)) void on_large_change(uint64_t live)
 {
-    if (!block || is_paused)
-        return block;
-    enum noted noted = sizes_put(block, size);
-    if (noted != NOTED)
-        report_text(
-            noted == NO_ROOM
-                ? "the probe ran out of address space"
-                : "it frees through an allocator's own interface, so its heap cannot be counted");
-    uint64_t live = add(&live_bytes, size - replaced);
+    tally_publish();
+    if (live >= load(&next_check_bytes)) {
+        store(&next_check_bytes, 2 * live);
+        tally_check();
+    }
+}
+
+static inline void after_change(uint64_t live)
+{
+    if (live - load(&quiet_from) >= load(&quiet_size))
+        on_large_change(live);
+}
+
+static __attribute__((cold, noinline)) void fail_to_note(enum noted noted)
+{
+    probe_give_up(noted == NO_ROOM ? "the probe ran out of address space"
+                                   : "it frees through an allocator's own interface");
+}
+
+static ALWAYS_INLINE uint64_t count(size_t size, size_t alignment)
+{
+    uint64_t live = add(&account->live_bytes, size);
     add(&account->allocations, 1);
-    store(&account->live_bytes, live);
-    raise_to(&account->peak_bytes, live);
-    raise_to(&account->recent_peak_bytes, live);
-    if (ledger && profiler && live >= load(&ledger->next_dump_bytes))
+    raise_to(&account->peak_bytes, live, !__libc_single_threaded);
+    raise_to(&account->recent_peak_bytes, live, !__libc_single_threaded);
+    if (alignment)
+        add(&alignment_bytes, alignment);
+    return live;
+}
+
+static __attribute__((noinline)) uint64_t count_by_stack(const void *block, size_t size,
+                                                         size_t alignment)
+{
+    uint32_t stack = stacks_here(), *cell = shadow_stack(block);
+    if (cell)
+        *cell = stack;
+    else
+        fail_to_note(NO_ROOM);
+    stacks_lock();
+    stacks_charge(stack, POOL_HEAP, (int64_t)size, 1);
+    uint64_t live = count(size, alignment);
+    stacks_unlock();
+    return live;
+}
+
+void *tally_allocated(void *block, size_t size, size_t alignment)
+{
+    if (!block || is_busy) {
+        calls_while_busy++;
+        return block;
+    }
+    if (!has_tried_to_join)
+        probe_join();
+    enum noted noted = shadow_put(block, (struct block_note){size, generation, 0});
+    if (noted != NOTED)
+        fail_to_note(noted);
+    uint64_t live = journal ? count_by_stack(block, size, alignment) : count(size, alignment);
+    after_change(live);
+    if (running_profiler && live >= load(&ledger->next_dump_bytes))
         dump_profile(live);
     return block;
 }
 
-void tally_freed(size_t size)
+struct block_note tally_take(const void *block)
 {
-    store(&account->live_bytes, add(&live_bytes, -(uint64_t)size));
+    struct block_note note = shadow_take(block);
+    const uint32_t *cell = journal && note.tag ? shadow_stack(block) : NULL;
+    note.stack = cell ? *cell : STACK_TOO_EARLY;
+    return note;
 }
 
-static void open_account(bool began_with_exec)
+void tally_put_back(const void *block, struct block_note note)
 {
-    uint32_t index = atomic_fetch_add(&ledger->account_count, 1);
-    if (index >= LEDGER_ACCOUNTS) {
-        report_text("the command ran more programs than the limit of 4,194,304");
-        account = &early;
+    if (note.tag)
+        shadow_put(block, note);
+}
+
+void tally_release(struct block_note note)
+{
+    if (!note.tag)
         return;
+    if (journal) {
+        stacks_lock();
+        stacks_charge(note.stack, POOL_HEAP, -(int64_t)note.size, -1);
     }
-    account = &ledger->accounts[index];
-    account->began_with_exec = began_with_exec;
-    store(&account->live_bytes, load(&live_bytes));
-    store(&account->peak_bytes, load(began_with_exec ? &early.peak_bytes : &live_bytes));
-    store(&account->allocations, began_with_exec ? load(&early.allocations) : 0);
-    atomic_store(&account->pid, getpid());
-}
-
-static void after_fork(void)
-{
-    atomic_flag_clear(&is_dumping);
-    open_account(false);
-}
-
-/* A program's own malloc comes first in the search order. It is fine only if it calls ours. */
-static bool sees_the_programs_malloc(void)
-{
-    void *(*allocate)(size_t);
-    void (*release)(void *);
-    if (!FIND_FUNCTION(allocate, RTLD_DEFAULT, "malloc") ||
-        !FIND_FUNCTION(release, RTLD_DEFAULT, "free"))
-        return false;
-    uint64_t allocations = load(&early.allocations), peak = load(&early.peak_bytes);
-    release(allocate(1));
-    bool seen = load(&early.allocations) > allocations;
-    store(&early.allocations, allocations);
-    store(&early.peak_bytes, peak);
-    return seen;
-}
-
-static struct ledger *map_ledger(void)
-{
-    const char *path = getenv(LEDGER_VARIABLE);
-    int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
-    if (fd < 0)
-        return NULL;
-    void *mapped =
-        mmap(NULL, sizeof *ledger, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd, 0);
-    close(fd);
-    return mapped == MAP_FAILED ? NULL : mapped;
-}
-
-static void start_profiler(const struct profiler *wanted)
-{
-    char prefix[PATH_MAX + 16];
-    snprintf(prefix, sizeof prefix, "%s%d", ledger->dump_prefix, (int)getpid());
-    if (wanted && wanted->start(prefix))
-        profiler = wanted;
-    else
-        report_text("the heap profiler did not start");
-}
-
-void tally_start(void *(*next_malloc)(size_t), void (*next_free)(void *))
-{
-    int saved_errno = errno;
-    ledger = map_ledger();
-    const struct allocator *allocator = ledger ? allocator_named(ledger->allocator) : NULL;
-    if (allocator) {
-        if (!sees_the_programs_malloc())
-            report_text("the program has its own malloc, so its heap cannot be counted");
-        struct error error;
-        is_paused = __libc_single_threaded;
-        if (!allocator_prove(allocator, next_malloc, next_free, &error))
-            report_text(error.text);
-        else if (ledger->dump_path[0])
-            start_profiler(allocator->profiler);
-        pthread_atfork(NULL, NULL, after_fork);
-        is_paused = false;
-        open_account(true);
-    }
-    errno = saved_errno;
+    if (note.tag != generation)
+        add(&account->inherited_bytes, -(uint64_t)note.size);
+    uint64_t live = add(&account->live_bytes, -(uint64_t)note.size);
+    store(&account->frees, load(&account->frees) + 1);
+    if (journal)
+        stacks_unlock();
+    after_change(live);
 }

@@ -1,7 +1,5 @@
 #include "analysis/buildids.h"
 
-const char *const buildid_method_names[METHOD_COUNT] = {"hits", "mmaps"};
-
 void file_list_free(struct file_list *list)
 {
     names_free(&list->paths);
@@ -28,13 +26,12 @@ static void list_dso(struct file_list *list, const struct dso *dso,
 static bool list_hits(struct file_list *list, const char *trace, const struct strategy *strategy,
                       const struct symbol_options *options, struct error *error)
 {
-    struct replay replay;
-    if (!replay_open(&replay, trace, strategy, error))
+    struct replay *replay = replay_open(trace, strategy, REPLAY_RECORDS, error);
+    if (!replay)
         return false;
     ARRAY(bool) hit = {0};
-    enum step step;
-    while ((step = replay_next(&replay, error)) == STEP_ITEM) {
-        const struct dso *dso = replay_at_sample(&replay) ? replay_locate(&replay).dso : NULL;
+    for (const struct batch *batch; (batch = replay_next(replay, error));) {
+        const struct dso *dso = batch->count ? batch->samples->location.dso : NULL;
         if (!dso)
             continue;
         while (hit.count <= dso->index)
@@ -43,17 +40,17 @@ static bool list_hits(struct file_list *list, const char *trace, const struct st
     }
     for (size_t i = 0; i < hit.count; i++)
         if (hit.items[i])
-            list_dso(list, replay.machine.dsos.list.items[i], options);
-    list->stats = *reader_stats(replay.reader);
-    list->forgotten_samples = replay.machine.reaper.forgotten_samples;
+            list_dso(list, replay_dso(replay, i), options);
+    list->totals = replay_totals(replay);
     array_free(HEAP_ANALYSIS, &hit);
-    replay_close(&replay);
-    return step == STEP_END;
+    replay_close(replay);
+    return !error->kind;
 }
 
-static bool list_mmaps(struct file_list *list, const char *trace,
+static bool list_mmaps(struct file_list *list, const char *trace, const struct strategy *strategy,
                        const struct symbol_options *options, struct error *error)
 {
+    (void)strategy;
     struct reader *reader = reader_open(trace, ORDER_OF_FILE, error);
     if (!reader)
         return false;
@@ -71,13 +68,17 @@ static bool list_mmaps(struct file_list *list, const char *trace,
         if ((*dso)->is_mapped)
             list_dso(list, *dso, options);
     }
-    list->stats = *reader_stats(reader);
+    list->totals.trace = *reader_stats(reader);
     dsos_free(&dsos);
     reader_close(reader);
     return step == STEP_END;
 }
 
-bool buildids_list(struct file_list *list, const char *trace, enum buildid_method method,
+struct registry buildid_methods =
+    REGISTRY("method", &(const struct buildid_method){"hits", list_hits},
+             &(const struct buildid_method){"mmaps", list_mmaps});
+
+bool buildids_list(struct file_list *list, const char *trace, const struct buildid_method *method,
                    const struct strategy *strategy, const struct symbol_options *options,
                    struct error *error)
 {
@@ -85,6 +86,5 @@ bool buildids_list(struct file_list *list, const char *trace, enum buildid_metho
         .paths = names_new(HEAP_ANALYSIS),
         .files = TABLE_OF(HEAP_ANALYSIS, struct listed_file, bytes),
     };
-    return method == METHOD_HITS ? list_hits(list, trace, strategy, options, error)
-                                 : list_mmaps(list, trace, options, error);
+    return method->list(list, trace, strategy, options, error);
 }

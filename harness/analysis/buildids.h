@@ -5,14 +5,6 @@
 #include "base/names.h"
 #include "symbols/sources.h"
 
-enum buildid_method {
-    METHOD_HITS,  /* replays the trace, and lists the files that samples fall in */
-    METHOD_MMAPS, /* lists every mapped file, and builds no thread or address space */
-    METHOD_COUNT,
-};
-
-extern const char *const buildid_method_names[METHOD_COUNT];
-
 struct listed_file {
     uint32_t path; /* in `paths` */
     struct build_id id;
@@ -23,12 +15,21 @@ struct listed_file {
 struct file_list {
     struct names paths;
     struct table files; /* of struct listed_file, in order of first mention */
-    struct trace_stats stats;
-    uint64_t forgotten_samples;
+    struct replay_totals totals;
 };
 
-/* `strategy` matters only to METHOD_HITS. Free the list even after a failure. */
-bool buildids_list(struct file_list *list, const char *trace, enum buildid_method method,
+struct buildid_method {
+    const char *name;
+    bool (*list)(struct file_list *list, const char *trace, const struct strategy *strategy,
+                 const struct symbol_options *options, struct error *error);
+};
+
+/* "hits" replays the trace, and lists the files that samples fall in. "mmaps" lists every mapped
+ * file, and builds no thread or address space. */
+extern struct registry buildid_methods;
+
+/* Free the list even after a failure. */
+bool buildids_list(struct file_list *list, const char *trace, const struct buildid_method *method,
                    const struct strategy *strategy, const struct symbol_options *options,
                    struct error *error);
 void file_list_free(struct file_list *list);

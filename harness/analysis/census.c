@@ -30,7 +30,7 @@ struct parent {
 
 struct counter_state {
     struct census *census;
-    struct replay replay;
+    struct replay *replay;
     struct table pages, parents;
     ARRAY(const struct dso *) hit_sources; /* by symbolizer_source */
 };
@@ -44,8 +44,7 @@ static struct holding *holding_of(struct counter_state *state, int32_t tid)
 
 static uint32_t maps_of(const struct counter_state *state, const struct thread *thread)
 {
-    return (uint32_t)state->replay.machine.threads.strategy->storage->count(
-        &thread->process->space);
+    return (uint32_t)replay_count_maps(state->replay, thread);
 }
 
 static void rank(struct culprit top[CENSUS_TOP], struct culprit candidate)
@@ -99,24 +98,24 @@ static void note_fork(struct counter_state *state, const struct thread *child)
     parent->weight += maps;
 }
 
-static void note_sample(struct counter_state *state)
+static void note_sample(struct counter_state *state, const struct batch *batch)
 {
-    const struct sample_event *sample = &state->replay.event.sample;
+    const struct sample_event *sample = &batch->event->sample;
     state->census->has_callchains |= sample->callchain.left > 0;
     state->census->has_branch_stacks |= sample->branches.left > 0;
     state->census->has_user_stacks |= sample->has_user_stack;
 
-    const struct dso *dso = replay_locate(&state->replay).dso;
+    const struct dso *dso = batch->samples->location.dso;
     size_t source = symbolizer_source(dso);
     while (state->hit_sources.count <= source)
         *array_push(HEAP_ANALYSIS, &state->hit_sources) = NULL;
     state->hit_sources.items[source] = dso;
 }
 
-static void note_event(struct counter_state *state)
+static void note_event(struct counter_state *state, const struct batch *batch)
 {
-    const struct event *event = &state->replay.event;
-    const struct thread *thread = state->replay.thread;
+    const struct event *event = batch->event;
+    const struct thread *thread = batch->thread;
     if (event->kind == EVENT_EXIT)
         holding_of(state, event->tid)->exited = true;
     if (!thread)
@@ -124,8 +123,8 @@ static void note_event(struct counter_state *state)
 
     if (event->kind == EVENT_FORK)
         note_fork(state, thread);
-    else if (event->kind == EVENT_SAMPLE)
-        note_sample(state);
+    else if (batch->count)
+        note_sample(state, batch);
     else if (event->kind == EVENT_MMAP)
         holding_of(state, thread->pid)->maps = maps_of(state, thread);
 
@@ -146,10 +145,8 @@ static void add_up_holdings(const struct counter_state *state, struct census *ce
     }
     for (size_t i = 0; i < state->parents.count; i++)
         rank(census->parents, ((const struct parent *)table_at(&state->parents, i))->culprit);
-    array_for_each(struct dso *, dso, &state->replay.machine.dsos.list) {
-        census->dsos++;
-        census->dso_name_bytes += strlen((*dso)->path) + strlen((*dso)->short_name) + 2;
-    }
+    for (const struct dso *dso; (dso = replay_dso(state->replay, census->dsos)); census->dsos++)
+        census->dso_name_bytes += strlen(dso->path) + strlen(dso->short_name) + 2;
 }
 
 /* perf loads every symbol of a DSO that any sample hits, and stores it demangled. */
@@ -179,7 +176,7 @@ static void count_symbols(struct census *census, struct symbolizer *symbolizer,
 }
 
 bool census_take(struct census *census, const char *trace, const struct symbol_options *options,
-                 uint64_t *trace_hash, struct error *error)
+                 struct error *error)
 {
     *census = (struct census){0};
     struct counter_state state = {
@@ -187,17 +184,18 @@ bool census_take(struct census *census, const char *trace, const struct symbol_o
         .pages = TABLE_OF(HEAP_ANALYSIS, struct holdings_page, tids),
         .parents = TABLE_OF(HEAP_ANALYSIS, struct parent, culprit),
     };
-    if (!replay_open(&state.replay, trace, STRATEGY_LEAN, error))
+    state.replay = replay_open(trace, STRATEGY_LEAN, REPLAY_LINES, error);
+    if (!state.replay)
         return false;
     struct histogram *histogram = histogram_new(&(struct histogram_options){
         .by = {[SORT_COMM] = true, [SORT_DSO] = true, [SORT_SYM] = true}});
-    enum step step;
-    while ((step = replay_next(&state.replay, error)) == STEP_ITEM &&
-           histogram_add(histogram, &state.replay, error))
-        note_event(&state);
+    for (const struct batch *batch;
+         (batch = replay_next(state.replay, error)) && histogram_add(histogram, batch, error);)
+        note_event(&state, batch);
+    bool is_whole = !error->kind;
 
     struct symbolizer symbolizer;
-    symbolizer_init(&symbolizer, options, &state.replay);
+    symbolizer_init(&symbolizer, options, state.replay);
     census->rows = histogram_finish(histogram, &symbolizer);
     for (size_t i = 0; i < census->rows; i++)
         census->unresolved_rows += !histogram_row(histogram, i).symbol;
@@ -208,15 +206,14 @@ bool census_take(struct census *census, const char *trace, const struct symbol_o
             count_symbols(census, &symbolizer, *dso);
     }
     add_up_holdings(&state, census);
-    census->stats = *reader_stats(state.replay.reader);
-    census->pipe_mode = reader_header(state.replay.reader)->pipe_mode;
-    census->forgotten_samples = state.replay.machine.reaper.forgotten_samples;
-    *trace_hash = reader_hash(state.replay.reader);
+    census->totals = replay_totals(state.replay);
+    census->pipe_mode = replay_header(state.replay)->pipe_mode;
+    census->trace_hash = reader_hash(replay_reader(state.replay));
 
     symbolizer_free(&symbolizer);
     array_free(HEAP_ANALYSIS, &state.hit_sources);
     table_free(&state.pages);
     table_free(&state.parents);
-    replay_close(&state.replay);
-    return step == STEP_END;
+    replay_close(state.replay);
+    return is_whole;
 }

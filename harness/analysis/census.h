@@ -16,7 +16,8 @@ struct culprit {
 };
 
 struct census {
-    struct trace_stats stats;
+    struct replay_totals totals;
+    uint64_t trace_hash;
     uint64_t threads, exited_threads, processes, comms;
     uint64_t maps, inherited_maps;
     uint64_t map_slots; /* in perf 6.12's pointer arrays */
@@ -24,10 +25,9 @@ struct census {
     uint64_t symbols, symbol_name_bytes;
     uint64_t rows, unresolved_rows;
     bool pipe_mode, has_callchains, has_user_stacks, has_branch_stacks;
-    uint64_t forgotten_samples;
     struct mismatches mismatches;
     struct culprit parents[CENSUS_TOP], binaries[CENSUS_TOP]; /* heaviest first; count 0 if none */
 };
 
 bool census_take(struct census *census, const char *trace, const struct symbol_options *options,
-                 uint64_t *trace_hash, struct error *error);
+                 struct error *error);

@@ -1,14 +1,15 @@
 /* Which samples a report shows. */
 #pragma once
 
+#include "base/words.h"
 #include "model/dsos.h"
 
 #define UNKNOWN_NAME "[unknown]"
 
-/* Comma-separated names; NULL lets everything through. */
+/* An empty list lets everything through. */
 struct filter {
-    const char *comms;
-    const char *dsos; /* short names or paths */
+    struct words comms;
+    struct words dsos; /* short names or paths */
 };
 
 bool filter_passes_comm(const struct filter *filter, const char *comm);

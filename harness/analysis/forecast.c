@@ -34,7 +34,7 @@ enum {
 struct forecast forecast_for(const struct census *census, enum perf_generation generation)
 {
     const struct perf_sizes *size = &perf_sizes[generation];
-    const struct trace_stats *stats = &census->stats;
+    const struct trace_stats *stats = &census->totals.trace;
     uint64_t all_maps = census->maps * size->map + census->map_slots * size->map_slot;
     uint64_t inherited =
         (uint64_t)((double)all_maps * percent_of(census->inherited_maps, census->maps) / 100);

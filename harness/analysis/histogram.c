@@ -57,9 +57,9 @@ struct histogram {
     struct cell_batch batches[2], *filling;
     struct background counter;
     ARRAY(struct event_total) totals;
-    uint32_t samples;
+    uint64_t samples;
     bool is_by_task;
-    const struct dsos *dsos;
+    const struct replay *replay;
 };
 
 struct histogram *histogram_new(const struct histogram_options *options)
@@ -91,37 +91,37 @@ void histogram_free(struct histogram *histogram)
 }
 
 static __attribute__((noinline)) uint32_t find_group(struct histogram *histogram,
-                                                     const struct replay *replay,
-                                                     const struct dso *dso, uint32_t attr)
+                                                     const struct sample *sample)
 {
-    const struct thread *thread = replay->thread;
+    const struct thread *thread = sample->thread;
+    const struct dso *dso = sample->location.dso;
     const bool *by = histogram->options.by;
     struct group_key key = {
-        .attr = attr,
+        .attr = sample->attr,
         .comm = comm_log_entry(&histogram->comms, thread),
         .dso = dso ? dso->index : NO_DSO,
         .pid = by[SORT_PID] ? thread->pid : 0,
         .tid = by[SORT_TID] ? thread->tid : 0,
-        .mode = by[SORT_SYM] ? (uint16_t)replay->event.mode : 0,
+        .mode = by[SORT_SYM] ? (uint16_t)sample->mode : 0,
     };
-    while (histogram->totals.count <= attr)
+    while (histogram->totals.count <= sample->attr)
         *array_push(HEAP_ANALYSIS, &histogram->totals) = (struct event_total){0};
     return table_position(&histogram->groups, table_put(&histogram->groups, &key));
 }
 
-static inline uint32_t group_of(struct histogram *histogram, const struct replay *replay,
-                                const struct dso *dso, uint32_t attr)
+static inline uint32_t group_of(struct histogram *histogram, const struct sample *sample)
 {
     /* Threads of one name are alike, unless the rows tell them apart. */
-    const struct thread *thread = replay->thread;
+    const struct thread *thread = sample->thread;
+    const struct dso *dso = sample->location.dso;
     uint64_t who = thread->comm ? thread->comm->digest.low : 0;
     if (!thread->comm || histogram->is_by_task)
         who += hash_mix(thread->serial, (uint64_t)(uint32_t)thread->pid << 32);
     uint64_t what =
-        (uint64_t)(dso ? dso->index + 1 : 0) << 32 | attr << 4 | replay->event.mode << 1 | 1;
+        (uint64_t)(dso ? dso->index + 1 : 0) << 32 | sample->attr << 4 | sample->mode << 1 | 1;
     struct recent_group *recent = &histogram->recent[hash_mix(who, what) % RECENT_GROUPS];
     if (recent->who != who || recent->what != what)
-        *recent = (struct recent_group){who, what, find_group(histogram, replay, dso, attr)};
+        *recent = (struct recent_group){who, what, find_group(histogram, sample)};
     return recent->group;
 }
 
@@ -168,37 +168,28 @@ static inline struct cell *next_to_count(struct histogram *histogram)
     return &added[position];
 }
 
-static inline bool add_hits(struct histogram *histogram, struct replay *replay, struct error *error)
+bool histogram_add(struct histogram *histogram, const struct batch *batch, struct error *error)
 {
-    for (struct hit hit; replay_next_hit(replay, &hit);) {
-        if (++histogram->samples == UINT32_MAX)
-            return fail_input(error, "a report is limited to %s samples",
-                              text_count(UINT32_MAX - 1).text);
-
-        struct location location = replay_locate(replay);
-        uint32_t group = group_of(histogram, replay, location.dso, hit.attr);
+    if (batch->event->kind == EVENT_COMM)
+        comm_log_rename(&histogram->comms, batch->thread);
+    histogram->samples += batch->count;
+    if (histogram->samples >= UINT32_MAX)
+        return fail_input(error, "a report is limited to %s samples",
+                          text_count(UINT32_MAX - 1).text);
+    batch_for_each(sample, batch) {
+        uint32_t group = group_of(histogram, sample);
         struct cell *cell = next_to_count(histogram);
-        cell->place = histogram->options.by[SORT_SYM] ? location.offset : 0;
+        cell->place = histogram->options.by[SORT_SYM] ? sample->location.offset : 0;
         cell->group = group;
         cell->samples = 1;
-        cell->period = hit.period;
+        cell->period = sample->period;
     }
     return true;
 }
 
-bool histogram_add(struct histogram *histogram, struct replay *replay, struct error *error)
-{
-    if (replay->event.kind == EVENT_COMM)
-        comm_log_rename(&histogram->comms, replay->thread);
-    while (add_hits(histogram, replay, error))
-        if (!replay_next_in_burst(replay))
-            return true;
-    return false;
-}
-
 static const struct dso *dso_of_group(const struct histogram *histogram, const struct group *group)
 {
-    return group->key.dso == NO_DSO ? NULL : histogram->dsos->list.items[group->key.dso];
+    return replay_dso(histogram->replay, group->key.dso);
 }
 
 static const struct dso *dso_of_cell(const void *item, void *context)
@@ -292,14 +283,14 @@ static void rank_rows(struct histogram *histogram)
 size_t histogram_finish(struct histogram *histogram, struct symbolizer *symbolizer)
 {
     struct table *cells = &histogram->cells;
-    histogram->dsos = &symbolizer->replay->machine.dsos;
+    histogram->replay = symbolizer->replay;
     finish_counting(histogram);
     for (size_t i = 0; i < histogram->groups.count; i++)
         assign_row_groups(histogram, table_at(&histogram->groups, i));
     if (histogram->options.by[SORT_SYM])
-        symbolizer_name_all(symbolizer,
-                            &(struct batch){cells->items, cells->count, cells->item_size,
-                                            &histogram->names, histogram, dso_of_cell, name_cell});
+        symbolizer_name_all(symbolizer, &(struct lookups){cells->items, cells->count,
+                                                          cells->item_size, &histogram->names,
+                                                          histogram, dso_of_cell, name_cell});
 
     const struct cell *counted = cells->items;
     for (size_t i = 0, total = table_reopen(cells); i < total; i++) {

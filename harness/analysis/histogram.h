@@ -39,8 +39,8 @@ struct histogram;
 struct histogram *histogram_new(const struct histogram_options *options);
 void histogram_free(struct histogram *histogram);
 
-/* Call it after each step. It takes a burst's steps itself. Fails at 2^32 - 1 samples. */
-bool histogram_add(struct histogram *histogram, struct replay *replay, struct error *error);
+/* Takes every batch. Fails at 2^32 - 1 samples. */
+bool histogram_add(struct histogram *histogram, const struct batch *batch, struct error *error);
 
 /* Ends the counting and returns the number of rows: by event, then by falling period. */
 size_t histogram_finish(struct histogram *histogram, struct symbolizer *symbolizer);

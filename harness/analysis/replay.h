@@ -1,98 +1,85 @@
-/* Feeds a trace to a machine, one event at a time. */
+/*
+ * A trace as one stream of located samples. The replay feeds every event to a machine, and hands
+ * out batches: an event with the samples that it stands for, or else many plain samples at once.
+ */
 #pragma once
 
 #include "model/machine.h"
 #include "trace/reader.h"
 
-/* Points into itself, so it must not move. All zero is closed. */
-struct replay {
-    struct reader *reader;
-    struct machine machine;
-    struct lifetimes lifetimes;
-    struct table counter_values;
-    const struct plain_layout *plain;
-    bool is_hopeful;
+struct replay;
 
-    /* Both last until the next step. See machine_apply for the thread. */
-    struct event event;
-    struct thread *thread;
-    bool hit_is_due;
+enum replay_mode {
+    /* In perf's order, one sample for each SAMPLE record. */
+    REPLAY_RECORDS,
+    /* As the lines of perf script: a record with counter readings is a sample for each counter
+     * that has advanced. */
+    REPLAY_LINES,
+    /* The same samples, faster, for a caller that only counts them. They may overtake each other,
+     * and the stream may start over once. */
+    REPLAY_COUNTS,
 };
 
-/* One line of perf script. */
-struct hit {
+struct sample {
+    const struct thread *thread;
+    struct location location;
+    uint64_t time_ns, ip, period;
     uint32_t attr;
-    uint64_t period;
+    enum cpumode mode;
 };
 
-/* Scans the trace first if the strategy reclaims tasks and the trace can be read twice. */
-bool replay_open(struct replay *replay, const char *path, const struct strategy *strategy,
-                 struct error *error);
+/* Everything in it lasts until the next batch. */
+struct batch {
+    /* Of kind EVENT_OTHER if the samples are plain: they have no callchains or other such fields.
+     */
+    const struct event *event;
+    const struct thread *thread; /* that the event is about, as from machine_apply */
+    const struct sample *samples;
+    size_t count;
+    bool starts_over; /* forget every earlier batch; this one is empty */
+};
 
-/*
- * For a caller that only counts samples, and can start over. Unless the trace is a pipe, it lets
- * samples overtake each other and skips the scan: most traces give each tid one pid, and name no
- * task long after its exit. Once replay_lost_hope, discard all that came of it and use replay_open.
- */
-bool replay_open_hopefully(struct replay *replay, const char *path, const struct strategy *strategy,
-                           struct error *error);
+#define batch_for_each(item, batch)                                                               \
+    for (const struct sample *item = (batch)->samples; item != (batch)->samples + (batch)->count; \
+         item++) /* NOLINT(bugprone-macro-parentheses) */
 
-static inline bool replay_lost_hope(const struct replay *replay)
+/* The callchain of the batch's samples; empty if they have none. */
+static inline struct frames batch_frames(const struct batch *batch)
 {
-    const struct machine *machine = &replay->machine;
-    return replay->is_hopeful && (machine->reaper.was_surprised || machine->threads.saw_other_pid);
+    const struct event *event = batch->event;
+    return (struct frames){event->kind == EVENT_SAMPLE ? event->sample.callchain
+                                                       : (struct cursor){0},
+                           .mode = CPUMODE_USER};
 }
 
+/* `path` must outlive the replay. A strategy that reclaims tasks may read a file twice. */
+struct replay *replay_open(const char *path, const struct strategy *strategy, enum replay_mode mode,
+                           struct error *error);
 void replay_close(struct replay *replay);
 
-static inline bool replay_at_sample(const struct replay *replay)
-{
-    return replay->event.kind == EVENT_SAMPLE && replay->thread;
-}
+/* NULL at the end, which leaves `error->kind` at ERROR_NONE, and on failure. */
+const struct batch *replay_next(struct replay *replay, struct error *error);
 
-/* The slow paths of replay_next and replay_next_hit. */
-enum step replay_next_from_reader(struct replay *replay, struct error *error);
-bool replay_next_reading(struct replay *replay, struct hit *hit);
+/* Where any address lies now, for a thread of the latest batch. */
+struct location replay_locate(const struct replay *replay, const struct thread *thread,
+                              enum cpumode mode, uint64_t address);
 
-/* Steps to the next sample of a burst, if there is one. */
-static ALWAYS_INLINE bool replay_next_in_burst(struct replay *replay)
-{
-    struct event *event = &replay->event;
-    if (!event->burst.left)
-        return false;
-    const unsigned char *record = event->burst.at;
-    event->burst.at += replay->plain->size;
-    event->burst.left -= replay->plain->size;
-    /* One more sample of a task changes nothing in the model, unless that counts them. */
-    if (!plain_decode_over(replay->plain, record, event) || replay->machine.reaper.was_surprised)
-        replay->thread = machine_apply(&replay->machine, event);
-    replay->hit_is_due = replay->thread;
-    return true;
-}
+size_t replay_count_maps(const struct replay *replay, const struct thread *thread);
+const struct thread *replay_find_thread(const struct replay *replay, int32_t tid); /* or NULL */
+const struct dso *replay_dso(const struct replay *replay, size_t index); /* NULL past the last */
+size_t replay_count_dsos(const struct replay *replay);
+const struct kernel *replay_kernel(const struct replay *replay);
+const struct header *replay_header(const struct replay *replay);
 
-static inline enum step replay_next(struct replay *replay, struct error *error)
-{
-    return replay_next_in_burst(replay) ? STEP_ITEM : replay_next_from_reader(replay, error);
-}
+/* For progress, and for copying what is not an event. */
+struct reader *replay_reader(const struct replay *replay);
 
-/*
- * Call until false after each step. A sample is usually one hit. If it carries counter readings,
- * it is one for each counter that has advanced. Other events are none.
- */
-static inline bool replay_next_hit(struct replay *replay, struct hit *hit)
-{
-    if (!replay->hit_is_due)
-        return false;
-    const struct sample_event *sample = &replay->event.sample;
-    *hit = (struct hit){sample->attr, sample->period};
-    bool found = !sample->readings.left || replay_next_reading(replay, hit);
-    replay->hit_is_due = sample->readings.left;
-    return found;
-}
+/* What the replay has met so far. Plain data. */
+struct replay_totals {
+    struct trace_stats trace;
+    struct space_stats spaces;
+    uint64_t inherited_maps;
+    uint64_t forgotten_samples; /* of tasks that a strategy had reclaimed too early */
+};
 
-/* Where the current sample's instruction pointer lies. */
-static inline struct location replay_locate(const struct replay *replay)
-{
-    return machine_locate(&replay->machine, replay->thread, replay->event.mode,
-                          replay->event.sample.ip);
-}
+struct replay_totals replay_totals(const struct replay *replay);

@@ -1,6 +1,7 @@
 #include "analysis/slim.h"
 
 #include "analysis/slim_plan.h"
+#include "base/file.h"
 #include "base/output.h"
 #include "trace/writer.h"
 
@@ -11,7 +12,8 @@ enum {
 };
 
 struct rewriter {
-    struct replay replay;
+    struct replay *replay;
+    const struct batch *batch;
     const struct slim_plan *plan;
     size_t next_need;
     struct writer writer;
@@ -39,8 +41,8 @@ static void keep_order(struct rewriter *rewriter, uint64_t time_ns)
 
 static void announce(struct rewriter *rewriter, const struct need *need)
 {
-    const struct event *fork = &rewriter->replay.event;
-    const struct dso *dso = rewriter->replay.machine.dsos.list.items[need->dso];
+    const struct event *fork = rewriter->batch->event;
+    const struct dso *dso = replay_dso(rewriter->replay, need->dso);
     draft_mmap(&rewriter->draft, CPUMODE_USER, fork->pid, fork->tid,
                &(struct mmap_event){
                    .start = need->start,
@@ -61,9 +63,9 @@ static void announce(struct rewriter *rewriter, const struct need *need)
 
 static void write_process_fork(struct rewriter *rewriter)
 {
-    const struct record *record = &rewriter->replay.event.record;
+    const struct record *record = &rewriter->batch->event->record;
     const struct slim_plan *plan = rewriter->plan;
-    uint32_t process = rewriter->replay.thread->process->id;
+    uint32_t process = rewriter->batch->thread->process->id;
     bool kept = slim_plan_keeps_fork(plan, process);
     rewriter->summary->kept_forks += kept;
     rewriter->summary->flagged_forks += !kept;
@@ -79,25 +81,25 @@ static void write_process_fork(struct rewriter *rewriter)
         if (need->process > process)
             break;
         if (need->process == process && !slim_plan_inherits(plan, need) &&
-            need->dso < rewriter->replay.machine.dsos.list.count)
+            replay_dso(rewriter->replay, need->dso))
             announce(rewriter, need);
     }
 }
 
 static void write_event(struct rewriter *rewriter)
 {
-    const struct event *event = &rewriter->replay.event;
+    const struct event *event = rewriter->batch->event;
     if (!event->record.bytes)
         return;
     keep_order(rewriter, event->time_ns);
-    if (slim_at_process_fork(&rewriter->replay)) {
+    if (slim_at_process_fork(rewriter->batch)) {
         write_process_fork(rewriter);
         return;
     }
     writer_bytes(&rewriter->writer, event->record.bytes, event->record.size);
     const unsigned char *bytes;
     for (size_t size; event->record.type == RECORD_TRACING_DATA &&
-                      (size = reader_payload(rewriter->replay.reader, &bytes));)
+                      (size = reader_payload(replay_reader(rewriter->replay), &bytes));)
         writer_bytes(&rewriter->writer, bytes, size);
 }
 
@@ -128,23 +130,23 @@ static bool rewrite(const char *trace, const struct slim_plan *plan, FILE *file,
                     struct slim_summary *summary, struct error *error)
 {
     struct rewriter rewriter = {.plan = plan, .summary = summary};
-    if (!replay_open(&rewriter.replay, trace, STRATEGY_LEAN, error))
+    rewriter.replay = replay_open(trace, STRATEGY_LEAN, REPLAY_RECORDS, error);
+    if (!rewriter.replay)
         return false;
-    const struct header *header = reader_header(rewriter.replay.reader);
+    const struct header *header = replay_header(rewriter.replay);
     rewriter.draft.swap = header->swap;
     writer_start(&rewriter.writer, file, header->swap, header->pipe_mode, &header->attrs);
 
-    enum step step;
-    while ((step = replay_next(&rewriter.replay, error)) == STEP_ITEM && !ferror(file))
+    while ((rewriter.batch = replay_next(rewriter.replay, error)) && !ferror(file))
         write_event(&rewriter);
     if (plan->stats.damage.count) {
         draft_begin(&rewriter.draft, RECORD_FINISHED_ROUND, MISC_FROM_PARTIAL);
         writer_draft(&rewriter.writer, &rewriter.draft);
     }
-    if (step == STEP_END)
-        write_features(&rewriter.writer, rewriter.replay.reader);
-    replay_close(&rewriter.replay);
-    return step != STEP_ERROR;
+    if (!rewriter.batch && !error->kind)
+        write_features(&rewriter.writer, replay_reader(rewriter.replay));
+    replay_close(rewriter.replay);
+    return rewriter.batch || !error->kind; /* a write error stays in the file */
 }
 
 /* Decoded, AUX data can reach any map of any task, and its index holds file offsets. */
@@ -172,12 +174,6 @@ static bool verify(const char *path, const struct slim_plan *expected, struct sl
                                            "so it was not kept; please report this with the trace");
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat x, y;
-    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
-}
-
 static bool check_paths(const char *trace, const char *output, struct error *error)
 {
     struct stat status;
@@ -185,9 +181,7 @@ static bool check_paths(const char *trace, const char *output, struct error *err
         (stat(trace, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
         return fail_input(error, "slim reads its input twice, so it cannot read standard input or "
                                  "a pipe; save the trace to a file first");
-    char folder[PATH_MAX];
-    text_format(folder, sizeof folder, "%.*s.", (int)(base_name(output) - output), output);
-    if (is_same_file(trace, output) || is_same_file(trace, folder))
+    if (file_is_same(trace, output) || file_is_same(trace, path_parent(output).text))
         return fail_input(error, "%s would overwrite the input; choose another output", output);
     return true;
 }

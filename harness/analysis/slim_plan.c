@@ -5,6 +5,12 @@
 
 #define NOT_KEPT UINT32_MAX
 
+struct planner {
+    struct slim_plan *plan;
+    const struct replay *replay;
+    const struct batch *batch;
+};
+
 void slim_plan_free(struct slim_plan *plan)
 {
     array_free(HEAP_ANALYSIS, &plan->processes);
@@ -40,14 +46,15 @@ static bool can_be_announced_again(const struct mapping *mapping)
 }
 
 /* Tools differ in which mode they assume for an address, so every one is tried as a user's. */
-static void note_address(struct slim_plan *plan, const struct replay *replay, uint64_t address)
+static void note_address(const struct planner *planner, uint64_t address)
 {
-    struct location location =
-        machine_locate(&replay->machine, replay->thread, CPUMODE_USER, address);
+    struct slim_plan *plan = planner->plan;
+    const struct thread *thread = planner->batch->thread;
+    struct location location = replay_locate(planner->replay, thread, CPUMODE_USER, address);
     plan->attribution = attribution_mix_location(plan->attribution, location);
 
     const struct mapping *mapping = location.mapping;
-    uint32_t process = replay->thread->process->id;
+    uint32_t process = thread->process->id;
     if (!mapping || mapping->origin == process)
         return;
     if (!can_be_announced_again(mapping)) {
@@ -61,46 +68,50 @@ static void note_address(struct slim_plan *plan, const struct replay *replay, ui
         *(struct need *)table_put(&plan->needs, &need) = need;
 }
 
-static void note_callchain(struct slim_plan *plan, const struct replay *replay, struct cursor chain)
+static void note_callchain(const struct planner *planner, struct cursor chain)
 {
     struct frames frames = {.cursor = chain};
     for (uint64_t address; frames_next(&frames, &address);)
-        note_address(plan, replay, address);
+        note_address(planner, address);
 }
 
-static void note_sample(struct slim_plan *plan, const struct replay *replay)
+static void note_sample(const struct planner *planner)
 {
-    const struct sample_event *sample = &replay->event.sample;
-    plan->attribution = hash_mix(hash_mix(plan->attribution, replay->event.time_ns), sample->attr);
-    plan->attribution = attribution_mix_thread(plan->attribution, replay->thread);
-    plan->attribution = attribution_mix_location(plan->attribution, replay_locate(replay));
+    struct slim_plan *plan = planner->plan;
+    const struct sample *located = planner->batch->samples;
+    const struct sample_event *sample = &planner->batch->event->sample;
+    plan->attribution = hash_mix(hash_mix(plan->attribution, located->time_ns), sample->attr);
+    plan->attribution = attribution_mix_thread(plan->attribution, located->thread);
+    plan->attribution = attribution_mix_location(plan->attribution, located->location);
 
-    note_address(plan, replay, sample->ip);
-    note_address(plan, replay, sample->data_address);
-    note_callchain(plan, replay, sample->callchain);
+    note_address(planner, sample->ip);
+    note_address(planner, sample->data_address);
+    note_callchain(planner, sample->callchain);
     for (struct cursor branches = sample->branches; branches.left; cursor_u64(&branches)) {
-        note_address(plan, replay, cursor_u64(&branches));
-        note_address(plan, replay, cursor_u64(&branches));
+        note_address(planner, cursor_u64(&branches));
+        note_address(planner, cursor_u64(&branches));
     }
     /* An unwinder may end up in any map. */
     if (sample->has_user_stack)
-        keep_forks(plan, replay->thread->process->id, 0);
+        keep_forks(plan, located->thread->process->id, 0);
     plan->has_user_stacks |= sample->has_user_stack;
 }
 
-bool slim_at_process_fork(const struct replay *replay)
+bool slim_at_process_fork(const struct batch *batch)
 {
-    const struct event *event = &replay->event;
+    const struct event *event = batch->event;
     return event->kind == EVENT_FORK && !event->fork.flagged &&
-           event->pid != event->fork.parent_pid && replay->thread->process->threads == 1;
+           event->pid != event->fork.parent_pid && batch->thread->process->threads == 1;
 }
 
-static void note_fork(struct slim_plan *plan, const struct replay *replay)
+static void note_fork(const struct planner *planner)
 {
-    const struct event *event = &replay->event;
-    const struct thread *parent = threads_find(&replay->machine.threads, event->fork.parent_tid);
-    uint32_t child = replay->thread->process->id, source = parent ? parent->process->id : 0;
-    if (slim_at_process_fork(replay))
+    struct slim_plan *plan = planner->plan;
+    const struct batch *batch = planner->batch;
+    const struct event *event = batch->event;
+    const struct thread *parent = replay_find_thread(planner->replay, event->fork.parent_tid);
+    uint32_t child = batch->thread->process->id, source = parent ? parent->process->id : 0;
+    if (slim_at_process_fork(batch))
         lineage_of(plan, child)->parent = source < child ? source : 0;
     else if (source != child && !event->fork.flagged)
         keep_forks(plan, source, 0); /* its maps all go into an existing process */
@@ -116,24 +127,26 @@ static int by_process(const void *left, const void *right, void *context)
 bool slim_plan_make(struct slim_plan *plan, const char *trace, struct error *error)
 {
     *plan = (struct slim_plan){.needs = TABLE_OF(HEAP_ANALYSIS, struct need, end)};
-    struct replay replay;
-    if (!replay_open(&replay, trace, STRATEGY_LEAN, error))
+    struct replay *replay = replay_open(trace, STRATEGY_LEAN, REPLAY_RECORDS, error);
+    if (!replay)
         return false;
-    enum step step;
-    while ((step = replay_next(&replay, error)) == STEP_ITEM) {
-        if (replay_at_sample(&replay))
-            note_sample(plan, &replay);
-        else if (replay.event.kind == EVENT_DEFERRED_CALLCHAIN && replay.thread)
-            note_callchain(plan, &replay, replay.event.deferred.callchain);
-        else if (replay.event.kind == EVENT_FORK)
-            note_fork(plan, &replay);
+    for (struct planner planner = {.plan = plan, .replay = replay};
+         (planner.batch = replay_next(replay, error));) {
+        const struct event *event = planner.batch->event;
+        if (planner.batch->count)
+            note_sample(&planner);
+        else if (event->kind == EVENT_DEFERRED_CALLCHAIN && planner.batch->thread)
+            note_callchain(&planner, event->deferred.callchain);
+        else if (event->kind == EVENT_FORK)
+            note_fork(&planner);
     }
-    plan->stats = *reader_stats(replay.reader);
-    plan->inherited_maps = replay.machine.threads.inherited_maps;
-    replay_close(&replay);
+    struct replay_totals totals = replay_totals(replay);
+    plan->stats = totals.trace;
+    plan->inherited_maps = totals.inherited_maps;
+    replay_close(replay);
     table_seal(&plan->needs);
     sort(plan->needs.items, plan->needs.count, plan->needs.item_size, by_process, NULL);
-    return step == STEP_END;
+    return !error->kind;
 }
 
 static uint32_t inherits_from(const struct slim_plan *plan, uint64_t process)

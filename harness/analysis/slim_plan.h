@@ -30,8 +30,8 @@ struct slim_plan {
 bool slim_plan_make(struct slim_plan *plan, const char *trace, struct error *error);
 void slim_plan_free(struct slim_plan *plan);
 
-/* Whether the replay is at a fork that copies maps into a new address space. */
-bool slim_at_process_fork(const struct replay *replay);
+/* Whether it is a fork that copies maps into a new address space. */
+bool slim_at_process_fork(const struct batch *batch);
 
 /* Whether the process's fork must stay as it is. */
 bool slim_plan_keeps_fork(const struct slim_plan *plan, uint32_t process);

@@ -46,12 +46,13 @@ struct stacks {
     ARRAY(struct place) places; /* the stack at hand, innermost first */
     ARRAY(uint64_t) samples;    /* by event */
     ARRAY(uint32_t) labels;     /* by frame, at the end: a name, and then a named frame */
-    const struct dsos *dsos;
+    const struct replay *replay;
 };
 
-struct stacks *stacks_new(const struct filter *filter)
+struct stacks *stacks_new(const struct replay *replay, const struct filter *filter)
 {
     struct stacks *stacks = heap_new(HEAP_ANALYSIS, struct stacks);
+    stacks->replay = replay;
     stacks->filter = *filter;
     stacks->names = names_new(HEAP_ANALYSIS);
     stacks->comms = comm_log_new(&stacks->names);
@@ -119,13 +120,13 @@ static void push_place(struct stacks *stacks, struct location location)
                      : (struct place){0, NONE};
 }
 
-static struct frames locate_chain(struct stacks *stacks, const struct replay *replay,
+static struct frames locate_chain(struct stacks *stacks, const struct thread *thread,
                                   struct cursor chain)
 {
     struct frames frames = {.cursor = chain, .mode = CPUMODE_USER};
     stacks->places.count = 0;
     for (uint64_t address; frames_next(&frames, &address);)
-        push_place(stacks, machine_locate(&replay->machine, replay->thread, frames.mode, address));
+        push_place(stacks, replay_locate(stacks->replay, thread, frames.mode, address));
     return frames;
 }
 
@@ -144,20 +145,21 @@ static void hold(struct stacks *stacks, uint64_t serial, uint64_t cookie, uint32
     };
 }
 
-static void add_sample(struct stacks *stacks, const struct replay *replay, uint32_t attr)
+static void add_sample(struct stacks *stacks, const struct sample *sample, struct cursor chain)
 {
+    uint32_t attr = sample->attr;
     while (stacks->samples.count <= attr)
         *array_push(HEAP_ANALYSIS, &stacks->samples) = 0;
     stacks->samples.items[attr]++;
-    struct location leaf = replay_locate(replay);
+    struct location leaf = sample->location;
     if (!filter_passes_dso(&stacks->filter, leaf.dso))
         return;
 
     uint32_t root = frame_under(
-        stacks, NONE, (struct place){attr, comm_log_entry(&stacks->comms, replay->thread)});
-    struct frames frames = locate_chain(stacks, replay, replay->event.sample.callchain);
+        stacks, NONE, (struct place){attr, comm_log_entry(&stacks->comms, sample->thread)});
+    struct frames frames = locate_chain(stacks, sample->thread, chain);
     if (frames.deferred) {
-        hold(stacks, replay->thread->serial, frames.cookie, root);
+        hold(stacks, sample->thread->serial, frames.cookie, root);
         return;
     }
     if (!stacks->places.count)
@@ -165,23 +167,22 @@ static void add_sample(struct stacks *stacks, const struct replay *replay, uint3
     count_at(stacks, descend(stacks, root, stacks->places.items, stacks->places.count));
 }
 
-void stacks_add(struct stacks *stacks, struct replay *replay)
+void stacks_add(struct stacks *stacks, const struct batch *batch)
 {
-    const struct event *event = &replay->event;
-    if (!replay->thread)
-        return;
+    const struct event *event = batch->event;
     if (event->kind == EVENT_COMM)
-        comm_log_rename(&stacks->comms, replay->thread);
-    if (event->kind == EVENT_DEFERRED_CALLCHAIN) {
+        comm_log_rename(&stacks->comms, batch->thread);
+    if (event->kind == EVENT_DEFERRED_CALLCHAIN && batch->thread) {
         struct waiting_thread *thread =
-            table_find(&stacks->waiting, &(uint64_t){replay->thread->serial});
+            table_find(&stacks->waiting, &(uint64_t){batch->thread->serial});
         if (thread && thread->cookie == event->deferred.cookie) {
-            locate_chain(stacks, replay, event->deferred.callchain);
+            locate_chain(stacks, batch->thread, event->deferred.callchain);
             release(stacks, thread, stacks->places.count);
         }
     }
-    for (struct hit hit; replay_next_hit(replay, &hit);)
-        add_sample(stacks, replay, hit.attr);
+    batch_for_each(sample, batch)
+        add_sample(stacks, sample,
+                   event->kind == EVENT_SAMPLE ? event->sample.callchain : (struct cursor){0});
 }
 
 uint64_t stacks_samples(const struct stacks *stacks, uint32_t attr)
@@ -191,7 +192,7 @@ uint64_t stacks_samples(const struct stacks *stacks, uint32_t attr)
 
 static const struct dso *dso_of_lookup(const void *item, void *context)
 {
-    return ((const struct stacks *)context)->dsos->list.items[((const struct lookup *)item)->dso];
+    return replay_dso(((const struct stacks *)context)->replay, ((const struct lookup *)item)->dso);
 }
 
 static void label_frame(void *item, uint32_t name, uint32_t tag, void *context)
@@ -214,7 +215,7 @@ static uint32_t plain_label(struct stacks *stacks, const struct frame *frame, ui
         return NONE;
     char label[512];
     const char *name =
-        frame->dso == NONE ? UNKNOWN_NAME : stacks->dsos->list.items[frame->dso]->short_name;
+        frame->dso == NONE ? UNKNOWN_NAME : replay_dso(stacks->replay, frame->dso)->short_name;
     text_format(label, sizeof label, *name == '[' ? "%s" : "[%s]", name);
     return names_add(&stacks->names, label);
 }
@@ -230,8 +231,8 @@ static void label_frames(struct stacks *stacks, struct symbolizer *symbolizer, u
             *array_push(HEAP_ANALYSIS, &lookups) = (struct lookup){frame->offset, frame->dso, i};
     }
     symbolizer_name_all(symbolizer,
-                        &(struct batch){lookups.items, lookups.count, sizeof *lookups.items,
-                                        &stacks->names, stacks, dso_of_lookup, label_frame});
+                        &(struct lookups){lookups.items, lookups.count, sizeof *lookups.items,
+                                          &stacks->names, stacks, dso_of_lookup, label_frame});
     array_free(HEAP_ANALYSIS, &lookups);
 }
 
@@ -257,7 +258,6 @@ static void visit_stacks(const struct stacks *stacks, const struct table *tree,
 void stacks_finish(struct stacks *stacks, struct symbolizer *symbolizer, uint32_t attr,
                    stack_visitor *visit)
 {
-    stacks->dsos = &symbolizer->replay->machine.dsos;
     release_all(stacks);
     table_seal(&stacks->frames);
     label_frames(stacks, symbolizer, attr);

@@ -7,11 +7,11 @@
 
 struct stacks;
 
-struct stacks *stacks_new(const struct filter *filter);
+struct stacks *stacks_new(const struct replay *replay, const struct filter *filter);
 void stacks_free(struct stacks *stacks);
 
-/* Takes every step of the replay. A sample without a callchain is a stack of one frame. */
-void stacks_add(struct stacks *stacks, struct replay *replay);
+/* Takes every batch. A sample without a callchain is a stack of one frame. */
+void stacks_add(struct stacks *stacks, const struct batch *batch);
 
 /* Samples of this event so far. */
 uint64_t stacks_samples(const struct stacks *stacks, uint32_t attr);

@@ -35,7 +35,7 @@ static struct loaded load(const struct symbolizer *symbolizer, const struct dso 
                           const struct keys *wanted)
 {
     const struct symbol_options *options = symbolizer->options;
-    const struct kernel *kernel = &symbolizer->replay->machine.kernel;
+    const struct kernel *kernel = replay_kernel(symbolizer->replay);
     switch (dso->kind) {
     case DSO_FILE:
         return sources_load_file(options, dso->path, dso->build_id, wanted);
@@ -49,7 +49,7 @@ static struct loaded load(const struct symbolizer *symbolizer, const struct dso 
             options,
             &(struct recorded_kernel){
                 .id = kernel->image.dso ? kernel->image.dso->build_id : (struct build_id){0},
-                .release = reader_header(symbolizer->replay->reader)->kernel_release,
+                .release = replay_header(symbolizer->replay)->kernel_release,
                 .reference = {kernel->reference_name, kernel->reference_address},
                 .without_modules = wanted && dso->kind == DSO_KERNEL,
             },
@@ -106,9 +106,9 @@ const char *symbolizer_name(struct symbolizer *symbolizer, struct location locat
                    location.dso);
 }
 
-static void *item_at(const struct batch *batch, size_t position)
+static void *item_at(const struct lookups *lookups, size_t position)
 {
-    return (char *)batch->items + position * batch->item_size;
+    return (char *)lookups->items + position * lookups->item_size;
 }
 
 static uint64_t offset_of(const void *item)
@@ -118,13 +118,13 @@ static uint64_t offset_of(const void *item)
 
 static size_t source_of(const void *item, void *context)
 {
-    const struct batch *batch = context;
-    return symbolizer_source(batch->dso_of(item, batch->context));
+    const struct lookups *lookups = context;
+    return symbolizer_source(lookups->dso_of(item, lookups->context));
 }
 
 /* The items of one source. */
 struct part {
-    struct batch batch;
+    struct lookups lookups;
     const struct dso *dso;
     struct loaded loaded;
 };
@@ -141,16 +141,16 @@ static void load_parts(void *context)
     struct work *work = context;
     for (size_t next; (next = work->taken++) < work->parts.count;) {
         struct part *part = &work->parts.items[next];
-        const struct batch *batch = &part->batch;
-        sort_by_key(batch->items, batch->count, batch->item_size, NULL);
+        const struct lookups *lookups = &part->lookups;
+        sort_by_key(lookups->items, lookups->count, lookups->item_size, NULL);
         part->loaded = load(work->symbolizer, part->dso,
-                            &(struct keys){batch->items, batch->count, batch->item_size});
+                            &(struct keys){lookups->items, lookups->count, lookups->item_size});
     }
 }
 
 static void name_part(struct symbolizer *symbolizer, const struct part *part)
 {
-    const struct batch *batch = &part->batch;
+    const struct lookups *lookups = &part->lookups;
     struct symtab symtab = take_table(symbolizer, part->dso, part->loaded);
     const struct symbol *symbol = symtab.symbols.items,
                         *end = symbol ? symbol + symtab.symbols.count : NULL;
@@ -158,46 +158,46 @@ static void name_part(struct symbolizer *symbolizer, const struct part *part)
     const struct dso *previous_dso = NULL;
     const char *name = NULL;
     uint32_t id = 0;
-    for (size_t i = 0; i < batch->count; i++) {
-        void *item = item_at(batch, i);
+    for (size_t i = 0; i < lookups->count; i++) {
+        void *item = item_at(lookups, i);
         while (symbol != end && symbol->start + symbol->size <= offset_of(item))
             symbol++;
         const struct symbol *found =
             symbol != end && symbol->start <= offset_of(item) ? symbol : NULL;
-        const struct dso *dso = batch->dso_of(item, batch->context);
+        const struct dso *dso = lookups->dso_of(item, lookups->context);
         if (found != previous || dso != previous_dso) {
             struct demangled buffer;
             name = name_of(symbolizer, &symtab, found, dso);
-            id = name ? names_add(batch->names, demangle(name, &buffer)) : 0;
+            id = name ? names_add(lookups->names, demangle(name, &buffer)) : 0;
             previous = found;
             previous_dso = dso;
         }
         if (name)
-            batch->found(item, id, found ? symtab_tag(&symtab, found) : 0, batch->context);
+            lookups->found(item, id, found ? symtab_tag(&symtab, found) : 0, lookups->context);
     }
     symtab_free(&symtab);
 }
 
-void symbolizer_name_all(struct symbolizer *symbolizer, struct batch *batch)
+void symbolizer_name_all(struct symbolizer *symbolizer, struct lookups *lookups)
 {
-    if (symbolizer->options->disabled || !batch->count)
+    if (symbolizer->options->disabled || !lookups->count)
         return;
-    size_t sources = FIRST_OWN_SOURCE + symbolizer->replay->machine.dsos.list.count;
+    size_t sources = FIRST_OWN_SOURCE + replay_count_dsos(symbolizer->replay);
     size_t *ends = heap_alloc(HEAP_ANALYSIS, 2 * sources * sizeof *ends);
-    sort_into_buckets(batch->items, batch->count, batch->item_size, ends, sources, source_of,
-                      batch);
+    sort_into_buckets(lookups->items, lookups->count, lookups->item_size, ends, sources, source_of,
+                      lookups);
 
     struct work work = {.symbolizer = symbolizer};
     for (size_t source = KERNEL_SOURCE; source < sources; source++) {
-        struct part part = {.batch = *batch};
-        part.batch.items = item_at(batch, ends[source - 1]);
-        part.batch.count = ends[source] - ends[source - 1];
-        if (!part.batch.count)
+        struct part part = {.lookups = *lookups};
+        part.lookups.items = item_at(lookups, ends[source - 1]);
+        part.lookups.count = ends[source] - ends[source - 1];
+        if (!part.lookups.count)
             continue;
-        part.dso = batch->dso_of(part.batch.items, batch->context);
-        for (size_t i = 1; part.dso->kind == DSO_KERNEL && i < part.batch.count; i++)
+        part.dso = lookups->dso_of(part.lookups.items, lookups->context);
+        for (size_t i = 1; part.dso->kind == DSO_KERNEL && i < part.lookups.count; i++)
             part.dso =
-                batch->dso_of(item_at(&part.batch, i), batch->context); /* a module, if any */
+                lookups->dso_of(item_at(&part.lookups, i), lookups->context); /* a module, if any */
         *array_push(HEAP_ANALYSIS, &work.parts) = part;
     }
     heap_free(HEAP_ANALYSIS, ends, 2 * sources * sizeof *ends);

@@ -41,7 +41,7 @@ struct symtab symbolizer_load(struct symbolizer *symbolizer, const struct dso *d
 size_t symbolizer_source(const struct dso *dso);
 
 /* An array of items, each starting with a uint64_t offset, that all need a name. */
-struct batch {
+struct lookups {
     void *items;
     size_t count, item_size;
     struct names *names; /* gets the demangled names */
@@ -52,4 +52,4 @@ struct batch {
 };
 
 /* Reorders the items. Of each table it keeps only the symbols that they hit. */
-void symbolizer_name_all(struct symbolizer *symbolizer, struct batch *batch);
+void symbolizer_name_all(struct symbolizer *symbolizer, struct lookups *lookups);

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -102,6 +103,12 @@ void file_remove_tree(const char *path)
     remove_tree_at(AT_FDCWD, path);
 }
 
+bool file_is_same(const char *a, const char *b)
+{
+    struct stat x, y;
+    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
 const char *file_temporary_folder(void)
 {
     const char *folder = getenv("TMPDIR");
@@ -119,4 +126,38 @@ int file_open_scratch(struct error *error)
         error_set(error, ERROR_INPUT, "cannot create a file in %s: %s; set TMPDIR",
                   file_temporary_folder(), strerror(errno));
     return fd;
+}
+
+int file_open_in_memory(struct error *error)
+{
+    int fd = memfd_create("mapbench", MFD_CLOEXEC);
+    if (fd < 0)
+        error_set(error, ERROR_MEASUREMENT, "cannot create a file in memory: %s", strerror(errno));
+    return fd;
+}
+
+struct path file_path_of_fd(int fd)
+{
+    return path_of("/proc/%d/fd/%d", (int)getpid(), fd);
+}
+
+bool file_make_rereadable(const char *path, struct path *name, struct error *error)
+{
+    struct stat status;
+    int from = same_text(path, "-") ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    if (from < 0 || fstat(from, &status) != 0)
+        return fail_input(error, "cannot read %s: %s", path, strerror(errno));
+    bool must_copy = from == STDIN_FILENO || S_ISFIFO(status.st_mode) || S_ISDIR(status.st_mode);
+    int copy = must_copy ? file_open_scratch(error) : -1;
+    *name = must_copy ? file_path_of_fd(copy) : path_of("%s", path);
+    char block[65536];
+    ssize_t size = 0;
+    while (copy >= 0 && (size = read(from, block, sizeof block)) > 0 &&
+           file_write_all(copy, block, (size_t)size))
+        ;
+    if (size != 0)
+        error_set(error, ERROR_INPUT, "cannot keep a copy of %s: %s", path, strerror(errno));
+    if (from != STDIN_FILENO)
+        close(from);
+    return !must_copy || (copy >= 0 && size == 0);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/path.h"
 
 #include <sys/types.h>
 
@@ -22,8 +23,20 @@ bool file_make_folder(const char *path, struct error *error);
 /* Removes a folder with all that it holds, following no links. */
 void file_remove_tree(const char *path);
 
+/* Whether both exist, and are one file or folder. */
+bool file_is_same(const char *a, const char *b);
+
 /* $TMPDIR, or /tmp. */
 const char *file_temporary_folder(void);
 
 /* Opens a nameless file there, which disappears however the process ends; or returns -1. */
 int file_open_scratch(struct error *error);
+
+/* The same in memory, for what is small and must not depend on room in any file system. */
+int file_open_in_memory(struct error *error);
+
+/* A name for the file, or for a copy of it if it is a pipe or "-", standard input. */
+bool file_make_rereadable(const char *path, struct path *name, struct error *error);
+
+/* A name by which a child can open one of our descriptors. */
+struct path file_path_of_fd(int fd);

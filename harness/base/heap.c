@@ -12,6 +12,7 @@ struct heap_backend heap_backend = {realloc, calloc, free};
 
 static _Thread_local struct heap_counts counts;
 static _Thread_local enum heap_kind library_kind = HEAP_READER;
+static _Thread_local uint64_t recent_peak_bytes;
 static uint64_t watched_bytes = UINT64_MAX;
 static void (*on_reached)(void);
 static void (*on_exhausted)(void);
@@ -24,6 +25,7 @@ size_t heap_charge(enum heap_kind kind, size_t old_size, size_t size)
 
     uint64_t model = counts.live_by_kind[HEAP_THREADS] + counts.live_by_kind[HEAP_MAPS];
     counts.peak_model_bytes = MAX(counts.peak_model_bytes, model);
+    recent_peak_bytes = MAX(recent_peak_bytes, counts.live_bytes);
     if (counts.live_bytes > counts.peak_bytes) {
         counts.peak_bytes = counts.live_bytes;
         memcpy(counts.at_peak_by_kind, counts.live_by_kind, sizeof counts.live_by_kind);
@@ -71,8 +73,16 @@ const struct heap_counts *heap_counts(void)
     return &counts;
 }
 
+uint64_t heap_take_recent_peak(void)
+{
+    uint64_t peak = recent_peak_bytes;
+    recent_peak_bytes = counts.live_bytes;
+    return peak;
+}
+
 void heap_restart(void)
 {
+    recent_peak_bytes = 0;
     counts = (struct heap_counts){0};
 }
 

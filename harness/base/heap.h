@@ -51,6 +51,9 @@ void heap_free_text(enum heap_kind kind, char *text);
 
 const struct heap_counts *heap_counts(void);
 
+/* The most that was live since the last call. */
+uint64_t heap_take_recent_peak(void);
+
 /* Forgets the past, so that a measurement starts from zero. Older blocks must outlive it. */
 void heap_restart(void);
 

@@ -1,7 +1,10 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <locale.h>
 #include <stdarg.h>
+#include <stdlib.h>
+#include <wchar.h>
 
 static bool is_unsafe(uint32_t code)
 {
@@ -10,43 +13,52 @@ static bool is_unsafe(uint32_t code)
            code == 0xfffe || code == 0xffff;
 }
 
-/* The length of the well-formed, printable character at `at`, or 0. */
-static size_t printable_length(const unsigned char *at)
+/* Results are UTF-8 whatever the user's locale. Without this one, only ASCII is printable. */
+static locale_t utf8_locale(void)
 {
-    static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    if (at[0] < 0x80)
-        return at[0] >= ' ' && at[0] != 0x7f;
-    if (at[0] < 0xc0 || at[0] >= 0xf8)
-        return 0;
+    static locale_t locale;
+    if (!locale)
+        locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    return locale;
+}
 
-    size_t length = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : 2;
-    uint32_t code = at[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((at[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (at[i] & 0x3fU);
+/* The length of the well-formed, printable character at `at`, or 0. Adds its width. */
+static size_t printable_length(const char *at, size_t *columns)
+{
+    if ((unsigned char)*at < 0x80) {
+        bool is_printable = *at >= ' ' && *at != 0x7f;
+        *columns += is_printable;
+        return is_printable;
     }
-    return code < smallest[length] || is_unsafe(code) ? 0 : length;
+    wchar_t code;
+    locale_t before = uselocale(utf8_locale());
+    size_t length = mbrtowc(&code, at, strnlen(at, 4), &(mbstate_t){0});
+    if (length > 4 || is_unsafe((uint32_t)code))
+        length = 0;
+    else
+        *columns += (size_t)abs(wcwidth(code)); /* -1 is a character newer than libc's tables */
+    uselocale(before);
+    return length;
 }
 
 size_t text_write_name(FILE *file, const char *name, const char *also)
 {
-    size_t characters = 0;
-    for (const unsigned char *at = (const unsigned char *)name;; at++) {
-        const unsigned char *clean = at;
-        while (!*also && *at >= ' ' && *at < 0x7f)
+    size_t columns = 0;
+    for (const char *at = name;; at++) {
+        const char *clean = at;
+        while (!*also && (unsigned char)(*at - ' ') < 0x7f - ' ')
             at++;
-        characters += (size_t)(at - clean);
-        for (size_t length; (length = printable_length(at)) && !(*also && strchr(also, *at));
-             at += length)
-            characters++;
+        columns += (size_t)(at - clean);
+        for (size_t length;
+             !(*also && strchr(also, *at)) && (length = printable_length(at, &columns));)
+            at += length;
         if (file)
             fwrite_unlocked(clean, 1, (size_t)(at - clean), file);
         if (!*at)
-            return characters;
+            return columns;
         if (file)
-            fprintf(file, "\\x%02x", *at);
-        characters += 4;
+            fprintf(file, "\\x%02x", (unsigned char)*at);
+        columns += 4;
     }
 }
 

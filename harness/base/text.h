@@ -8,7 +8,7 @@
 /*
  * Writes a name from untrusted input so that it stays one harmless field: control and
  * direction-changing characters, invalid UTF-8 and any byte of `also` become \xNN.
- * Returns the characters written; with no `file` it only counts them.
+ * Returns the terminal columns that it takes; with no `file` it only counts them.
  */
 size_t text_write_name(FILE *file, const char *name, const char *also);
 

@@ -1,36 +1,77 @@
 #include "cli/commands.h"
 
-struct choices strategy_choices(void)
+#include <errno.h>
+#include <stdlib.h>
+
+struct symbol_options option_symbols(const struct arguments *arguments)
 {
-    struct choices choices = {.what = "strategy", .count = STRATEGY_COUNT};
-    for (size_t i = 0; i < STRATEGY_COUNT; i++)
-        choices.names[i] = strategies[i].name;
-    return choices;
+    return (struct symbol_options){.symfs = option_text(arguments, "symfs", NULL),
+                                   .kallsyms = option_text(arguments, "kallsyms", NULL),
+                                   .disabled = option_flag(arguments, "no-symbols")};
 }
 
-struct choices allocator_choices(void)
+struct trace_input option_input(const struct arguments *arguments, const char *path)
 {
-    struct choices choices = {.what = "allocator", .count = ALLOCATOR_COUNT};
-    for (size_t i = 0; i < ALLOCATOR_COUNT; i++)
-        choices.names[i] = allocators[i]->name;
-    return choices;
+    struct trace_input input;
+    struct symbol_options given = option_symbols(arguments);
+    struct error error;
+    must(input_find(&input, path, &given, &error), &error);
+    return input;
 }
 
-const struct strategy *option_strategy(const struct arguments *arguments,
-                                       const struct strategy *fallback)
+static const void *strategy_of(const char *word)
 {
-    struct choices choices = strategy_choices();
-    return &strategies[choose_one(&choices, option_text(arguments, "strategy", fallback->name))];
+    struct error error;
+    const struct strategy *strategy = strategy_choose(word, &error);
+    must(strategy, &error);
+    return strategy;
+}
+
+const struct strategy *option_strategy(const struct arguments *arguments, const char *fallback)
+{
+    return strategy_of(option_text(arguments, "strategy", fallback));
+}
+
+struct choices option_strategies(const struct arguments *arguments)
+{
+    return option_choices_or(arguments, "strategy", "all", strategy_of);
+}
+
+static const void *allocator_by_path(const char *word)
+{
+    static struct choices made; /* they last as long as those of the registry */
+    static struct words paths;
+    struct path path;
+    if (!strchr(word, '/') && !strstr(word, ".so"))
+        return NULL;
+    if (!realpath(word, path.text))
+        die_with(ERROR_INPUT, "--allocator %s: %s", word, strerror(errno));
+    if (strpbrk(path.text, " :"))
+        die_with(ERROR_INPUT,
+                 "--allocator %s: LD_PRELOAD cannot name a path with a space or a colon", word);
+    struct allocator *allocator = heap_new(HEAP_ANALYSIS, struct allocator);
+    *allocator = allocator_at(words_add(&paths, path.text));
+    allocator->name = words_add(&paths, base_name(word));
+    choices_add(&made, allocator);
+    return allocator;
 }
 
 const struct allocator *option_allocator(const struct arguments *arguments)
 {
-    struct choices choices = allocator_choices();
-    return allocators[choose_one(&choices,
-                                 option_text(arguments, "allocator", glibc_allocator.name))];
+    const char *word = option_text(arguments, "allocator", glibc_allocator.name);
+    const struct allocator *allocator = allocator_by_path(word);
+    return allocator ? allocator : choose(&allocators, word);
 }
 
-json_t *results_for(const struct arguments *arguments)
+struct choices option_allocators(const struct arguments *arguments, const char *fallback)
 {
-    return results_new(MAPBENCH_VERSION, arguments->line);
+    return option_choices_or(arguments, "allocator", fallback, allocator_by_path);
+}
+
+bool option_insists_on_allocators(const struct arguments *arguments)
+{
+    struct words words = option_words(arguments, "allocator");
+    bool insists = words.list.count && !words_contain(&words, "all");
+    words_free(&words);
+    return insists;
 }

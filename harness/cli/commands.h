@@ -2,14 +2,13 @@
 #pragma once
 
 #include "allocators/allocator.h"
+#include "analysis/input.h"
 #include "cli/console.h"
 #include "cli/options.h"
-#include "measure/results.h"
-#include "model/strategy.h"
 
-extern const struct command bench_command, buildids_command, elf_command, explain_command,
-    gate_command, render_command, replay_command, report_command, run_command, slim_command,
-    synth_command;
+extern const struct command bench_command, buildids_command, diff_command, elf_command,
+    explain_command, gate_command, render_command, replay_command, report_command, run_command,
+    slim_command, synth_command;
 
 #define DEFAULT_OUTPUT_FOLDER "mapbench-results"
 #define RUNS_MAX 1000
@@ -21,15 +20,21 @@ extern const struct command bench_command, buildids_command, elf_command, explai
     OPTION_SYMFS, \
     {"kallsyms", 0, "FILE", "take kernel symbols from FILE (default: synth's TRACE.kallsyms)"}, \
     {"no-symbols", 0, NULL, "load no symbols"}
+#define OPTION_WRAPPER {"wrapper", 0, "PATTERN", "blame the callers of such functions, as for xmalloc", .repeats = true}
 // clang-format on
 
-struct choices strategy_choices(void);
-struct choices allocator_choices(void);
+struct symbol_options option_symbols(const struct arguments *arguments);
 
-/* The --strategy or --allocator of a command that takes one. */
-const struct strategy *option_strategy(const struct arguments *arguments,
-                                       const struct strategy *fallback);
+/* The trace at `path`, with its symbols. */
+struct trace_input option_input(const struct arguments *arguments, const char *path);
+
+const struct strategy *option_strategy(const struct arguments *arguments, const char *fallback);
+struct choices option_strategies(const struct arguments *arguments);
+
+/* A word with a slash or ".so" in it is the path of a library. */
 const struct allocator *option_allocator(const struct arguments *arguments);
 
-/* Empty results that record this command line. */
-json_t *results_for(const struct arguments *arguments);
+struct choices option_allocators(const struct arguments *arguments, const char *fallback);
+
+/* Whether they were asked for by name, and so must be installed. */
+bool option_insists_on_allocators(const struct arguments *arguments);

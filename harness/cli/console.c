@@ -41,6 +41,42 @@ static void on_exhaustion(void)
     _exit(write(STDERR_FILENO, message, sizeof message - 1) < 0 ? ERROR_INPUT : ERROR_MEASUREMENT);
 }
 
+static bool is_capable_terminal(void)
+{
+    const char *terminal = getenv("TERM");
+    return isatty(STDERR_FILENO) && !(terminal && same_text(terminal, "dumb"));
+}
+
+static void say(const char *colour, const char *label, const char *text)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    bool coloured = *colour && is_capable_terminal() && !(no_colour && *no_colour);
+    progress_clear();
+    fprintf(stderr, "mapbench: %s%s%s", coloured ? colour : "", label, coloured ? PLAIN : "");
+    text_write_name(stderr, text, "");
+    fputc('\n', stderr);
+}
+
+static void show_progress(const char *text)
+{
+    char line[PROGRESS_COLUMNS + 1];
+    text_format(line, sizeof line, "%s", text);
+    fputs("\r\033[K", stderr);
+    text_write_name(stderr, line, "");
+    fflush(stderr);
+    shows_progress = true;
+}
+
+static void on_notice(enum notice_kind kind, const char *text)
+{
+    if (kind == NOTICE_WARNING)
+        say(YELLOW, "warning: ", text);
+    else if (kind == NOTICE_NOTE)
+        say("", "", text);
+    else if (is_capable_terminal())
+        show_progress(text);
+}
+
 void console_init(void)
 {
     static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
@@ -50,57 +86,9 @@ void console_init(void)
         if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
             sigaction(fatal[i], &action, NULL);
     signal(SIGXFSZ, SIG_IGN); /* so that it is an ordinary write error */
+    notice_listen(on_notice);
     heap_on_exhaustion(on_exhaustion);
     setvbuf(stderr, NULL, _IOLBF, 0);
-}
-
-static bool is_capable_terminal(void)
-{
-    const char *terminal = getenv("TERM");
-    return isatty(STDERR_FILENO) && !(terminal && same_text(terminal, "dumb"));
-}
-
-static void say(const char *colour, const char *label, const char *format, va_list arguments)
-{
-    const char *no_colour = getenv("NO_COLOR");
-    bool coloured = *colour && is_capable_terminal() && !(no_colour && *no_colour);
-    char text[sizeof(struct error)];
-    vsnprintf(text, sizeof text, format, arguments);
-    progress_clear();
-    fprintf(stderr, "mapbench: %s%s%s", coloured ? colour : "", label, coloured ? PLAIN : "");
-    text_write_name(stderr, text, "");
-    fputc('\n', stderr);
-}
-
-void warn(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    say(YELLOW, "warning: ", format, arguments);
-    va_end(arguments);
-}
-
-void note(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    say("", "", format, arguments);
-    va_end(arguments);
-}
-
-void progress(const char *format, ...)
-{
-    if (!is_capable_terminal())
-        return;
-    char text[PROGRESS_COLUMNS + 1];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    fputs("\r\033[K", stderr);
-    text_write_name(stderr, text, "");
-    fflush(stderr);
-    shows_progress = true;
 }
 
 void progress_clear(void)
@@ -115,10 +103,12 @@ void progress_clear(void)
 void die_with(enum error_kind kind, const char *format, ...)
 {
     fflush(stdout);
+    char text[sizeof(struct error)];
     va_list arguments;
     va_start(arguments, format);
-    say(RED, "error: ", format, arguments);
+    vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    say(RED, "error: ", text);
     clean_up();
     _exit((int)kind);
 }

@@ -2,19 +2,16 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/notice.h"
 
 enum {
     EXIT_VERDICT = 1 /* over budget, or outputs differ; enum error_kind has the rest */
 };
 
-/* Makes signals and exhausted memory end in a clean-up. */
+/* Shows notices, and makes signals and exhausted memory end in a clean-up. */
 void console_init(void);
 
-void warn(const char *format, ...) PRINTF_LIKE(1, 2);
-void note(const char *format, ...) PRINTF_LIKE(1, 2);
-
-/* A line that the next one replaces. It appears only on a terminal. */
-void progress(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Progress appears only on a terminal, on a line that must go before anything else is printed. */
 void progress_clear(void);
 
 /* Both end any child, remove unfinished output and exit. */

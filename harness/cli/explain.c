@@ -1,6 +1,8 @@
 #include "analysis/forecast.h"
+#include "analysis/warnings.h"
 #include "cli/commands.h"
-#include "cli/traces.h"
+#include "cli/present.h"
+#include "study/replays.h"
 
 #include <stdlib.h>
 
@@ -35,7 +37,9 @@ struct explanation {
 /* perf maps a plain file whole. It unpacks compressed records into anonymous mappings. */
 static uint64_t mapped_bytes(const struct census *census)
 {
-    return census->pipe_mode && !census->stats.has_compressed_records ? 0 : census->stats.bytes;
+    return census->pipe_mode && !census->totals.trace.has_compressed_records
+               ? 0
+               : census->totals.trace.bytes;
 }
 
 static void print_reason(const struct census *census, enum cost cost)
@@ -47,7 +51,7 @@ static void print_reason(const struct census *census, enum cost cost)
         [COST_DSOS] = {census->dsos},
         [COST_SYMBOLS] = {census->symbols},
         [COST_HISTOGRAM] = {census->rows, census->unresolved_rows},
-        [COST_QUEUE] = {census->stats.peak_queued_records},
+        [COST_QUEUE] = {census->totals.trace.peak_queued_records},
     };
     printf("  %s", text_count(counts[cost][0]).text);
     if (cost == COST_THREADS)
@@ -123,64 +127,59 @@ static void print_limits(const struct census *census)
                                : "",
         census->has_user_stacks ? ",\n  DWARF unwinding" : "",
         census->has_branch_stacks ? ",\n  the rows of branch stacks" : "",
-        census->stats.has_aux_data ? ",\n  decoding the AUX data" : "",
+        census->totals.trace.has_aux_data ? ",\n  decoding the AUX data" : "",
         census->mismatches.count ? ",\n  the symbols of binaries that differ from the recorded ones"
                                  : "");
 }
 
-static void add_culprits(json_t *result, const char *key, const struct culprit *culprits,
-                         const char *count, const char *weight)
+static void list_culprits(struct result *result, enum listing listing,
+                          const struct culprit *culprits)
 {
-    json_object_set_new(result, key, json_array());
+    result->listings[listing].is_present = true;
     for (size_t i = 0; i < CENSUS_TOP && culprits[i].count; i++)
-        json_append_to(result, key,
-                       json_pack("{s:o, s:I, s:I}", "name", json_name(culprits[i].name), count,
-                                 (json_int_t)culprits[i].count, weight,
-                                 (json_int_t)culprits[i].weight));
+        result_list(result, &result->listings[listing],
+                    (struct listed_row){{culprits[i].name},
+                                        {(double)culprits[i].count, (double)culprits[i].weight}});
 }
 
 static void print_results(const struct arguments *arguments, const struct explanation *explanation,
-                          uint64_t hash)
+                          const struct trace_input *input)
 {
-    const char *trace = arguments->operands.items[0];
     const struct census *census = &explanation->census;
     const struct forecast *forecast = &explanation->forecasts[explanation->installed];
-    json_t *results = results_for(arguments);
-    json_t *result =
-        results_add(results, "explain", path_of("%s/explain", trace_label(trace).text).text);
+    struct study study;
+    present_open(&study, arguments, NULL);
+    struct result *result = results_add(
+        &study.results, "explain", path_of("%s/explain", input_label(input->path.text).text).text);
     if (*explanation->perf_version.text)
-        results_note_version(results, "perf", explanation->perf_version.text);
-    json_object_set_new(result, "command", json_command(arguments->line));
-    result_set_trace(result, trace, hash, census->stats.damage.count);
-    result_set_counts(result, &census->stats);
-    result_set(result, "inherited_maps", census->inherited_maps);
-    result_set(result, "predicted_heap_bytes", forecast->total);
-    result_set(result, "predicted_heap_6_1_bytes", explanation->forecasts[PERF_6_1].total);
-    result_set(result, "predicted_heap_6_12_bytes", explanation->forecasts[PERF_6_12].total);
+        results_note_version(&study.results, "perf", explanation->perf_version.text);
+    result->command = study.results.command;
+    result_set_trace(result, input, census->trace_hash, &census->totals.trace);
+    result_set(result, METRIC_inherited_maps, census->inherited_maps);
+    result_set(result, METRIC_predicted_heap_bytes, forecast->total);
+    result_set(result, METRIC_predicted_heap_6_1_bytes, explanation->forecasts[PERF_6_1].total);
+    result_set(result, METRIC_predicted_heap_6_12_bytes, explanation->forecasts[PERF_6_12].total);
     for (enum cost cost = 0; cost < COSTS; cost++)
-        result_set(result, path_of("heap_%s_bytes", cost_names[cost]).text, forecast->bytes[cost]);
-    result_set(result, "mapped_file_bytes", mapped_bytes(census));
-    json_set_name(result, "predicted_for", perf_generation_names[explanation->installed]);
-    json_set_name(result, "largest_cost", cost_names[explanation->largest]);
-    add_culprits(result, "parents", census->parents, "forks", "maps");
-    add_culprits(result, "binaries", census->binaries, "symbols", "bytes");
-    results_print(results, stdout);
-    json_decref(results);
+        result_set(result, metric_named("heap_%s_bytes", cost_names[cost]), forecast->bytes[cost]);
+    result_set(result, METRIC_mapped_file_bytes, mapped_bytes(census));
+    result->predicted_for = perf_generation_names[explanation->installed];
+    result->largest_cost = cost_names[explanation->largest];
+    list_culprits(result, LISTING_PARENTS, census->parents);
+    list_culprits(result, LISTING_BINARIES, census->binaries);
+    present_close(&study, arguments);
 }
 
 static int run(const struct arguments *arguments)
 {
-    struct trace_input input = trace_input_for(arguments, arguments->operands.items[0]);
-    struct symbol_options options = trace_symbol_options(&input);
+    struct trace_input input = option_input(arguments, arguments->operands.items[0]);
+    struct symbol_options options = input_symbol_options(&input);
     struct explanation explanation = {.perf_version = installed_perf_version()};
     struct census *census = &explanation.census;
     struct error error;
-    uint64_t hash;
     progress("Reading the trace");
-    must(census_take(census, input.path.text, &options, &hash, &error), &error);
+    must(census_take(census, input.path.text, &options, &error), &error);
     progress_clear();
-    warn_about_trace(input.path.text, &census->stats, census->forgotten_samples,
-                     &census->mismatches);
+    warn_about_replay(input.path.text, &census->totals, &census->mismatches);
 
     for (enum perf_generation generation = 0; generation < PERF_GENERATIONS; generation++)
         explanation.forecasts[generation] = forecast_for(census, generation);
@@ -190,11 +189,12 @@ static int run(const struct arguments *arguments)
         explanation.largest = bytes[cost] > bytes[explanation.largest] ? cost : explanation.largest;
 
     if (option_flag(arguments, "json")) {
-        print_results(arguments, &explanation, hash);
+        print_results(arguments, &explanation, &input);
         return EXIT_SUCCESS;
     }
-    printf("%s samples, %s forks, %s mmaps\n\n", text_count(census->stats.samples).text,
-           text_count(census->stats.forks).text, text_count(census->stats.mmaps).text);
+    printf("%s samples, %s forks, %s mmaps\n\n", text_count(census->totals.trace.samples).text,
+           text_count(census->totals.trace.forks).text,
+           text_count(census->totals.trace.mmaps).text);
     print_costs(&explanation);
     print_culprits(census);
     print_verdict(&explanation);

@@ -1,13 +1,16 @@
 #include "cli/commands.h"
-#include "cli/job.h"
+#include "cli/scripts.h"
+#include "study/bench.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-static const struct command *const commands[] = {
-    &bench_command,   &replay_command, &synth_command,    &report_command,
-    &explain_command, &slim_command,   &buildids_command, &run_command,
-    &elf_command,     &gate_command,   &render_command,
-};
+static const struct registry commands =
+    REGISTRY("command", &bench_command, &replay_command, &synth_command, &report_command,
+             &explain_command, &slim_command, &buildids_command, &run_command, &elf_command,
+             &gate_command, &render_command, &diff_command);
 
 static void print_usage(FILE *file)
 {
@@ -15,19 +18,11 @@ static void print_usage(FILE *file)
         "Usage: mapbench COMMAND [OPTIONS] ...\n\n"
         "Measures the memory of perf's thread and map model, and of real programs.\n\nCommands:\n",
         file);
-    for (size_t i = 0; i < LENGTH(commands); i++)
-        fprintf(file, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+    registry_for_each(struct command, command, &commands)
+        fprintf(file, "  %-10s%s\n", command->name, command->summary);
     fputs("\nSee 'mapbench COMMAND --help' for each, and 'mapbench --version'.\n"
           "\nExample:\n  mapbench explain perf.data\n",
           file);
-}
-
-static const struct command *command_named(const char *name)
-{
-    struct choices choices = {.what = "command", .count = LENGTH(commands)};
-    for (size_t i = 0; i < LENGTH(commands); i++)
-        choices.names[i] = commands[i]->name;
-    return commands[choose_one(&choices, name)];
 }
 
 static int dispatch(const char **line)
@@ -40,6 +35,10 @@ static int dispatch(const char **line)
         puts("mapbench " MAPBENCH_VERSION);
         return EXIT_SUCCESS;
     }
+    if (same_text(line[1], "--catalog")) {
+        catalog_write(stdout);
+        return EXIT_SUCCESS;
+    }
     if (same_text(line[1], "--help") || same_text(line[1], "-h") || same_text(line[1], "help")) {
         if (line[2])
             return dispatch((const char *[]){line[0], line[2], "--help", NULL});
@@ -47,17 +46,28 @@ static int dispatch(const char **line)
         return EXIT_SUCCESS;
     }
     struct arguments arguments;
-    arguments_parse(&arguments, command_named(line[1]), line);
+    arguments_parse(&arguments, choose(&commands, line[1]), line);
     int status = arguments.command->run(&arguments);
     arguments_free(&arguments);
     return status;
 }
 
+/* Otherwise the next file to be opened would take the place of a closed one. */
+static void occupy_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && errno == EBADF)
+            open("/dev/null",
+                 fd == STDOUT_FILENO ? O_RDONLY : O_RDWR); /* so that output still fails */
+}
+
 int main(int argc, char **argv)
 {
+    occupy_standard_descriptors();
     console_init();
-    if (argc == 3 && same_text(argv[1], WORKER_COMMAND))
-        return worker_main((int)strtol(argv[2], NULL, 10));
+    if (argc > 1 && same_text(argv[1], WORKER_COMMAND))
+        return job_serve((const char *const *)argv + 2) ? EXIT_SUCCESS : ERROR_MEASUREMENT;
+    workloads_register();
     if (argc < 1)
         return ERROR_INPUT;
     /* Results record the command line, and should not depend on where mapbench is installed. */

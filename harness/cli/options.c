@@ -9,7 +9,8 @@
 #include <stdlib.h>
 
 enum {
-    HELP_COLUMN = 28
+    HELP_COLUMN = 28,
+    HELP_WIDTH = 96
 };
 
 void die_of_usage(const struct arguments *arguments, const char *format, ...)
@@ -22,6 +23,17 @@ void die_of_usage(const struct arguments *arguments, const char *format, ...)
     die_with(ERROR_INPUT, "%s; see 'mapbench %s --help'", text, arguments->command->name);
 }
 
+static void print_choices(const struct registry *choices, int indent)
+{
+    int used = printf("%*s", indent, "");
+    registry_for_each(void, entry, choices) {
+        bool is_last = !registry_at(choices, registry_position(choices, entry) + 1);
+        if (used + (int)strlen(entry_name(entry)) > HELP_WIDTH)
+            used = printf("\n%*s", indent, "") - 1;
+        used += printf("%s%s%s", used > indent ? " " : "", entry_name(entry), is_last ? "\n" : ",");
+    }
+}
+
 static void print_option(const struct option *option)
 {
     int used = option->letter ? printf("  -%c, --%s", option->letter, option->name)
@@ -31,15 +43,20 @@ static void print_option(const struct option *option)
     if (used > HELP_COLUMN - 2)
         used = printf("\n") - 1;
     printf("%*s%s\n", HELP_COLUMN - used, "", option->help);
+    if (option->choices)
+        print_choices(option->choices, HELP_COLUMN);
 }
 
 static _Noreturn void show_help(const struct command *command)
 {
-    printf("Usage: mapbench %s [OPTIONS] %s\n\n%s\n\nOptions:\n", command->name, command->operands,
+    printf("Usage: mapbench %s [OPTIONS] %s\n\n%s\n", command->name, command->operands,
            command->description);
+    if (command->operand_choices)
+        print_choices(command->operand_choices, 2);
+    puts("\nOptions:");
     for (const struct option *option = command->options; option->name; option++)
         print_option(option);
-    print_option(&(struct option){"help", 'h', NULL, "show this help"});
+    print_option(&(struct option){"help", 'h', .help = "show this help"});
     printf("\nExample:\n  %s\n", command->example);
     console_check_output();
     _Exit(EXIT_SUCCESS);
@@ -60,10 +77,25 @@ static const struct option *find_option(const struct arguments *arguments, const
     die_of_usage(arguments, "unknown option %s", word);
 }
 
+static bool is_list(const struct option *option)
+{
+    return option->value && ends_with(option->value, ",...");
+}
+
+static void check_repeat(const struct arguments *arguments, const struct given_option *given)
+{
+    const struct option *option = given->option;
+    const char *earlier = option_text(arguments, option->name, NULL);
+    if (earlier && !option->repeats && !is_list(option) && !same_text(earlier, given->values[0]))
+        die_of_usage(arguments, "--%s is given twice, as '%s' and as '%s'", option->name, earlier,
+                     given->values[0]);
+}
+
 /* Returns the last word that it used. */
 static const char *const *take_option(struct arguments *arguments, const char *const *word)
 {
-    struct given_option given = {.operands_before = arguments->operands.count};
+    struct given_option given = {.operands_before = arguments->operands.count,
+                                 .first_word = (size_t)(word - arguments->line)};
     given.option = find_option(arguments, *word, &given.values[0]);
     const char *value = given.option->value;
     if (!value && given.values[0])
@@ -73,6 +105,8 @@ static const char *const *take_option(struct arguments *arguments, const char *c
         if (!*word)
             die_of_usage(arguments, "--%s needs %s", given.option->name, value);
     }
+    given.words = (size_t)(word - arguments->line) + 1 - given.first_word;
+    check_repeat(arguments, &given);
     *array_push(HEAP_ANALYSIS, &arguments->options) = given;
     return word;
 }
@@ -104,6 +138,23 @@ void arguments_free(struct arguments *arguments)
     array_free(HEAP_ANALYSIS, &arguments->operands);
 }
 
+const char *arguments_without(const struct arguments *arguments, const char *name,
+                              struct words *kept)
+{
+    struct words words = {0};
+    for (size_t at = 0, nth = 0; arguments->line[at];) {
+        const struct given_option *given = option_nth(arguments, name, nth);
+        bool is_dropped = given && given->first_word == at;
+        if (!is_dropped)
+            words_add(&words, arguments->line[at]);
+        at += is_dropped ? given->words : 1;
+        nth += is_dropped;
+    }
+    const char *line = words_add_command_line(kept, words_argv(&words));
+    words_free(&words);
+    return line;
+}
+
 const struct given_option *option_nth(const struct arguments *arguments, const char *name,
                                       size_t nth)
 {
@@ -114,19 +165,10 @@ const struct given_option *option_nth(const struct arguments *arguments, const c
     return NULL;
 }
 
-size_t option_count(const struct arguments *arguments, const char *name)
-{
-    size_t count = 0;
-    while (option_nth(arguments, name, count))
-        count++;
-    return count;
-}
-
 const char *option_text(const struct arguments *arguments, const char *name, const char *fallback)
 {
-    const struct given_option *last =
-        option_nth(arguments, name, option_count(arguments, name) - 1);
-    return last ? last->values[0] : fallback;
+    const struct given_option *given = option_nth(arguments, name, 0);
+    return given ? given->values[0] : fallback;
 }
 
 uint64_t option_number(const struct arguments *arguments, const char *name, uint64_t fallback,
@@ -152,53 +194,70 @@ double option_real(const struct arguments *arguments, const char *name, double f
         return fallback;
     char *end;
     double value = strtod(text, &end);
+    end += *end == '%' && same_text(option_nth(arguments, name, 0)->option->value, "PERCENT");
     if (end == text || *end || !(value >= 0 && value <= most))
         die_of_usage(arguments, "--%s takes a number from 0 to %g, not '%s'", name, most, text);
     return value;
 }
 
-size_t choose_one(const struct choices *choices, const char *word)
+struct words option_words(const struct arguments *arguments, const char *name)
 {
-    char valid[256] = "";
-    for (size_t i = 0; i < choices->count; i++) {
-        if (same_text(choices->names[i], word) ||
-            (choices->aliases[i] && same_text(choices->aliases[i], word)))
-            return i;
-        text_append(valid, sizeof valid, "%s%s", i ? ", " : "", choices->names[i]);
-    }
-    die_with(ERROR_INPUT, "unknown %s '%s'; choose from %s", choices->what, word, valid);
-}
-
-bool chosen_has(const struct chosen *chosen, size_t position)
-{
-    for (size_t i = 0; i < chosen->count; i++)
-        if (chosen->positions[i] == position)
-            return true;
-    return false;
-}
-
-static void choose_list(struct chosen *chosen, const struct choices *choices, const char *list)
-{
-    do {
-        char word[64];
-        list += strspn(list, " ");
-        text_format(word, sizeof word, "%.*s", (int)strcspn(list, ","), list);
-        list += strcspn(list, ",");
-        for (size_t i = 0; i < choices->count; i++)
-            if ((same_text(word, "all") || i == choose_one(choices, word)) &&
-                !chosen_has(chosen, i))
-                chosen->positions[chosen->count++] = i;
-    } while (*list++);
-}
-
-struct chosen choose_many(const struct arguments *arguments, const char *name,
-                          const struct choices *choices, const char *fallback)
-{
-    struct chosen chosen = {0};
+    struct words words = {0};
     const struct given_option *given;
-    for (size_t i = 0; (given = option_nth(arguments, name, i)); i++)
-        choose_list(&chosen, choices, given->values[0]);
-    if (!chosen.count)
-        choose_list(&chosen, choices, fallback);
+    for (size_t i = 0; (given = option_nth(arguments, name, i)); i++) {
+        if (is_list(given->option))
+            words_split_list(&words, given->values[0]);
+        else
+            words_add(&words, given->values[0]);
+    }
+    return words;
+}
+
+const void *choose(const struct registry *registry, const char *name)
+{
+    struct error error;
+    const void *entry = registry_choose(registry, name, &error);
+    must(entry, &error);
+    return entry;
+}
+
+static const struct registry *choices_of(const struct arguments *arguments, const char *name)
+{
+    const struct option *option = arguments->command->options;
+    while (!same_text(option->name, name))
+        option++;
+    return option->choices;
+}
+
+const void *option_choice(const struct arguments *arguments, const char *name, const char *fallback)
+{
+    return choose(choices_of(arguments, name), option_text(arguments, name, fallback));
+}
+
+struct choices option_choices_or(const struct arguments *arguments, const char *name,
+                                 const char *fallback, const void *(*other)(const char *word))
+{
+    const struct registry *registry = choices_of(arguments, name);
+    struct words words = option_words(arguments, name);
+    struct choices chosen = {0};
+    if (!words.list.count)
+        words_split_list(&words, fallback);
+    array_for_each(char *, padded, &words.list) {
+        const char *word = *padded + strspn(*padded, " ");
+        if (same_text(word, "all")) {
+            registry_for_each(void, entry, registry)
+                choices_add(&chosen, entry);
+            continue;
+        }
+        const void *entry = other && !registry_find(registry, word) ? other(word) : NULL;
+        choices_add(&chosen, entry ? entry : choose(registry, word));
+    }
+    words_free(&words);
     return chosen;
+}
+
+struct choices option_choices(const struct arguments *arguments, const char *name,
+                              const char *fallback)
+{
+    return option_choices_or(arguments, name, fallback, NULL);
 }

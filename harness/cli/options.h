@@ -1,15 +1,23 @@
 /* Commands are described by tables, from which both the parsing and the help come. */
 #pragma once
 
-#include "base/array.h"
+#include "base/choices.h"
+#include "base/registry.h"
+#include "base/words.h"
 
 #include <stdio.h>
 
+/*
+ * A list, whose value ends in ",...", accumulates over its uses. So does an option that `repeats`.
+ * Any other may be given again only with the same value.
+ */
 struct option {
     const char *name; /* without its dashes; NULL ends a list */
     char letter;
     const char *value; /* as shown in the help: NULL for none, two words for two */
     const char *help;
+    const struct registry *choices; /* or NULL */
+    bool repeats;
 };
 
 struct arguments;
@@ -22,6 +30,7 @@ struct command {
     const char *description;
     const char *example;
     const struct option *options;
+    const struct registry *operand_choices; /* or NULL */
     int (*run)(const struct arguments *arguments);
 };
 
@@ -29,6 +38,7 @@ struct given_option {
     const struct option *option;
     const char *values[2];
     size_t operands_before;
+    size_t first_word, words; /* in the line */
 };
 
 struct arguments {
@@ -45,12 +55,14 @@ void arguments_free(struct arguments *arguments);
 _Noreturn void die_of_usage(const struct arguments *arguments, const char *format, ...)
     PRINTF_LIKE(2, 3);
 
+/* Adds, and returns, the command line less every use of one option. */
+const char *arguments_without(const struct arguments *arguments, const char *name,
+                              struct words *kept);
+
 /* The nth use of an option, counted from 0, or NULL. */
 const struct given_option *option_nth(const struct arguments *arguments, const char *name,
                                       size_t nth);
-size_t option_count(const struct arguments *arguments, const char *name);
 
-/* These go by an option's last use. */
 const char *option_text(const struct arguments *arguments, const char *name, const char *fallback);
 uint64_t option_number(const struct arguments *arguments, const char *name, uint64_t fallback,
                        uint64_t least, uint64_t most);
@@ -62,27 +74,17 @@ static inline bool option_flag(const struct arguments *arguments, const char *na
     return option_nth(arguments, name, 0);
 }
 
-enum {
-    CHOICES_MAX = 16
-};
+/* The value of every use; a list is split at its commas. */
+struct words option_words(const struct arguments *arguments, const char *name);
 
-struct choices {
-    const char *what; /* such as "strategy" */
-    size_t count;
-    const char *names[CHOICES_MAX];
-    const char *aliases[CHOICES_MAX]; /* a second name for some */
-};
+const void *choose(const struct registry *registry, const char *name);
 
-/* Positions among the choices, in the order given and without repeats. */
-struct chosen {
-    size_t count;
-    size_t positions[CHOICES_MAX];
-};
+/* From the option's own choices, else `fallback`. In a list, "all" is every choice. */
+const void *option_choice(const struct arguments *arguments, const char *name,
+                          const char *fallback);
+struct choices option_choices(const struct arguments *arguments, const char *name,
+                              const char *fallback);
 
-size_t choose_one(const struct choices *choices, const char *word);
-
-/* From every use of a comma-separated option, else from `fallback`. "all" is every choice. */
-struct chosen choose_many(const struct arguments *arguments, const char *name,
-                          const struct choices *choices, const char *fallback);
-
-bool chosen_has(const struct chosen *chosen, size_t position);
+/* The same, where `other` may make an entry of a word that is none; it gives NULL if it cannot. */
+struct choices option_choices_or(const struct arguments *arguments, const char *name,
+                                 const char *fallback, const void *(*other)(const char *word));

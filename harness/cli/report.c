@@ -1,7 +1,7 @@
 #include "analysis/stacks.h"
+#include "analysis/warnings.h"
 #include "cli/commands.h"
 #include "cli/report_rows.h"
-#include "cli/traces.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,7 +12,7 @@ enum {
 
 struct report {
     const struct arguments *arguments;
-    struct replay replay;
+    struct replay *replay;
     struct symbolizer symbolizer;
     struct histogram *histogram; /* one of these two */
     struct stacks *stacks;
@@ -24,45 +24,40 @@ static void report_free(struct report *report)
     stacks_free(report->stacks);
     histogram_free(report->histogram);
     symbolizer_free(&report->symbolizer);
-    replay_close(&report->replay);
+    replay_close(report->replay);
 }
 
-/* False if the replay lost hope. */
-static bool read_trace(struct report *report, const struct histogram_options *options)
+static void start_counting(struct report *report, const struct histogram_options *options)
 {
+    stacks_free(report->stacks);
+    histogram_free(report->histogram);
     if (option_flag(report->arguments, "folded"))
-        report->stacks = stacks_new(&options->filter);
+        report->stacks = stacks_new(report->replay, &options->filter);
     else
         report->histogram = histogram_new(options);
+}
 
-    struct replay *replay = &report->replay;
+static void read_trace(struct report *report, const struct histogram_options *options)
+{
     struct error error;
-    enum step step;
-    for (uint64_t events = 1; (step = replay_next(replay, &error)) == STEP_ITEM; events++) {
-        report->has_user_stacks |= replay_at_sample(replay) && replay->event.sample.has_user_stack;
+    start_counting(report, options);
+    for (const struct batch *batch; (batch = replay_next(report->replay, &error));) {
+        if (batch->starts_over)
+            start_counting(report, options);
+        report->has_user_stacks |=
+            batch->event->kind == EVENT_SAMPLE && batch->event->sample.has_user_stack;
         if (report->stacks)
-            stacks_add(report->stacks, replay);
+            stacks_add(report->stacks, batch);
         else
-            must(histogram_add(report->histogram, replay, &error), &error);
-        if (replay_lost_hope(replay))
-            return false;
-        if (events % EVENTS_PER_PROGRESS)
-            continue;
-        double done = reader_progress(replay->reader);
-        if (done >= 0)
-            progress("Counting samples: %.0f%%", 100 * done);
-        else
-            progress("Counting samples: %s records",
-                     text_count(reader_stats(replay->reader)->records).text);
+            must(histogram_add(report->histogram, batch, &error), &error);
     }
-    must(step == STEP_END, &error);
+    must(!error.kind, &error);
     progress("Loading symbols");
-    return true;
 }
 
 static const struct attrs *attrs_of(const struct report *report)
 {
-    return &reader_header(report->replay.reader)->attrs;
+    return &replay_header(report->replay)->attrs;
 }
 
 static bool has_event_named(const struct report *report, const char *name)
@@ -111,8 +106,8 @@ static void print_histogram(struct report *report, const struct rows_format *for
                        format);
     }
     if (!count)
-        warn(reader_stats(report->replay.reader)->samples ? "no sample passes the filters"
-                                                          : "the trace has no samples");
+        warn(replay_totals(report->replay).trace.samples ? "no sample passes the filters"
+                                                         : "the trace has no samples");
 }
 
 static void print_stack(const char *const *frames, size_t depth, uint64_t samples)
@@ -147,45 +142,39 @@ static void print_stacks(struct report *report)
         warn("the trace has no callchains, so each stack is one frame; record with -g");
 }
 
+static const void *sort_alias(const char *word)
+{
+    return same_text(word, "symbol") ? &sort_columns[SORT_SYM] : NULL;
+}
+
 static int run(const struct arguments *arguments)
 {
-    static const struct choices keys = {"sort key",
-                                        SORT_KEYS,
-                                        {[SORT_COMM] = "comm",
-                                         [SORT_PID] = "pid",
-                                         [SORT_TID] = "tid",
-                                         [SORT_DSO] = "dso",
-                                         [SORT_SYM] = "sym"},
-                                        {[SORT_SYM] = "symbol"}};
     struct rows_format format = {
-        .keys = choose_many(arguments, "sort", &keys, "comm,dso,sym"),
+        .keys = option_choices_or(arguments, "sort", "comm,dso,sym", sort_alias),
         .percent_limit = option_real(arguments, "percent-limit", 0, 100),
         .as_tsv = option_flag(arguments, "tsv"),
     };
     struct histogram_options options = {
-        .filter = {option_text(arguments, "comms", NULL), option_text(arguments, "dsos", NULL)}};
+        .filter = {option_words(arguments, "comms"), option_words(arguments, "dsos")}};
     for (size_t key = 0; key < SORT_KEYS; key++)
-        options.by[key] = chosen_has(&format.keys, key);
+        options.by[key] = choices_have(&format.keys, &sort_columns[key]);
     bool folds = option_flag(arguments, "folded");
     if (folds && (format.as_tsv || option_flag(arguments, "sort") ||
                   option_flag(arguments, "percent-limit")))
         die_of_usage(arguments, "--folded does not go with --tsv, --sort or --percent-limit");
 
-    struct trace_input input = trace_input_for(arguments, arguments->operands.items[0]);
-    struct symbol_options symbol_options = trace_symbol_options(&input);
+    struct trace_input input = option_input(arguments, arguments->operands.items[0]);
+    struct symbol_options symbol_options = input_symbol_options(&input);
     static char output_buffer[1 << 16];
     setvbuf(stdout, output_buffer, _IOFBF, sizeof output_buffer);
     struct report report = {.arguments = arguments};
     struct error error;
-    const struct strategy *strategy = option_strategy(arguments, STRATEGY_LEAN);
+    const struct strategy *strategy = option_strategy(arguments, "lean");
     progress("Counting samples");
-    must(replay_open_hopefully(&report.replay, input.path.text, strategy, &error), &error);
-    while (!read_trace(&report, &options)) {
-        report_free(&report);
-        progress("Counting samples again, in strict order");
-        must(replay_open(&report.replay, input.path.text, strategy, &error), &error);
-    }
-    symbolizer_init(&report.symbolizer, &symbol_options, &report.replay);
+    report.replay = replay_open(input.path.text, strategy, REPLAY_COUNTS, &error);
+    must(report.replay, &error);
+    read_trace(&report, &options);
+    symbolizer_init(&report.symbolizer, &symbol_options, report.replay);
     check_event_exists(&report);
     if (folds)
         print_stacks(&report);
@@ -194,17 +183,19 @@ static int run(const struct arguments *arguments)
 
     fflush(stdout);
     progress_clear();
-    const struct trace_stats *stats = reader_stats(report.replay.reader);
-    warn_about_trace(input.path.text, stats, report.replay.machine.reaper.forgotten_samples,
-                     &report.symbolizer.mismatches);
+    struct replay_totals totals = replay_totals(report.replay);
+    warn_about_replay(input.path.text, &totals, &report.symbolizer.mismatches);
     if (report.has_user_stacks)
         warn("this trace's call stacks need DWARF unwinding, which mapbench does not do: %s",
              folds ? "their user frames are missing; record with --call-graph fp"
                    : "only the sampled function is counted");
-    if (stats->has_aux_data)
+    if (totals.trace.has_aux_data)
         warn("this trace has AUX data, such as Intel PT, which mapbench does not decode into "
              "samples");
     report_free(&report);
+    words_free(&options.filter.comms);
+    words_free(&options.filter.dsos);
+    choices_free(&format.keys);
     return EXIT_SUCCESS;
 }
 
@@ -220,14 +211,14 @@ const struct command report_command = {
     .example = "mapbench report perf.data --sort dso,sym --percent-limit 1",
     .options =
         (const struct option[]){
-            {"sort", 's', "KEY,...", "columns: comm, pid, tid, dso, sym (default: comm,dso,sym)"},
+            {"sort", 's', "KEY,...", "the columns (default: comm,dso,sym)", &sort_keys},
             {"percent-limit", 0, "PERCENT", "hide rows below this share"},
             {"comms", 'c', "NAME,...", "show only these commands"},
             {"dsos", 'd', "NAME,...", "show only these DSOs, by file name or path"},
             {"event", 'e', "NAME", "show only this event"},
             {"tsv", 0, NULL, "print event, samples, period and the sort keys, without a header"},
             {"folded", 0, NULL, "print call stacks and their sample counts, for flame graphs"},
-            {"strategy", 0, "NAME", "clone, perf, shared, skip-exec or lean (default: lean)"},
+            {"strategy", 0, "NAME", "(default: lean)", &strategies},
             OPTIONS_FOR_SYMBOLS,
             {0},
         },

@@ -4,10 +4,20 @@
 
 #include <inttypes.h>
 
-static const char *const titles[SORT_KEYS] = {
-    [SORT_COMM] = "Command",      [SORT_PID] = "Pid",    [SORT_TID] = "Tid",
-    [SORT_DSO] = "Shared Object", [SORT_SYM] = "Symbol",
+const struct sort_column sort_columns[SORT_KEYS] = {
+    [SORT_COMM] = {"comm", "Command"}, [SORT_PID] = {"pid", "Pid"},
+    [SORT_TID] = {"tid", "Tid"},       [SORT_DSO] = {"dso", "Shared Object"},
+    [SORT_SYM] = {"sym", "Symbol"},
 };
+
+const struct registry sort_keys =
+    REGISTRY("sort key", &sort_columns[SORT_COMM], &sort_columns[SORT_PID], &sort_columns[SORT_TID],
+             &sort_columns[SORT_DSO], &sort_columns[SORT_SYM]);
+
+static size_t key_at(const struct choices *keys, size_t column)
+{
+    return (size_t)((const struct sort_column *)keys->list.items[column] - sort_columns);
+}
 
 /* A report has tens of thousands of rows, on which printf would spend a tenth of its time. */
 static const char *digits_of(uint64_t value, unsigned base, size_t at_least,
@@ -36,7 +46,7 @@ static const char *cell_text(const struct row *row, size_t key, struct short_tex
     return hex;
 }
 
-static void print_tsv_row(const struct row *row, const char *event, const struct chosen *keys)
+static void print_tsv_row(const struct row *row, const char *event, const struct choices *keys)
 {
     struct short_text buffer;
     print_name(event, 0);
@@ -44,9 +54,9 @@ static void print_tsv_row(const struct row *row, const char *event, const struct
     fputs_unlocked(digits_of(row->samples, 10, 1, &buffer), stdout);
     putchar_unlocked('\t');
     fputs_unlocked(digits_of(row->period, 10, 1, &buffer), stdout);
-    for (size_t i = 0; i < keys->count; i++) {
+    for (size_t i = 0; i < keys->list.count; i++) {
         putchar_unlocked('\t');
-        print_name(cell_text(row, keys->positions[i], &buffer), 0);
+        print_name(cell_text(row, key_at(keys, i), &buffer), 0);
     }
     putchar_unlocked('\n');
 }
@@ -63,8 +73,8 @@ static const char *mode_mark(enum cpumode mode)
     return mode == CPUMODE_KERNEL ? "[k] " : mode == CPUMODE_USER ? "[.] " : "[H] ";
 }
 
-static void print_table_row(const struct row *row, uint64_t total_period, const struct chosen *keys,
-                            struct layout *layout)
+static void print_table_row(const struct row *row, uint64_t total_period,
+                            const struct choices *keys, struct layout *layout)
 {
     if (row->samples != layout->samples || row->period != layout->period) {
         text_format(layout->start, sizeof layout->start, "%9.2f%%  %12" PRIu64,
@@ -73,26 +83,26 @@ static void print_table_row(const struct row *row, uint64_t total_period, const 
         layout->period = row->period;
     }
     fputs_unlocked(layout->start, stdout);
-    for (size_t i = 0; i < keys->count; i++) {
+    for (size_t i = 0; i < keys->list.count; i++) {
         struct short_text buffer;
         fputs_unlocked("  ", stdout);
-        if (keys->positions[i] == SORT_SYM)
+        if (key_at(keys, i) == SORT_SYM)
             fputs_unlocked(mode_mark(row->mode), stdout);
-        print_name(cell_text(row, keys->positions[i], &buffer), layout->widths[i]);
+        print_name(cell_text(row, key_at(keys, i), &buffer), layout->widths[i]);
     }
     putchar_unlocked('\n');
 }
 
 static struct layout measure_columns(const struct histogram *histogram, size_t first, size_t end,
-                                     const struct chosen *keys)
+                                     const struct choices *keys)
 {
     struct layout layout = {0};
-    for (size_t i = 0; i + 1 < keys->count; i++) {
-        layout.widths[i] = strlen(titles[keys->positions[i]]);
+    for (size_t i = 0; i + 1 < keys->list.count; i++) {
+        layout.widths[i] = strlen(sort_columns[key_at(keys, i)].title);
         for (size_t position = first; position < end; position++) {
             struct short_text buffer;
             struct row row = histogram_row(histogram, position);
-            const char *text = cell_text(&row, keys->positions[i], &buffer);
+            const char *text = cell_text(&row, key_at(keys, i), &buffer);
             /* Names with escapes may stick out; measuring those would cost every row. */
             layout.widths[i] = MAX(layout.widths[i], strlen(text));
         }
@@ -100,19 +110,18 @@ static struct layout measure_columns(const struct histogram *histogram, size_t f
     return layout;
 }
 
-static void print_heading(const char *event, struct event_total total, const struct chosen *keys,
+static void print_heading(const char *event, struct event_total total, const struct choices *keys,
                           const struct layout *layout)
 {
     printf("# Samples: %" PRIu64 " of event '", total.samples);
     print_name(event, 0);
     printf("'\n# Event count (approx.): %" PRIu64 "\n#\n# Overhead       Samples", total.period);
-    for (size_t i = 0; i < keys->count; i++) {
+    for (size_t i = 0; i < keys->list.count; i++) {
         size_t width = layout->widths[i];
         printf("  %-*s",
-               (int)(width && keys->positions[i] == SORT_SYM
-                         ? width + strlen(mode_mark(CPUMODE_USER))
-                         : width),
-               titles[keys->positions[i]]);
+               (int)(width && key_at(keys, i) == SORT_SYM ? width + strlen(mode_mark(CPUMODE_USER))
+                                                          : width),
+               sort_columns[key_at(keys, i)].title);
     }
     puts("\n#");
 }

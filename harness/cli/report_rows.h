@@ -4,8 +4,15 @@
 #include "analysis/histogram.h"
 #include "cli/options.h"
 
+struct sort_column {
+    const char *name, *title;
+};
+
+extern const struct sort_column sort_columns[SORT_KEYS];
+extern const struct registry sort_keys;
+
 struct rows_format {
-    struct chosen keys; /* enum sort_key, in column order */
+    struct choices keys; /* of sort_columns */
     double percent_limit;
     bool as_tsv;
 };

@@ -1,29 +1,26 @@
 /* The commands that only read results. They are parsed here, like the rest, and done in Python. */
 #include "cli/commands.h"
-#include "cli/resources.h"
+#include "cli/scripts.h"
+
+static const struct registry formats =
+    REGISTRY("format", WORD("table"), WORD("markdown"), WORD("csv"), WORD("text"), WORD("json"));
 
 static int forward(const struct arguments *arguments)
 {
-    ARRAY(char *) words = {0};
-    *array_push(HEAP_ANALYSIS, &words) = heap_copy_text(HEAP_ANALYSIS, arguments->command->name);
+    struct words settings = {0};
     array_for_each(const struct given_option, given, &arguments->options) {
         const char *value = given->values[0];
         if (value && !*value)
             die_of_usage(arguments, "--%s needs %s, and was given an empty word",
                          given->option->name, given->option->value);
-        struct path word =
-            path_of("--%s%s%s", given->option->name, value ? "=" : "", value ? value : "");
-        *array_push(HEAP_ANALYSIS, &words) = heap_copy_text(HEAP_ANALYSIS, word.text);
+        if (given->option->choices)
+            choose(given->option->choices, value);
+        words_format(&settings, "%s=%s", given->option->name, value ? value : "");
     }
-    *array_push(HEAP_ANALYSIS, &words) = heap_copy_text(HEAP_ANALYSIS, "--");
     array_for_each(const char *, operand, &arguments->operands)
-        *array_push(HEAP_ANALYSIS, &words) = heap_copy_text(HEAP_ANALYSIS, *operand);
-    *array_push(HEAP_ANALYSIS, &words) = NULL;
-
-    int status = script_run((const char *const *)words.items);
-    array_for_each(char *, word, &words)
-        heap_free_text(HEAP_ANALYSIS, *word);
-    array_free(HEAP_ANALYSIS, &words);
+        words_format(&settings, "results=%s", *operand);
+    int status = script_run(arguments->command->name, &settings);
+    words_free(&settings);
     return status;
 }
 
@@ -31,14 +28,6 @@ static int run_gate(const struct arguments *arguments)
 {
     if (!option_flag(arguments, "budgets"))
         die_of_usage(arguments, "gate needs --budgets FILE");
-    return forward(arguments);
-}
-
-static int run_render(const struct arguments *arguments)
-{
-    static const struct choices formats = {
-        .what = "format", .count = 5, .names = {"table", "markdown", "csv", "text", "json"}};
-    choose_one(&formats, option_text(arguments, "format", formats.names[0]));
     return forward(arguments);
 }
 
@@ -50,7 +39,8 @@ const struct command gate_command = {
     .summary = "check results against memory budgets",
     .description =
         "Checks the results of bench, replay, run or elf against a TOML file of budgets.\n"
-        "Exits 1 if any is over, and 3 if a result or metric that it needs is missing.",
+        "Exits 1 if any is over, and 3 if a result or metric that it needs is missing.\n"
+        "A FILE of - is standard input or output.",
     .example = "mapbench gate mapbench-results/results.json --budgets budgets.toml",
     .options =
         (const struct option[]){
@@ -65,6 +55,12 @@ const struct command gate_command = {
     .run = run_gate,
 };
 
+static const struct option presenting_options[] = {
+    {"format", 'f', "NAME", "text keeps to 72 columns, for mail (default: table)", &formats},
+    {"output", 'o', "DIR", "also write report.html, and the tables in each format"},
+    {0},
+};
+
 const struct command render_command = {
     .name = "render",
     .operands = "RESULTS.json...",
@@ -72,13 +68,22 @@ const struct command render_command = {
     .most_operands = SIZE_MAX,
     .summary = "make tables or the HTML report from saved results",
     .description = "Merges the results of one or more machines and prints their tables, without\n"
-                   "measuring again. The text format keeps to 72 columns, for a commit message.",
+                   "measuring again.",
     .example = "mapbench render mapbench-results/results.json --format text",
-    .options =
-        (const struct option[]){
-            {"format", 'f', "NAME", "table, markdown, csv, text or json (default: table)"},
-            {"output", 'o', "DIR", "also write report.html, and the tables in each format"},
-            {0},
-        },
-    .run = run_render,
+    .options = presenting_options,
+    .run = forward,
+};
+
+const struct command diff_command = {
+    .name = "diff",
+    .operands = "OLD NEW",
+    .fewest_operands = 2,
+    .most_operands = 2,
+    .summary = "compare two saved results",
+    .description =
+        "Pairs the results of two files or output folders by name, and shows what has\n"
+        "changed beyond noise, with the stacks that grew where both have a heap profile.",
+    .example = "mapbench diff base-results new-results --format markdown",
+    .options = presenting_options,
+    .run = forward,
 };

@@ -1,6 +1,6 @@
 #include "analysis/slim.h"
+#include "analysis/warnings.h"
 #include "cli/commands.h"
-#include "cli/traces.h"
 
 #include <stdlib.h>
 
@@ -15,9 +15,9 @@ static int run(const struct arguments *arguments)
     progress("Slimming the trace");
     must(slim(trace, output, &summary, &error), &error);
     progress_clear();
-    trace_share_symbols(trace, output);
+    input_share_symbols(trace, output);
 
-    warn_about_trace(trace, &summary.stats, 0, NULL);
+    warn_about_replay(trace, &(struct replay_totals){.trace = summary.stats}, NULL);
     if (summary.stats.has_aux_data)
         warn("decoding this trace's AUX data may need any map, so all were kept and nothing is "
              "saved");

@@ -6,11 +6,7 @@
 
 static int run(const struct arguments *arguments)
 {
-    struct choices choices = {.what = "shape", .count = SHAPE_COUNT};
-    for (size_t i = 0; i < SHAPE_COUNT; i++)
-        choices.names[i] = shapes[i].name;
-    const struct shape *shape = &shapes[choose_one(&choices, arguments->operands.items[0])];
-
+    const struct shape *shape = choose(&shapes, arguments->operands.items[0]);
     const char *output = option_text(arguments, "output", NULL);
     if (!output || (same_text(output, "-") && isatty(STDOUT_FILENO)))
         die_of_usage(arguments, "synth needs -o FILE, or -o - into a pipe");
@@ -26,7 +22,10 @@ static int run(const struct arguments *arguments)
         .publishes_jit_maps = true,
     };
     struct error error;
-    must(synth_write(&request, output, &error), &error);
+    if (same_text(output, "-"))
+        synth_stream(&request, stdout);
+    else
+        must(synth_write(&request, output, &error), &error);
     return EXIT_SUCCESS;
 }
 
@@ -38,8 +37,9 @@ const struct command synth_command = {
     .summary = "write a synthetic perf.data",
     .description =
         "Writes a trace that stock perf reads, with its symbols in FILE.symfs and\n"
-        "FILE.kallsyms. SHAPE is build, prefork, shell, threads, jit or systemwide.\n"
-        "The jit shape also writes 16 files /tmp/perf-PID.map, where perf looks for them.",
+        "FILE.kallsyms. The jit shape also writes 16 files /tmp/perf-PID.map, where perf\n"
+        "looks for them. SHAPE is one of:",
+    .operand_choices = &shapes,
     .example = "mapbench synth prefork --forks 5000 --maps 800 -o prefork.data",
     .options =
         (const struct option[]){

@@ -1,7 +1,7 @@
 #include "measure/at_main.h"
 
+#include "base/clock.h"
 #include "base/text.h"
-#include "measure/clock.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -111,10 +111,12 @@ pid_t run_to_main(const char *path, struct error *error)
                             .errors = -1,
                             .steady = true,
                             .ptrace_options = PTRACE_O_TRACEEXEC};
-    pid_t pid = launch_start(&launch, NULL, error);
-    if (pid < 0 || reach_main(pid, error))
-        return pid;
+    struct child child;
+    if (!launch_start(&launch, &child, error))
+        return -1;
+    if (reach_main(child.pid, error))
+        return child.pid;
     error_prefix(error, path);
-    launch_finish();
+    launch_finish(child.pid);
     return -1;
 }

@@ -1,12 +1,13 @@
-/* Checks a heap profile before anyone draws conclusions from it. */
+/* Reads the dumps of gperftools and jemalloc, and checks them before anyone draws conclusions. */
 #pragma once
 
 #include "allocators/allocator.h"
+#include "measure/raw_profile.h"
 
 /*
  * Fails unless the dump is whole and, if its profiler is exact, holds `peak_bytes` within 2%; it
- * may also lack the `unprofiled_bytes` from before the profiler started. Gives the total that an
- * exact dump states, or 0.
+ * may also lack the `unprofiled_bytes` from before the profiler started. Free the profile even
+ * after a failure.
  */
-bool heap_dump_check(const char *path, const struct profiler *profiler, uint64_t peak_bytes,
-                     uint64_t unprofiled_bytes, uint64_t *total_bytes, struct error *error);
+bool heap_dump_read(struct raw_profile *profile, const char *path, const struct profiler *profiler,
+                    uint64_t peak_bytes, uint64_t unprofiled_bytes, struct error *error);

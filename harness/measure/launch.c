@@ -1,12 +1,11 @@
 #include "measure/launch.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "measure/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/personality.h>
@@ -16,8 +15,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The latest child, which leads its own process group. */
-static volatile sig_atomic_t group;
+/* Unfinished children, as kill takes them: negative for one that leads a process group. */
+static volatile sig_atomic_t targets[2];
 
 static sigset_t only_sigchld(void)
 {
@@ -39,7 +38,8 @@ static void prepare_child(const struct launch *launch)
         signal(handled[i], SIG_DFL);
     sigset_t blocked = only_sigchld();
     sigprocmask(SIG_UNBLOCK, &blocked, NULL);
-    setpgid(0, 0);
+    if (!launch->in_foreground)
+        setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 
     redirect(launch->input, STDIN_FILENO);
@@ -47,9 +47,8 @@ static void prepare_child(const struct launch *launch)
     redirect(launch->errors, STDERR_FILENO);
     if (launch->shared_fd)
         fcntl(launch->shared_fd, F_SETFD, 0);
-    for (size_t i = 0; i < SETTINGS_MAX; i++)
-        if (launch->settings[i])
-            putenv((char *)launch->settings[i]); /* glibc unsets a name without a value */
+    for (const char *const *setting = launch->settings; setting && *setting; setting++)
+        putenv((char *)*setting); /* glibc unsets a name without a value */
     if (launch->steady) {
         personality((unsigned)personality(0xffffffff) | ADDR_NO_RANDOMIZE);
         prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
@@ -62,7 +61,8 @@ static _Noreturn void become_child(const struct launch *launch, int channel)
     char go;
     prepare_child(launch);
     if (read(channel, &go, 1) == 1) {
-        execvp(launch->argv[0], (char *const *)launch->argv);
+        if (!launch->folder || chdir(launch->folder) == 0)
+            execvp(launch->argv[0], (char *const *)launch->argv);
         int code = errno;
         file_write_all(channel, &code, sizeof code);
     }
@@ -80,17 +80,18 @@ static const char *advice_for(const char *program, int code)
     return "; if it is only part of a command or path, quote the whole";
 }
 
-static bool release_child(const struct launch *launch, int channel, double *started,
+static bool release_child(const struct launch *launch, int channel, struct child *child,
                           struct error *error)
 {
-    if (launch->ptrace_options && ptrace(PTRACE_SEIZE, (pid_t)group, 0,
-                                         (long)(launch->ptrace_options | PTRACE_O_EXITKILL)) != 0)
+    child->is_traced =
+        launch->ptrace_options && ptrace(PTRACE_SEIZE, child->pid, 0,
+                                         (long)(launch->ptrace_options | PTRACE_O_EXITKILL)) == 0;
+    if (launch->ptrace_options && !child->is_traced && !launch->may_go_untraced)
         return fail_measurement(error,
                                 "cannot follow %s with ptrace: %s; run outside any debugger "
                                 "or sandbox that forbids it",
                                 launch->argv[0], strerror(errno));
-    if (started)
-        *started = clock_seconds();
+    child->started = clock_seconds();
     int code;
     if (file_write_all(channel, "", 1) && read(channel, &code, sizeof code) == sizeof code)
         return fail_measurement(error, "cannot run %s: %s%s", launch->argv[0], strerror(code),
@@ -98,7 +99,7 @@ static bool release_child(const struct launch *launch, int channel, double *star
     return true;
 }
 
-pid_t launch_start(const struct launch *launch, double *started, struct error *error)
+bool launch_start(const struct launch *launch, struct child *child, struct error *error)
 {
     sigset_t blocked = only_sigchld();
     signal(SIGCHLD, SIG_DFL);
@@ -115,16 +116,16 @@ pid_t launch_start(const struct launch *launch, double *started, struct error *e
         error_set(error, ERROR_MEASUREMENT, "cannot start %s: %s", launch->argv[0],
                   strerror(errno));
     file_close(channel[1]);
-    if (pid > 0) {
+    child->pid = pid;
+    if (pid > 0 && !launch->in_foreground)
         setpgid(pid, pid);
-        group = pid;
-        if (!release_child(launch, channel[0], started, error)) {
-            launch_finish();
-            pid = -1;
-        }
-    }
+    if (pid > 0)
+        targets[targets[0] != 0] = launch->in_foreground ? pid : -pid;
+    bool started = pid > 0 && release_child(launch, channel[0], child, error);
+    if (!started)
+        launch_finish(pid);
     file_close(channel[0]);
-    return pid;
+    return started;
 }
 
 pid_t launch_wait(double deadline, int *status, struct rusage *usage)
@@ -134,7 +135,7 @@ pid_t launch_wait(double deadline, int *status, struct rusage *usage)
         double left = MIN(deadline - clock_seconds(), 60);
         if (left <= 0)
             return 0;
-        pid_t pid = wait4(-1, status, WNOHANG | __WALL, usage);
+        pid_t pid = wait4(-1, status, WNOHANG | WUNTRACED | __WALL, usage);
         if (pid != 0)
             return pid;
         long nanoseconds = (long)(left * 1e9);
@@ -143,46 +144,59 @@ pid_t launch_wait(double deadline, int *status, struct rusage *usage)
     }
 }
 
-void launch_finish(void)
+void launch_finish(pid_t child)
 {
-    if (!group)
+    size_t slot = abs(targets[0]) != child;
+    pid_t target = targets[slot];
+    if (abs(target) != child || !child)
         return;
-    kill(-group, SIGKILL);
     int status;
+    /* A lone child that was reaped may already have lost its pid to a stranger. */
+    if (target < 0 || waitpid(target, &status, WNOHANG) == 0)
+        kill(target, SIGKILL);
     /* A tracee stops once more on its way out. */
-    for (pid_t pid; (pid = waitpid(-group, &status, __WALL)) > 0;)
+    for (pid_t pid; (pid = waitpid(target, &status, __WALL)) > 0;)
         if (WIFSTOPPED(status))
             ptrace(PTRACE_CONT, pid, 0, 0);
-    group = 0;
+    targets[slot] = 0;
 }
 
 bool launch_run(const struct launch *launch, int *status, struct error *error)
 {
-    pid_t child = launch_start(launch, NULL, error);
-    if (child < 0)
+    struct child child;
+    if (!launch_start(launch, &child, error))
         return false;
     pid_t ended;
     do
-        ended = launch_wait(INFINITY, status, NULL);
-    while (ended > 0 && ended != child);
-    launch_finish();
-    return ended == child || fail_measurement(error, "lost track of %s", launch->argv[0]);
+        ended = waitpid(child.pid, status, launch->in_foreground ? 0 : WUNTRACED);
+    while (ended < 0 && errno == EINTR);
+    launch_finish(child.pid);
+    return ended == child.pid || fail_measurement(error, "lost track of %s", launch->argv[0]);
 }
 
 void launch_interrupt(void)
 {
-    if (!group)
-        return;
-    kill(-group, SIGTERM);
-    for (int tries = 0; tries < 50 && waitpid(group, NULL, WNOHANG) == 0; tries++)
-        nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
-    launch_finish();
+    for (size_t slot = 0; slot < LENGTH(targets); slot++) {
+        pid_t child = abs(targets[slot]);
+        if (!child)
+            continue;
+        kill(targets[slot], SIGTERM);
+        for (int tries = 0; tries < 50 && waitpid(child, NULL, WNOHANG) == 0; tries++)
+            nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
+        launch_finish(child);
+    }
 }
 
 bool launch_check(const char *name, int status, int errors, struct error *error)
 {
     if (WIFEXITED(status) && WEXITSTATUS(status) == 0)
         return true;
+    if (WIFSTOPPED(status))
+        return fail_measurement(
+            error, "%s %s", name,
+            WSTOPSIG(status) == SIGTTIN || WSTOPSIG(status) == SIGTTOU
+                ? "tried to use the terminal, which it does not have; give it its input in a file"
+                : "was stopped by a signal");
     if (WIFEXITED(status))
         error_set(error, ERROR_MEASUREMENT, "%s failed with exit status %d", name,
                   WEXITSTATUS(status));
@@ -204,14 +218,40 @@ bool launch_check(const char *name, int status, int errors, struct error *error)
     return false;
 }
 
-void launch_first_line(const char *const *argv, char *line, size_t size)
+bool launch_to_success(struct launch launch, const char *name, struct error *error)
 {
-    struct error ignored;
-    int status, output = file_open_scratch(&ignored);
-    struct launch launch = {.argv = argv, .input = -1, .output = output, .errors = -1};
-    bool ran = output >= 0 && launch_run(&launch, &status, &ignored) && status == 0;
-    ssize_t length = ran ? file_read_at(output, line, size - 1, 0) : 0;
-    line[MAX(length, 0)] = '\0';
-    line[strcspn(line, "\n")] = '\0';
-    file_close(output);
+    int status;
+    launch.errors = file_open_in_memory(error);
+    bool succeeded = launch.errors >= 0 && launch_run(&launch, &status, error) &&
+                     launch_check(name, status, launch.errors, error);
+    file_close(launch.errors);
+    return succeeded;
+}
+
+bool launch_for_lines(const char *const *argv, struct words *lines, struct error *error)
+{
+    int output = file_open_in_memory(error);
+    if (output < 0)
+        return false;
+    bool succeeded = launch_to_success((struct launch){.argv = argv, .input = -1, .output = output},
+                                       argv[0], error);
+    FILE *file = heap_checked(fdopen(output, "r"));
+    rewind(file);
+    char *line = NULL;
+    for (size_t size = 0; succeeded && getline(&line, &size, file) > 0;)
+        words_format(lines, "%.*s", (int)strcspn(line, "\n"), line);
+    free(line);
+    fclose(file);
+    return succeeded;
+}
+
+bool launch_finds(const char *program)
+{
+    for (const char *folder = getenv("PATH"); folder && *folder; folder += *folder == ':') {
+        int length = (int)strcspn(folder, ":");
+        if (access(path_of("%.*s/%s", length, folder, program).text, X_OK) == 0)
+            return true;
+        folder += length;
+    }
+    return false;
 }

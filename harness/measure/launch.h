@@ -1,27 +1,33 @@
-/* Starts children, one at a time, and makes sure that none outlives mapbench. */
+/* Starts children, and makes sure that none outlives mapbench. */
 #pragma once
 
-#include "base/error.h"
+#include "base/words.h"
 
 #include <sys/resource.h>
 #include <sys/types.h>
 
-enum {
-    SETTINGS_MAX = 8
-};
-
 struct launch {
-    const char *const *argv;            /* found through PATH */
-    const char *settings[SETTINGS_MAX]; /* NAME=value, or NAME alone to unset it; NULL is skipped */
-    int input, output, errors;          /* -1 is /dev/null */
-    int shared_fd;                      /* stays open across the exec, unless it is 0 */
+    const char *const *argv;     /* found through PATH */
+    const char *const *settings; /* NAME=value, or NAME alone to unset it, up to a NULL; or NULL */
+    const char *folder;          /* to run in, or NULL */
+    int input, output, errors;   /* -1 is /dev/null */
+    int shared_fd;               /* stays open across the exec, unless it is 0 */
     /* No address randomisation and no huge pages, where the system allows: both make RSS vary. */
     bool steady;
+    /* It stays in our process group, and so may use the terminal. Others lead their own. */
+    bool in_foreground;
     unsigned ptrace_options; /* if not 0, the child is seized with them before its exec */
+    bool may_go_untraced;    /* if that is forbidden */
 };
 
-/* Returns once the child has exec'd, or -1. `started` may be NULL; it gets the time just before. */
-pid_t launch_start(const struct launch *launch, double *started, struct error *error);
+struct child {
+    pid_t pid;
+    bool is_traced;
+    double started; /* just before its exec */
+};
+
+/* Returns once the child has exec'd. At most two may be unfinished at a time. */
+bool launch_start(const struct launch *launch, struct child *child, struct error *error);
 
 /*
  * Waits for any child or tracee to change state. Returns its id, 0 once `deadline` has passed on
@@ -29,17 +35,23 @@ pid_t launch_start(const struct launch *launch, double *started, struct error *e
  */
 pid_t launch_wait(double deadline, int *status, struct rusage *usage);
 
-/* Kills and reaps the latest child and its process group. */
-void launch_finish(void);
+/* Kills and reaps whatever is left of a child and its process group. */
+void launch_finish(pid_t child);
 
 /* Runs a child to its end. `status` is as from wait. */
 bool launch_run(const struct launch *launch, int *status, struct error *error);
 
-/* For signal handlers: gives the child a moment to clean up, then kills it. */
+/* For signal handlers: gives the children a moment to clean up, then kills them. */
 void launch_interrupt(void);
 
 /* Fails unless `status` is success, naming the cause and quoting the end of the `errors` file. */
 bool launch_check(const char *name, int status, int errors, struct error *error);
 
-/* The first line that a program prints, or "" if it fails. */
-void launch_first_line(const char *const *argv, char *line, size_t size);
+/* Runs a child that must succeed. Only its `errors` are chosen here. */
+bool launch_to_success(struct launch launch, const char *name, struct error *error);
+
+/* Runs a program that must succeed, and adds the lines that it prints. */
+bool launch_for_lines(const char *const *argv, struct words *lines, struct error *error);
+
+/* Whether PATH has such a program. */
+bool launch_finds(const char *program);

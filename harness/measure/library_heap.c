@@ -1,108 +1,59 @@
-/*
- * The program defines malloc, so libraries call it ahead of any preloaded allocator. They free
- * without a size, so their few live blocks are listed. mapbench's own blocks skip all this.
- */
+/* The program has the face of an allocator, so libraries and plug-ins call it ahead of any that is
+ * preloaded. mapbench's own blocks, which are freed with their size, skip all this. */
 #include "measure/library_heap.h"
 
+#include "allocators/face/face.h"
 #include "base/heap.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 
-enum {
-    BLOCKS_MAX = 32768
-};
+_Static_assert((int)HEAP_KINDS <= SHADOW_TAGS, "a block's tag is its kind");
 
-static struct {
-    void *(*malloc)(size_t);
-    void *(*calloc)(size_t, size_t);
-    void *(*realloc)(void *, size_t);
-    void (*free)(void *);
-} next;
+#pragma weak real_allocator /* builds for tests have no face */
 
-static bool is_counting, has_overflowed;
+static bool has_started, is_counting, has_missed;
 
-static inline void find_next(void)
+void *tally_allocated(void *block, size_t size, size_t alignment)
 {
-    if (!next.free && !(FIND_FUNCTION(next.malloc, RTLD_NEXT, "malloc") &&
-                        FIND_FUNCTION(next.calloc, RTLD_NEXT, "calloc") &&
-                        FIND_FUNCTION(next.realloc, RTLD_NEXT, "realloc") &&
-                        FIND_FUNCTION(next.free, RTLD_NEXT, "free")))
-        abort();
-}
-
-/* A sanitizer needs malloc for itself, so a sanitized build measures through the plain one. */
-#ifndef __SANITIZE_ADDRESS__
-
-static struct listed_block {
-    void *block;
-    size_t size;
-    enum heap_kind kind;
-} blocks[BLOCKS_MAX];
-
-static size_t block_count;
-
-static void *list(void *block, size_t size)
-{
+    (void)alignment;
     if (!is_counting)
         return block;
-    has_overflowed |= block_count == BLOCKS_MAX;
-    if (block && !has_overflowed) {
-        blocks[block_count++] = (struct listed_block){block, size, heap_library_kind()};
-        heap_charge(heap_library_kind(), 0, size);
+    if (block) {
+        enum heap_kind kind = heap_library_kind();
+        has_missed |= shadow_put(block, (struct block_note){size, kind + 1, 0}) != NOTED;
+        heap_charge(kind, 0, size);
     }
     /* libelf would go on without symbols, and the figures would be those of another replay. */
     return block || size ? heap_checked(block) : block;
 }
 
-static void unlist(const void *block)
+struct block_note tally_take(const void *block)
 {
-    for (size_t i = block_count; i-- > 0;) {
-        if (blocks[i].block == block) {
-            heap_charge(blocks[i].kind, blocks[i].size, 0);
-            blocks[i] = blocks[--block_count];
-            return;
-        }
-    }
+    return has_started ? shadow_take(block) : (struct block_note){0};
 }
 
-void *malloc(size_t size)
+void tally_release(struct block_note note)
 {
-    find_next();
-    return list(next.malloc(size), size);
+    if (note.tag)
+        heap_charge(note.tag - 1, note.size, 0);
 }
 
-void *calloc(size_t count, size_t size)
+void tally_put_back(const void *block, struct block_note note)
 {
-    find_next();
-    return list(next.calloc(count, size), count * size);
+    if (note.tag)
+        shadow_put(block, note);
 }
-
-void *realloc(void *block, size_t size)
-{
-    find_next();
-    unlist(block);
-    return list(next.realloc(block, size), size);
-}
-
-void free(void *block)
-{
-    find_next();
-    unlist(block);
-    next.free(block);
-}
-
-#endif
 
 bool library_heap_start(const struct allocator *allocator, struct error *error)
 {
-    find_next();
-    if (!allocator_prove(allocator, next.malloc, next.free, error))
+    if (!real_allocator)
+        return fail_measurement(error, "this build cannot count the heap of libraries");
+    const struct real_allocator *real = real_allocator();
+    if (!allocator_prove(allocator, real->malloc, real->free, error))
         return false;
-    heap_backend = (struct heap_backend){next.realloc, next.calloc, next.free};
+    heap_backend = (struct heap_backend){real->realloc, real->calloc, real->free};
     heap_restart();
-    is_counting = true;
-    return true;
+    return has_started = is_counting = true;
 }
 
 void library_heap_pause(bool paused)
@@ -113,6 +64,6 @@ void library_heap_pause(bool paused)
 bool library_heap_stop(struct error *error)
 {
     is_counting = false;
-    return !has_overflowed ||
-           fail_measurement(error, "libraries held more than %d blocks at once", BLOCKS_MAX);
+    return !has_missed ||
+           fail_measurement(error, "a block was freed through an allocator's own interface");
 }

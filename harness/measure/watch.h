@@ -1,34 +1,38 @@
 /*
  * Follows a command and all its descendants through ptrace, stopping them only at forks, execs,
- * signals and exits. That gives each process's own peak RSS; ru_maxrss would include mapbench's.
+ * signals and exits. Where ptrace is forbidden it polls instead, and misses brief processes.
  */
 #pragma once
 
-#include "measure/launch.h"
-#include "measure/timeline.h"
+#include "measure/serving.h"
 
-/* Each may be NULL. The task is stopped during `exec` and `exit`. */
+/* Each may be NULL. Unless it is polled, the member is stopped during `began` and `ending`. */
 struct watcher {
     void *context;
-    void (*exec)(void *context, pid_t pid);
-    void (*exit)(void *context, pid_t pid);
-    void (*tick)(void *context, uint64_t elapsed_ms);
+    void (*began)(void *context, struct tree *tree, struct member *member); /* a program */
+    void (*ending)(void *context, struct tree *tree,
+                   struct member *member); /* its memory is there */
+    void (*ended)(void *context, struct tree *tree, struct member *member); /* also by an exec */
+    void (*tick)(void *context, struct tree *tree);
+    void (*final)(void *context, struct tree *tree); /* the command exits, or is to be stopped */
 };
 
-/* Memory figures are those of the largest process, not sums. */
-struct observation {
-    int status;
-    double wall_seconds, cpu_seconds;
-    uint64_t peak_rss_bytes;                        /* the kernel's own high-water mark */
-    uint64_t peak_anonymous_bytes, peak_file_bytes; /* sampled */
-    uint64_t peak_tree_rss_bytes;                   /* sampled; the one sum, over all processes */
-    struct timeline rss;                            /* by millisecond */
-    uint64_t processes;
+struct watch_plan {
+    double timeout_seconds; /* 0 for none */
+    struct serving_plan serving;
+};
+
+struct watched {
+    int status; /* 0 for a server that stopped when told to */
+    double wall_seconds;
+    struct usage usage;
+    int fatal_signal; /* that ended a descendant, by a crash or for lack of memory */
+    bool was_traced;
     bool had_killed_child; /* by SIGKILL, and not for lack of memory */
     bool killed_leftovers; /* processes were still running when the command ended */
+    bool had_huge_pages, had_random_addresses;
 };
 
-/* `timeout_seconds` may be 0 for none. A descendant's crash fails; the command's own failure shows
- * only in `status`. */
-bool watch_command(struct launch launch, double timeout_seconds, const struct watcher *watcher,
-                   struct observation *observation, struct error *error);
+/* The command's own failure shows only in `status`. Free the usage even after a failure. */
+bool watch_command(struct launch launch, const struct watch_plan *plan,
+                   const struct watcher *watcher, struct watched *watched, struct error *error);

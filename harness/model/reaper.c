@@ -59,16 +59,16 @@ static void after_in_window(struct reaper *reaper, struct threads *threads,
                             const struct event *event)
 {
     int32_t tids[NAMED_TASKS_MAX];
-    bool is_surprise = false;
+    bool names_forgotten = false;
     for (size_t i = event_named_tasks(event, tids); i-- > 0;)
-        is_surprise |= is_forgotten(reaper, tids[i]);
-    reaper->was_surprised |= is_surprise;
+        names_forgotten |= is_forgotten(reaper, tids[i]);
+    reaper->named_forgotten_task |= names_forgotten;
 
     if (event->kind == EVENT_SAMPLE) {
-        reaper->forgotten_samples += is_surprise;
+        reaper->forgotten_samples += names_forgotten;
     } else if (event->kind == EVENT_FORK) {
         /* The child of a forgotten task lacks what it should have inherited. */
-        set_forgotten(reaper, event->tid, is_surprise);
+        set_forgotten(reaper, event->tid, names_forgotten);
     } else if (event->kind == EVENT_EXIT) {
         const struct thread *thread = threads_find(threads, event->tid);
         if (thread)

@@ -28,7 +28,7 @@ struct reaper {
     uint64_t exits;
     uint64_t *forgotten; /* a bit per tid */
     uint64_t forgotten_samples;
-    bool was_surprised; /* some event named a forgotten task; until then all was exact */
+    bool named_forgotten_task; /* until some event did, all was exact */
 };
 
 void reaper_free(struct reaper *reaper);

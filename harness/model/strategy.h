@@ -1,26 +1,34 @@
 /* A strategy is a storage and three policies. */
 #pragma once
 
+#include "base/registry.h"
 #include "spaces/space.h"
 
 struct strategy {
     const char *name;
+    const char *summary; /* one line, for tables and help */
     const struct storage *storage;
     bool ignores_fork_exec_flag; /* inherits maps even when the child's own will follow */
     bool drops_maps_at_exec;
     bool reclaims_exited;
 };
 
-enum {
-    STRATEGY_COUNT = 5
-};
-extern const struct strategy strategies[STRATEGY_COUNT];
-
-#define STRATEGY_REFERENCE strategy_named("perf")
-#define STRATEGY_LEAN strategy_named("lean")
+extern struct registry strategies;
 
 /* NULL if there is none. */
 const struct strategy *strategy_named(const char *name);
 
-/* Whether it promises to attribute every sample of a file as the reference does. */
+/* The same, but the failure says what there is. */
+const struct strategy *strategy_choose(const char *name, struct error *error);
+
+/* What its saving is measured against. */
+const struct strategy *strategy_reference(const struct strategy *strategy);
+
+/* The reference that stands for a version such as "6.1.195"; NULL for those in between. */
+const struct strategy *strategy_of_perf(const char *version);
+
+#define STRATEGY_PERF strategy_named("perf")
+#define STRATEGY_LEAN strategy_named("lean")
+
+/* Whether it promises to attribute every sample of a file as perf does. */
 bool strategy_is_exact(const struct strategy *strategy);

@@ -85,8 +85,6 @@ struct event {
     };
     struct record record; /* no bytes if the event comes from the file's header */
     size_t trailer_size;
-    /* If the reader allows bursts, plain samples that are due next. The caller empties it. */
-    struct cursor burst;
 };
 
 /* Decodes `event->record`. False if that is too short for what it says that it holds. */

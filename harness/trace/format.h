@@ -25,6 +25,9 @@ enum {
 #define LIMIT_QUEUE_BYTES GIB
 #define LIMIT_SPOOL_BYTES (64 * GIB)
 
+/* Above every real pid, because perf looks a trace's pids up in the analysing machine's /proc. */
+#define FIRST_SYNTHETIC_PID 5000000
+
 enum record_type {
     RECORD_MMAP = 1,
     RECORD_LOST = 2,

@@ -9,6 +9,7 @@
 struct plain_layout {
     size_t size; /* of the record; 0 if the trace has no plain samples */
     size_t ip_at, task_at, time_at, period_at; /* in the record; `period_at` may be 0 for none */
+    uint64_t period;                           /* for samples that carry none */
 };
 
 static inline struct plain_layout plain_layout_of(const struct attrs *attrs, bool swap)
@@ -19,9 +20,12 @@ static inline struct plain_layout plain_layout_of(const struct attrs *attrs, boo
         attr->task_at < 0 || attr->time_at < 0)
         return (struct plain_layout){0};
     const size_t body = RECORD_HEADER_SIZE;
-    return (struct plain_layout){body + (size_t)attr->fixed_size, body + (size_t)attr->ip_at,
-                                 body + (size_t)attr->task_at, body + (size_t)attr->time_at,
-                                 attr->period_at < 0 ? 0 : body + (size_t)attr->period_at};
+    return (struct plain_layout){body + (size_t)attr->fixed_size,
+                                 body + (size_t)attr->ip_at,
+                                 body + (size_t)attr->task_at,
+                                 body + (size_t)attr->time_at,
+                                 attr->period_at < 0 ? 0 : body + (size_t)attr->period_at,
+                                 attr->period};
 }
 
 static inline uint64_t plain_u64(const unsigned char *record, size_t at)
@@ -42,23 +46,29 @@ static inline bool plain_is_next(const struct plain_layout *layout, const unsign
            plain_u64(bytes, layout->task_at) >> 32 != UINT32_MAX;
 }
 
-/* Turns one decoded plain sample into another. Returns whether both are the host's, and of one
- * task. */
-static inline bool plain_decode_over(const struct plain_layout *layout, const unsigned char *record,
-                                     struct event *event)
+struct plain_sample {
+    int32_t pid, tid;
+    enum cpumode mode;
+    uint64_t time_ns, ip, period;
+};
+
+static inline struct plain_sample plain_decode(const struct plain_layout *layout,
+                                               const unsigned char *record)
 {
     uint64_t task = plain_u64(record, layout->task_at);
-    int32_t pid = (int32_t)task, tid = (int32_t)(task >> 32);
-    enum cpumode mode = (enum cpumode)(record_at(record, false).misc & MISC_CPUMODE);
-    bool is_same =
-        pid == event->pid && tid == event->tid && MAX(mode, event->mode) < CPUMODE_GUEST_KERNEL;
-    event->record = record_at(record, false);
-    event->pid = pid;
-    event->tid = tid;
-    event->mode = mode;
-    event->time_ns = plain_u64(record, layout->time_at);
-    event->sample.ip = plain_u64(record, layout->ip_at);
-    if (layout->period_at)
-        event->sample.period = plain_u64(record, layout->period_at);
-    return is_same;
+    return (struct plain_sample){
+        .pid = (int32_t)task,
+        .tid = (int32_t)(task >> 32),
+        .mode = (enum cpumode)(record_at(record, false).misc & MISC_CPUMODE),
+        .time_ns = plain_u64(record, layout->time_at),
+        .ip = plain_u64(record, layout->ip_at),
+        .period = layout->period_at ? plain_u64(record, layout->period_at) : layout->period,
+    };
 }
+
+/* Undecoded plain samples, one after another. */
+struct plain_samples {
+    struct plain_layout layout;
+    const unsigned char *bytes;
+    size_t count;
+};

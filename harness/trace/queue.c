@@ -8,6 +8,8 @@ enum {
     LOADED_MAX = 8 << 20, /* runs of a plain file stop being loaded whole past this */
 };
 
+#define NO_BARRIER UINT64_MAX
+
 static void run_free(struct queue *queue, struct run *run)
 {
     if (run->fd < 0 && run->size) {
@@ -23,6 +25,7 @@ void queue_free(struct queue *queue)
         run_free(queue, run);
     run_free(queue, &queue->spent);
     array_free(HEAP_QUEUE, &queue->heap);
+    array_free(HEAP_QUEUE, &queue->barriers);
     heap_free(HEAP_QUEUE, queue->scratch, RECORD_MAX_SIZE);
 }
 
@@ -43,7 +46,6 @@ static inline void move_run(struct run *to, const struct run *from)
 {
     to->time_ns = from->time_ns;
     to->serial = from->serial;
-    to->barrier_ns = from->barrier_ns;
     to->offset = from->offset;
     to->fd = from->fd;
     to->at = from->at;
@@ -64,8 +66,45 @@ static inline void sift_down(struct queue *queue, struct run run)
     move_run(&runs[hole], &run);
 }
 
+/* A second event in a pipe ends plain samples for good, so barriers are never missed. */
+static inline bool tracks_barriers(const struct queue *queue)
+{
+    return queue->lets_samples_overtake && queue->plain.size;
+}
+
+static void add_barrier(struct queue *queue, uint64_t time_ns)
+{
+    if (time_ns == NO_BARRIER)
+        return;
+    size_t child = queue->barriers.count;
+    uint64_t *times = array_push(HEAP_QUEUE, &queue->barriers) - child;
+    for (; child && time_ns < times[(child - 1) / 2]; child = (child - 1) / 2)
+        times[child] = times[(child - 1) / 2];
+    times[child] = time_ns;
+}
+
+/* Barriers leave in order, so the one that just left was the earliest. */
+static void replace_earliest_barrier(struct queue *queue, uint64_t time_ns)
+{
+    uint64_t *times = queue->barriers.items;
+    if (!queue->barriers.count)
+        return; /* the file has changed */
+    if (time_ns == NO_BARRIER)
+        time_ns = times[--queue->barriers.count];
+    size_t count = queue->barriers.count, hole = 0;
+    for (size_t child; (child = 2 * hole + 1) < count; hole = child) {
+        child += child + 1 < count && times[child + 1] < times[child];
+        if (times[child] >= time_ns)
+            break;
+        times[hole] = times[child];
+    }
+    times[hole] = time_ns;
+}
+
 static void queue_close_run(struct queue *queue)
 {
+    if (tracks_barriers(queue))
+        add_barrier(queue, queue->open_barrier_ns);
     struct run run = queue->open;
     queue->open.size = 0;
     if (run.fd < 0) {
@@ -92,12 +131,14 @@ bool queue_push(struct queue *queue, const struct record *record, uint64_t time_
                               "a plain, uncompressed file needs far less",
                               text_bytes(LIMIT_QUEUE_BYTES).text);
     }
-    if (!open->size)
-        *open = (struct run){time_ns, queue->serials++, UINT64_MAX, {offset}, .fd = fd};
+    if (!open->size) {
+        *open = (struct run){time_ns, queue->serials++, {offset}, .fd = fd};
+        queue->open_barrier_ns = NO_BARRIER;
+    }
     if (fd < 0)
         memcpy(scratch(queue) + open->size, record->bytes, record->size);
     if (!plain_is_next(&queue->plain, record->bytes, record->size))
-        open->barrier_ns = MIN(open->barrier_ns, time_ns);
+        queue->open_barrier_ns = MIN(queue->open_barrier_ns, time_ns);
     open->size += record->size;
     queue->open_last_ns = time_ns;
     queue->newest_ns = queue->records++ ? MAX(queue->newest_ns, time_ns) : time_ns;
@@ -136,8 +177,7 @@ static const unsigned char *queue_load_run(struct queue *queue, struct run *run)
     unsigned char *bytes = keep ? heap_alloc(HEAP_QUEUE, size) : scratch(queue);
     bool whole = file_read_at(run->fd, bytes, size, run->offset + run->at) == (ssize_t)size;
     if (keep) {
-        *run = (struct run){run->time_ns, run->serial, run->barrier_ns, .bytes = bytes,
-                            -1,           0,           (uint16_t)size};
+        *run = (struct run){run->time_ns, run->serial, .bytes = bytes, -1, 0, (uint16_t)size};
         queue->held_bytes += size;
     }
     return whole ? bytes : NULL;
@@ -151,77 +191,82 @@ static inline bool peek(const unsigned char *bytes, size_t left, bool swap, stru
     return record->size >= RECORD_HEADER_SIZE && record->size <= left;
 }
 
-/* The earliest barrier in a subtree of the heap, if it is before `bound_ns`. */
-static uint64_t earliest_barrier(const struct queue *queue, size_t at, uint64_t bound_ns)
-{
-    for (; at < queue->heap.count && queue->heap.items[at].time_ns < bound_ns; at = 2 * at + 2)
-        bound_ns =
-            earliest_barrier(queue, 2 * at + 1, MIN(bound_ns, queue->heap.items[at].barrier_ns));
-    return bound_ns;
-}
-
 static uint64_t barrier_in(const struct queue *queue, const unsigned char *bytes, size_t left)
 {
     for (; plain_is_next(&queue->plain, bytes, left); left -= queue->plain.size)
         bytes += queue->plain.size;
     struct record record;
-    return peek(bytes, left, queue->swap, &record) ? event_time(&record, queue->attrs) : UINT64_MAX;
+    return peek(bytes, left, queue->swap, &record) ? event_time(&record, queue->attrs) : NO_BARRIER;
 }
 
-/* Takes a burst from the top run, whose next record is at `bytes`. */
-static struct cursor take_burst(struct queue *queue, struct run *run, const unsigned char *bytes,
-                                uint64_t limit_ns)
-{
-    const struct plain_layout plain = queue->plain;
-    uint64_t bound_ns =
-        earliest_barrier(queue, 2, earliest_barrier(queue, 1, MIN(limit_ns, run->barrier_ns)));
-    size_t left = run->size - run->at, size = 0;
-    for (; plain_is_next(&plain, bytes + size, left - size) &&
-           plain_u64(bytes + size, plain.time_at) < bound_ns;
-         size += plain.size)
-        queue->records--;
-    queue->bytes -= size;
-    run->at += (uint16_t)size;
-    return cursor_over(bytes, size, false);
-}
-
-enum step queue_pop(struct queue *queue, uint64_t limit_ns, struct record *record,
-                    struct cursor *burst, struct error *error)
+/* The top run, or NULL. */
+static inline struct run *begin_pop(struct queue *queue)
 {
     if (queue->spent.size)
         run_free(queue, &queue->spent);
     if (queue->open.size)
         queue_close_run(queue);
-    struct run *run = queue->heap.items;
-    if (!queue->heap.count || run->time_ns > limit_ns)
-        return STEP_END;
+    return queue->heap.count ? queue->heap.items : NULL;
+}
 
-    const unsigned char *bytes = run->fd < 0 ? run->bytes + run->at : queue_load_run(queue, run);
-    if (!peek(bytes, run->size - run->at, queue->swap, record)) {
-        error_set(error, ERROR_INPUT, "the file changed while it was being read");
-        return STEP_ERROR;
-    }
-    queue->records--;
-    queue->bytes -= record->size;
+static inline const unsigned char *undelivered(struct queue *queue, struct run *run)
+{
+    return run->fd < 0 ? run->bytes + run->at : queue_load_run(queue, run);
+}
+
+/* Steps the top run over `count` records, which lie in the first `size` of its `bytes`. */
+static inline void end_pop(struct queue *queue, const unsigned char *bytes, size_t size,
+                           size_t count)
+{
     struct run rest;
-    move_run(&rest, run);
-    rest.at += record->size;
-    bool was_plain = plain_is_next(&queue->plain, bytes, record->size);
-    bytes += record->size;
-    if (!was_plain && queue->plain.size) {
-        rest.barrier_ns = barrier_in(queue, bytes, rest.size - rest.at);
-    } else if (was_plain && burst) {
-        *burst = take_burst(queue, &rest, bytes, limit_ns);
-        bytes += burst->left;
-    }
-
     struct record next;
+    move_run(&rest, queue->heap.items);
+    rest.at += (uint16_t)size;
+    queue->records -= count;
+    queue->bytes -= size;
     if (rest.at == rest.size) {
         queue->spent = rest;
         rest = queue->heap.items[--queue->heap.count];
-    } else if (peek(bytes, rest.size - rest.at, queue->swap, &next)) {
+    } else if (peek(bytes + size, rest.size - rest.at, queue->swap, &next)) {
         rest.time_ns = event_time(&next, queue->attrs);
     }
     sift_down(queue, rest);
+}
+
+enum step queue_pop(struct queue *queue, uint64_t limit_ns, struct record *record,
+                    struct error *error)
+{
+    struct run *run = begin_pop(queue);
+    if (!run || run->time_ns > limit_ns)
+        return STEP_END;
+    const unsigned char *bytes = undelivered(queue, run);
+    size_t left = run->size - run->at;
+    if (!peek(bytes, left, queue->swap, record)) {
+        error_set(error, ERROR_INPUT, "the file changed while it was being read");
+        return STEP_ERROR;
+    }
+    if (tracks_barriers(queue) && !plain_is_next(&queue->plain, bytes, record->size))
+        replace_earliest_barrier(queue,
+                                 barrier_in(queue, bytes + record->size, left - record->size));
+    end_pop(queue, bytes, record->size, 1);
     return STEP_ITEM;
+}
+
+struct plain_samples queue_pop_plain(struct queue *queue, uint64_t limit_ns)
+{
+    const struct plain_layout plain = queue->plain;
+    struct plain_samples samples = {.layout = plain};
+    struct run *run = tracks_barriers(queue) ? begin_pop(queue) : NULL;
+    if (queue->barriers.count)
+        limit_ns = MIN(limit_ns, queue->barriers.items[0]);
+    if (!run || run->time_ns >= limit_ns || !(samples.bytes = undelivered(queue, run)))
+        return samples;
+
+    size_t left = run->size - run->at, size = 0;
+    for (; plain_is_next(&plain, samples.bytes + size, left - size) &&
+           plain_u64(samples.bytes + size, plain.time_at) < limit_ns;
+         size += plain.size)
+        samples.count++;
+    end_pop(queue, samples.bytes, size, samples.count);
+    return samples;
 }

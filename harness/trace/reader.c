@@ -8,7 +8,6 @@
 struct reader {
     const char *path;
     enum reader_order order;
-    bool allows_bursts;
     struct parts parts;
     size_t part; /* being framed; the count once all are read */
     int part_fd;
@@ -98,9 +97,9 @@ void reader_close(struct reader *reader)
     heap_free(HEAP_READER, reader, sizeof *reader);
 }
 
-void reader_allow_bursts(struct reader *reader)
+void reader_let_samples_overtake(struct reader *reader)
 {
-    reader->allows_bursts = true;
+    reader->queue.lets_samples_overtake = true;
 }
 
 static void count_event(struct trace_stats *stats, const struct event *event)
@@ -219,21 +218,27 @@ static enum step read_ahead(struct reader *reader, struct event *event, struct e
 
 static enum step release(struct reader *reader, struct event *event, struct error *error)
 {
-    enum step step = queue_pop(&reader->queue, reader->release_ns, &event->record,
-                               reader->allows_bursts ? &event->burst : NULL, error);
+    enum step step = queue_pop(&reader->queue, reader->release_ns, &event->record, error);
     if (step != STEP_ITEM)
         return step;
     if (!event_decode(event, &reader->header.attrs)) {
         error_set(error, ERROR_INPUT, "a record changed its meaning while it was queued");
         return STEP_ERROR;
     }
-    const struct cursor *burst = &event->burst;
-    const struct plain_layout *plain = &reader->queue.plain;
-    uint64_t last_ns = burst->left
-                           ? plain_u64(burst->at + burst->left - plain->size, plain->time_at)
-                           : event->time_ns;
-    reader->delivered_ns = MAX(reader->delivered_ns, last_ns);
+    reader->delivered_ns = MAX(reader->delivered_ns, event->time_ns);
     return STEP_ITEM;
+}
+
+struct plain_samples reader_next_plain(struct reader *reader)
+{
+    if (!reader->release_ns)
+        return (struct plain_samples){0};
+    struct plain_samples samples = queue_pop_plain(&reader->queue, reader->release_ns);
+    if (samples.count) {
+        const unsigned char *last = samples.bytes + (samples.count - 1) * samples.layout.size;
+        reader->delivered_ns = MAX(reader->delivered_ns, plain_u64(last, samples.layout.time_at));
+    }
+    return samples;
 }
 
 static void next_header_build_id(struct reader *reader, struct event *event)
@@ -301,9 +306,4 @@ double reader_progress(const struct reader *reader)
 uint64_t reader_hash(const struct reader *reader)
 {
     return parts_hash(&reader->parts);
-}
-
-const struct plain_layout *reader_plain_layout(const struct reader *reader)
-{
-    return &reader->queue.plain;
 }

@@ -22,8 +22,12 @@ enum reader_order {
 struct reader *reader_open(const char *path, enum reader_order order, struct error *error);
 void reader_close(struct reader *reader);
 
-/* Lets plain samples overtake each other, and come in an event's `burst`. */
-void reader_allow_bursts(struct reader *reader);
+/* Call it before the first event. Afterwards reader_next_plain may have something to give. */
+void reader_let_samples_overtake(struct reader *reader);
+
+/* A short cut to try before reader_next: samples that overtake only other plain samples. They last
+ * until the next call of either. */
+struct plain_samples reader_next_plain(struct reader *reader);
 
 /*
  * The event lasts until the next call. Damage is no error: it ends the file in which it lies,
@@ -37,8 +41,6 @@ size_t reader_payload(struct reader *reader, const unsigned char **bytes);
 /* In pipe mode the header fills in as records arrive. */
 const struct header *reader_header(const struct reader *reader);
 const struct trace_stats *reader_stats(const struct reader *reader);
-
-const struct plain_layout *reader_plain_layout(const struct reader *reader);
 
 /* The input that holds the header. Reading from it ends the reading of events. */
 struct source *reader_source(const struct reader *reader);

@@ -1,5 +1,5 @@
 /* Whatever the bytes, the analyses end cleanly, the exact strategies agree, and the short cuts
- * of a hopeful replay change no row. */
+ * of a replay for counts change no row. */
 #include "analysis/attribution.h"
 #include "analysis/histogram.h"
 #include "analysis/slim_plan.h"
@@ -17,7 +17,7 @@ static void check_stack(const char *const *frames, size_t depth, uint64_t sample
 /* What a report says, whatever the order of its rows. */
 struct summary {
     uint64_t rows_digest, late_records;
-    bool is_whole; /* no error, and no lost hope */
+    bool is_whole; /* no error */
 };
 
 static uint64_t hash_row(struct row row)
@@ -41,18 +41,23 @@ static uint64_t hash_row(struct row row)
 static struct summary analyse(struct replay *replay, bool folds)
 {
     struct error error;
-    struct histogram *histogram =
-        histogram_new(&(struct histogram_options){.by = {true, true, true, true, true}});
-    struct stacks *stacks = stacks_new(&(struct filter){0});
-    enum step step;
-    while ((step = replay_next(replay, &error)) == STEP_ITEM) {
+    struct histogram_options by_all = {.by = {true, true, true, true, true}};
+    struct histogram *histogram = histogram_new(&by_all);
+    struct stacks *stacks = stacks_new(replay, &(struct filter){0});
+    for (const struct batch *batch; (batch = replay_next(replay, &error));) {
+        if (batch->starts_over) {
+            histogram_free(histogram);
+            stacks_free(stacks);
+            histogram = histogram_new(&by_all);
+            stacks = stacks_new(replay, &(struct filter){0});
+        }
         if (folds)
-            stacks_add(stacks, replay);
+            stacks_add(stacks, batch);
         else
-            histogram_add(histogram, replay, &error);
+            histogram_add(histogram, batch, &error);
     }
-    struct summary summary = {.late_records = reader_stats(replay->reader)->late_records,
-                              .is_whole = step == STEP_END && !replay_lost_hope(replay)};
+    struct summary summary = {.late_records = replay_totals(replay).trace.late_records,
+                              .is_whole = !error.kind};
     struct symbolizer symbolizer;
     struct symbol_options options = {.disabled = true};
     symbolizer_init(&symbolizer, &options, replay);
@@ -71,20 +76,19 @@ static void check_trace(const char *path, const struct strategy *strategy, bool 
                         const struct strategy *exact)
 {
     struct error error;
-    struct replay replay;
-    if (!replay_open(&replay, path, strategy, &error))
-        return;
-    struct summary ordered = analyse(&replay, folds);
+    struct replay *replay = replay_open(path, strategy, REPLAY_LINES, &error);
+    struct summary ordered = replay ? analyse(replay, folds) : (struct summary){0};
     if (!ordered.is_whole)
         return;
 
-    require(replay_open_hopefully(&replay, path, strategy, &error));
-    struct summary hopeful = analyse(&replay, folds);
-    require(hopeful.late_records == ordered.late_records);
-    require(!hopeful.is_whole || hopeful.rows_digest == ordered.rows_digest);
+    require((replay = replay_open(path, strategy, REPLAY_COUNTS, &error)));
+    struct summary counted = analyse(replay, folds);
+    require(counted.is_whole && counted.late_records == ordered.late_records &&
+            counted.rows_digest == ordered.rows_digest);
 
-    uint64_t differing;
-    require(attribution_compare(path, STRATEGY_REFERENCE, exact, &differing, &error) && !differing);
+    struct comparison comparison;
+    require(attribution_compare(path, STRATEGY_PERF, exact, &comparison, &error) &&
+            !comparison.differing);
     struct slim_plan plan;
     require(slim_plan_make(&plan, path, &error));
     slim_plan_free(&plan);
@@ -96,8 +100,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int fd = file_holding(data, size);
     text_format(path, sizeof path, "/proc/self/fd/%d", fd);
     /* Records come in multiples of 8 bytes, so the size alone would always choose alike. */
-    size_t choice = size + size / 8;
-    check_trace(path, &strategies[choice % STRATEGY_COUNT], choice / STRATEGY_COUNT % 2,
+    size_t choice = size + size / 8, count = registry_position(&strategies, NULL);
+    check_trace(path, registry_at(&strategies, choice % count), choice / count % 2,
                 choice % 3 ? STRATEGY_LEAN : strategy_named("shared"));
     file_close(fd);
     return 0;

@@ -158,7 +158,7 @@ static uint64_t check_history(const struct event *events, const struct strategy 
     for (const struct event *event = events; event < events + EVENTS; event++) {
         const struct thread *thread = machine_apply(&machine, event);
         naive_apply(&naive, event);
-        if (machine.reaper.was_surprised)
+        if (machine.reaper.named_forgotten_task)
             break;
         if (event->kind == EVENT_SAMPLE)
             located += check_sample(&machine, thread, &naive, event);
@@ -182,10 +182,10 @@ static void every_strategy_matches_the_naive_model(void **state)
     uint64_t located = 0;
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         make_history(events, seed);
-        for (size_t i = 0; i < STRATEGY_COUNT; i++)
-            located += check_history(events, &strategies[i], 0);
+        registry_for_each(struct strategy, strategy, &strategies)
+            located += check_history(events, strategy, 0);
     }
-    assert_true(located > (uint64_t)SEEDS * STRATEGY_COUNT * EVENTS / 10);
+    assert_true(located > (uint64_t)SEEDS * EVENTS / 2);
 }
 
 static void a_window_is_exact_until_it_says_otherwise(void **state)

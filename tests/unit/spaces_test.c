@@ -13,8 +13,8 @@ static void map(const struct storage *storage, struct space *space, uint64_t sta
 static void trimming_never_shows_in_relatives(void **state)
 {
     (void)state;
-    for (size_t s = 0; s < STRATEGY_COUNT; s++) {
-        const struct storage *storage = strategies[s].storage;
+    registry_for_each(struct strategy, strategy, &strategies) {
+        const struct storage *storage = strategy->storage;
         for (size_t writer = 0; writer < 3; writer++) {
             struct space family[3] = {{0}};
             struct space_stats stats = {0};

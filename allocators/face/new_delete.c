@@ -1,0 +1,83 @@
+/*
+ * The other allocators bring their own new and delete, which never reach malloc. The next
+ * definition takes over on failure, because it knows how to throw; and in a program that replaces
+ * some forms, because it knows how the rest must call those.
+ */
+#include "allocators/allocator.h"
+#include "allocators/face/face.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+static bool program_replaces_any(void);
+
+#define DEFINE_NEW(symbol, parameters, arguments, allocation, alignment)                     \
+    EXPORT void *new##symbol parameters __asm__(#symbol);                                    \
+    void *new##symbol parameters                                                             \
+    {                                                                                        \
+        static void *(*next)parameters; /* NOLINT(bugprone-macro-parentheses) */             \
+        void *block = NULL;                                                                  \
+        if (!program_replaces_any())                                                         \
+            block = tally_allocated(real_allocator()->allocation, size, alignment);          \
+        return block || !(next || FIND_FUNCTION(next, RTLD_NEXT, #symbol)) ? block           \
+                                                                           : next arguments; \
+    }
+
+#define DEFINE_NEWS(prefix)                                                                       \
+    DEFINE_NEW(prefix, (size_t size), (size), malloc(size), 0)                                    \
+    DEFINE_NEW(prefix##RKSt9nothrow_t, (size_t size, void *tag), (size, tag), malloc(size), 0)    \
+    DEFINE_NEW(prefix##St11align_val_t, (size_t size, size_t to), (size, to), memalign(to, size), \
+               to)                                                                                \
+    DEFINE_NEW(prefix##St11align_val_tRKSt9nothrow_t, (size_t size, size_t to, void *tag),        \
+               (size, to, tag), memalign(to, size), to)
+
+/* Every delete takes the block and at most two more words. */
+#define DEFINE_DELETE(symbol)                                                              \
+    EXPORT void delete##symbol(void *block, size_t second, size_t third) __asm__(#symbol); \
+    void delete##symbol(void *block, size_t second, size_t third)                          \
+    {                                                                                      \
+        static void (*next)(void *, size_t, size_t);                                       \
+        if (program_replaces_any() && (next || FIND_FUNCTION(next, RTLD_NEXT, #symbol)))   \
+            next(block, second, third);                                                    \
+        else                                                                               \
+            free(block);                                                                   \
+    }
+
+#define DEFINE_DELETES(prefix)              \
+    DEFINE_DELETE(prefix)                   \
+    DEFINE_DELETE(prefix##m)                \
+    DEFINE_DELETE(prefix##RKSt9nothrow_t)   \
+    DEFINE_DELETE(prefix##St11align_val_t)  \
+    DEFINE_DELETE(prefix##mSt11align_val_t) \
+    DEFINE_DELETE(prefix##St11align_val_tRKSt9nothrow_t)
+
+DEFINE_NEWS(_Znwm)
+DEFINE_NEWS(_Znam)
+DEFINE_DELETES(_ZdlPv)
+DEFINE_DELETES(_ZdaPv)
+
+static __attribute__((cold)) bool find_replacement(void)
+{
+    static const char *const basic_forms[] = {
+        "_Znwm",  "_Znam",  "_ZnwmSt11align_val_t",  "_ZnamSt11align_val_t",
+        "_ZdlPv", "_ZdaPv", "_ZdlPvSt11align_val_t", "_ZdaPvSt11align_val_t"};
+    Dl_info own, found;
+    if (!dladdr(basic_forms, &own) || !dlsym(RTLD_NEXT, basic_forms[0]))
+        return dlerror(), false;
+    for (size_t i = 0; i < LENGTH(basic_forms); i++)
+        if (dladdr(dlsym(RTLD_DEFAULT, basic_forms[i]), &found) && found.dli_fbase != own.dli_fbase)
+            return true;
+    return false;
+}
+
+static bool program_replaces_any(void)
+{
+    static _Atomic enum {
+        UNKNOWN,
+        NO,
+        YES
+    } answer;
+    if (answer == UNKNOWN)
+        answer = find_replacement() ? YES : NO;
+    return answer == YES;
+}

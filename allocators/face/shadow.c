@@ -1,0 +1,111 @@
+#include "allocators/face/shadow.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/*
+ * A cell shadows every 8 bytes of address space, in a table of three levels that is mapped on
+ * first use. A block too large for its first cell spells its size in the next four, which it owns.
+ */
+enum {
+    TOP_BITS = 11,
+    MIDDLE_BITS = 13,
+    CELL_BITS = 21,
+    GRAIN_BITS = 3,
+    SIZE_BITS = 12,
+    LARGE = (1 << SIZE_BITS) - 1,
+    LARGE_CELLS = 4
+};
+
+typedef void *_Atomic slot;
+
+static slot size_cells[1 << TOP_BITS], stack_cells[1 << TOP_BITS];
+
+/* By system call, because mmap itself may be a stand-in. */
+void *shadow_map(size_t size)
+{
+    int saved_errno = errno;
+    // NOLINTNEXTLINE(*-int-to-ptr)
+    void *fresh = (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
+    if (fresh != MAP_FAILED) {
+        madvise(fresh, size, ADVICE_OF_PROBE);
+        madvise(fresh, size, MADV_NOHUGEPAGE);
+    }
+    errno = saved_errno;
+    return fresh == MAP_FAILED ? NULL : fresh;
+}
+
+static __attribute__((cold, noinline)) void *fill(slot *empty, size_t size)
+{
+    void *fresh = shadow_map(size), *rival = NULL;
+    if (!fresh || atomic_compare_exchange_strong(empty, &rival, fresh))
+        return fresh;
+    syscall(SYS_munmap, fresh, size);
+    return rival;
+}
+
+static ALWAYS_INLINE void *follow(slot *from, size_t size, bool create)
+{
+    void *level = atomic_load_explicit(from, memory_order_acquire);
+    return level || !create ? level : fill(from, size);
+}
+
+/* The top bits of a pointer may hold a tag, and are ignored. */
+static ALWAYS_INLINE void *cell_of(slot *top, size_t cell_size, const void *block, size_t index,
+                                   bool create)
+{
+    uint64_t cell = ((uintptr_t)block >> GRAIN_BITS) + index;
+    slot *middle = follow(&top[(cell >> (MIDDLE_BITS + CELL_BITS)) % (1 << TOP_BITS)],
+                          sizeof(slot) << MIDDLE_BITS, create);
+    char *cells = middle ? follow(&middle[(cell >> CELL_BITS) % (1 << MIDDLE_BITS)],
+                                  cell_size << CELL_BITS, create)
+                         : NULL;
+    return cells ? cells + cell % (1 << CELL_BITS) * cell_size : NULL;
+}
+
+static ALWAYS_INLINE enum noted put_cell(const void *block, size_t index, uint64_t value)
+{
+    uint16_t *cell = cell_of(size_cells, sizeof *cell, block, index, true);
+    if (!cell || *cell)
+        return cell ? ALREADY_NOTED : NO_ROOM;
+    *cell = (uint16_t)value;
+    return NOTED;
+}
+
+enum noted shadow_put(const void *block, struct block_note note)
+{
+    enum noted noted = put_cell(block, 0, note.tag << SIZE_BITS | MIN(note.size, LARGE));
+    for (size_t i = 0; note.size >= LARGE && i < LARGE_CELLS && noted == NOTED; i++)
+        noted = put_cell(block, 1 + i, (uint64_t)note.size >> 16 * i);
+    return noted;
+}
+
+static ALWAYS_INLINE uint32_t take_cell(const void *block, size_t index)
+{
+    uint16_t *cell = cell_of(size_cells, sizeof *cell, block, index, false);
+    if (!cell)
+        return 0;
+    uint16_t value = *cell;
+    *cell = 0;
+    return value;
+}
+
+struct block_note shadow_take(const void *block)
+{
+    uint32_t first = take_cell(block, 0);
+    struct block_note note = {.size = first & LARGE, .tag = first >> SIZE_BITS};
+    if (note.size < LARGE)
+        return note;
+    note.size = 0;
+    for (size_t i = 0; i < LARGE_CELLS; i++)
+        note.size |= (uint64_t)take_cell(block, 1 + i) << 16 * i;
+    return note;
+}
+
+uint32_t *shadow_stack(const void *block)
+{
+    return cell_of(stack_cells, sizeof(uint32_t), block, 0, true);
+}

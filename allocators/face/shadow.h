@@ -1,0 +1,38 @@
+/*
+ * What is known of each live block, kept outside the heap so that no block grows. It takes no
+ * locks, because only a block's owner touches its entry; that makes it safe in a fork.
+ */
+#pragma once
+
+#include "base/util.h"
+
+#include <sys/mman.h>
+
+/* Harmless advice, by which smaps tells the memory of the counting from that of the program. */
+#define ADVICE_OF_PROBE MADV_RANDOM
+
+enum {
+    SHADOW_TAGS = 15
+};
+
+struct block_note {
+    size_t size;
+    uint32_t tag; /* the tally's own, from 1 to SHADOW_TAGS; 0 if the block was never noted */
+    uint32_t stack;
+};
+
+enum noted {
+    NOTED,
+    NO_ROOM,
+    ALREADY_NOTED, /* so the block there before was freed behind our back */
+};
+
+/* Size and tag. */
+enum noted shadow_put(const void *block, struct block_note note);
+struct block_note shadow_take(const void *block);
+
+/* The stack is kept apart, so that counting alone does not pay for it. NULL if there is no room. */
+uint32_t *shadow_stack(const void *block);
+
+/* Zeroed memory that is not the heap's, or NULL. */
+void *shadow_map(size_t size);

@@ -1,0 +1,8 @@
+/* Tells the user whatever makes a trace's figures less than whole. */
+#pragma once
+
+#include "analysis/symbolizer.h"
+
+/* `mismatches` may be NULL. */
+void warn_about_replay(const char *path, const struct replay_totals *totals,
+                       const struct mismatches *mismatches);

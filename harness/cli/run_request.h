@@ -1,0 +1,8 @@
+/* Reads which commands run is to measure. */
+#pragma once
+
+#include "cli/options.h"
+#include "study/run_plan.h"
+
+/* Dies of wrong usage. */
+struct run_plan run_request_plan(const struct arguments *arguments);

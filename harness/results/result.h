@@ -1,0 +1,152 @@
+/* What an invocation has found, as typed data. Only results/json.h knows how it is written. */
+#pragma once
+
+#include "base/timeline.h"
+#include "base/words.h"
+#include "results/metrics.h"
+
+struct figure {
+    bool is_known;
+    double value; /* exact for counts below 2^53 */
+    ARRAY(double) runs;
+};
+
+/* The tables that a result may have beside its metrics. results/json.c names their columns. */
+enum listing {
+    LISTING_SEGMENTS,  /* name; bytes, relocations, dirty pages */
+    LISTING_SECTIONS,  /* the same */
+    LISTING_SYMBOLS,   /* name, section; bytes, relocations, dirty pages, percent of section */
+    LISTING_MAPPINGS,  /* name, permissions; bytes, dirty pages */
+    LISTING_FILES,     /* build-id, path; bytes */
+    LISTING_PARENTS,   /* name; forks, maps */
+    LISTING_BINARIES,  /* name; symbols, bytes */
+    LISTING_PROGRAMS,  /* name; processes, peak RSS, peak heap, CPU seconds */
+    LISTING_UNCOUNTED, /* program, reason; processes, the most that one can have held */
+    LISTING_SITES,     /* function, file, callers; line, bytes */
+    LISTINGS
+};
+
+#define UNKNOWN_NUMBER (-1)
+
+struct listed_row {
+    const char *texts[3]; /* NULL is left out */
+    double numbers[4];    /* and so is UNKNOWN_NUMBER */
+};
+
+struct listed_rows {
+    bool is_present; /* even if empty */
+    ARRAY(struct listed_row) rows;
+};
+
+struct named_bytes {
+    const char *name;
+    uint64_t bytes;
+};
+
+struct ranking {
+    ARRAY(struct named_bytes) rows; /* largest first */
+};
+
+struct named_text {
+    const char *name, *text;
+};
+
+struct dictionary {
+    ARRAY(struct named_text) entries;
+};
+
+/* A heap profile's files, under the output folder, and its summary. */
+struct profile {
+    const char *profiler, *pprof, *program;
+    const char *dump, *proto, *folded, *top;
+    bool is_sampled, is_stripped;
+    uint64_t total_bytes;
+    struct ranking functions, callers, stacks;
+    struct listed_rows sites;
+    struct dictionary unnamed; /* by module: what would name its functions */
+};
+
+enum answer {
+    ANSWER_UNASKED,
+    ANSWER_YES,
+    ANSWER_NO
+};
+
+struct curve {
+    const char *unit; /* NULL if there is no curve */
+    struct timeline points;
+    uint64_t run; /* that it is from, counted from 1; 0 if every run has the same */
+};
+
+/* Texts are NULL or last as long as the result: see result_keep. */
+struct result {
+    const char *name, *kind;
+    const char *workload, *strategy, *allocator, *method, *label;
+    const char *command, *repeat, *reference, *commit, *subject;
+    const char *attribution, *first_difference, *predicted_for, *largest_cost;
+    const char *unfinished; /* why the figures may be too low */
+    const char *trace_path;
+    uint64_t trace_hash;
+    enum answer is_partial, is_synthetic, is_stripped, same_output;
+    struct {
+        const char *axis;
+        uint64_t forks, maps;
+    } sweep;
+    struct figure figures[METRIC_END];
+    struct dictionary missing;  /* by metric: why it is absent */
+    struct dictionary settings; /* that were in force */
+    struct curve heap_curve, rss_curve;
+    struct listed_rows listings[LISTINGS];
+    ARRAY(struct profile) profiles;
+    struct words kept;
+};
+
+struct results {
+    ARRAY(struct result *) list;
+    const char *command;
+    const char *folder;     /* that profiles lie under, or NULL */
+    const char *incomplete; /* why the invocation did not finish, or NULL */
+    const char *first_regression;
+    struct dictionary versions;
+    struct words kept;
+};
+
+/* `line` is the command line, up to a NULL. */
+struct results results_new(const char *const *line);
+void results_free(struct results *results);
+void results_note_version(struct results *results, const char *what, const char *version);
+
+/* The result belongs to `results`, and never moves. A name that is taken gets a number. */
+struct result *results_add(struct results *results, const char *kind, const char *name);
+
+/* A copy that lasts as long as the result; NULL for NULL. */
+const char *result_keep(struct result *result, const char *text);
+
+/* For a metric that has only one value. */
+void result_set(struct result *result, enum metric metric, uint64_t value);
+void result_set_real(struct result *result, enum metric metric, double value);
+
+/* Adds one run's value, and reduces the metric again. */
+void result_add_run(struct result *result, enum metric metric, uint64_t value);
+void result_add_real_run(struct result *result, enum metric metric, double value);
+
+/* Forgets the metric, for good: a median of only some runs would mislead. */
+void result_leave_out(struct result *result, enum metric metric, const char *reason);
+
+/* These copy the texts. */
+void result_list(struct result *result, struct listed_rows *listing, struct listed_row row);
+void result_define(struct result *result, struct dictionary *dictionary, const char *name,
+                   const char *text);
+
+bool dictionary_has(const struct dictionary *dictionary, const char *name);
+
+/* 0 if it is unknown. */
+static inline uint64_t result_count(const struct result *result, enum metric metric)
+{
+    return (uint64_t)result->figures[metric].value;
+}
+
+static inline enum answer answer_of(bool yes)
+{
+    return yes ? ANSWER_YES : ANSWER_NO;
+}

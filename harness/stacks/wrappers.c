@@ -1,0 +1,44 @@
+#include "stacks/wrappers.h"
+
+#include <fnmatch.h>
+
+/* Case is ignored, so that the first line also covers PyMem_RawMalloc and sqlite3Realloc. */
+static const char *const function_patterns[] = {
+    "*malloc", "*malloc0", "*malloc64", "*malloc_n", "*malloc0_n", "*mallocarray", "*malloczero",
+    "*mallocraw*", "*calloc", "*zalloc", "*realloc", "*realloc64", "*realloc_n", "*reallocarray",
+    "x2nrealloc", "xpalloc", "*memalign", "*aligned_alloc", "*strdup", "*strndup", "*memdup",
+    "*memdup2", "*asprintf", "*asprintf_*", "*getdelim", "getline", "_obstack_*",
+    /* C++ */
+    "operator new*", "std::*", "__gnu_cxx::*", "__cxa_allocate_exception",
+    /* Rust */
+    "alloc::*", "core::*", "hashbrown::*", "<alloc::*", "<core::*", "<std::*", "<hashbrown::*",
+    "<* as alloc::*", "__rust_*alloc*", "__rdl_*", "__rg_*", "__rustc::*"};
+
+/* Inlined functions may have only a short name, but their file tells. */
+static const char *const file_patterns[] = {"*/include/c++/*", "*/library/alloc/src/*",
+                                            "*/library/core/src/*", "*/library/std/src/*"};
+
+static bool matches(const char *const *patterns, size_t count, const char *text, int flags)
+{
+    for (size_t i = 0; i < count; i++)
+        if (fnmatch(patterns[i], text, flags) == 0)
+            return true;
+    return false;
+}
+
+static bool is_wrapper(const struct call_tree *tree, uint32_t node, const struct words *more)
+{
+    const char *function = call_tree_function(tree, node);
+    return matches(function_patterns, LENGTH(function_patterns), function, FNM_CASEFOLD) ||
+           matches(words_argv(more), more->list.count, function, 0) ||
+           matches(file_patterns, LENGTH(file_patterns),
+                   names_text(&tree->names, call_tree_frame(tree, node)->file), 0);
+}
+
+uint32_t wrappers_skip(const struct call_tree *tree, uint32_t leaf, const struct words *more)
+{
+    uint32_t node = leaf;
+    while (node != NO_NODE && is_wrapper(tree, node, more))
+        node = call_tree_node(tree, node)->parent;
+    return node == NO_NODE ? leaf : node;
+}

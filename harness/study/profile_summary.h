@@ -1,0 +1,9 @@
+/* The few rows of a heap profile that a result keeps, and that compare across builds. */
+#pragma once
+
+#include "results/result.h"
+#include "stacks/call_tree.h"
+
+/* Fills in the profile's total, rankings and sites. Each ranking adds up to the total. */
+void profile_summarize(struct result *result, struct profile *profile, const struct call_tree *tree,
+                       const struct words *wrappers);

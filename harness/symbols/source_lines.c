@@ -1,0 +1,158 @@
+/* libdw's own searches need .debug_aranges, which clang omits, and walk a unit for each address. */
+#include "symbols/source_lines.h"
+
+#include "base/array.h"
+#include "base/sort.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+
+enum {
+    NESTING_MAX = 256
+};
+
+struct scope {
+    uint64_t start, end;
+    Dwarf_Die die;
+};
+
+struct unit {
+    Dwarf_Die die;
+    bool is_walked;
+    ARRAY(struct scope) scopes; /* each before those within it */
+};
+
+struct unit_range {
+    uint64_t start, end;
+    size_t unit;
+};
+
+struct source_lines {
+    Dwfl *session;
+    ARRAY(struct unit) units;
+    ARRAY(struct unit_range) ranges;
+};
+
+static void index_units(struct source_lines *lines, Dwarf *dwarf)
+{
+    Dwarf_Die die;
+    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+        Dwarf_Addr base, start, end;
+        for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;)
+            if (start && start < end) /* the linker moves discarded code to 0 */
+                *array_push(HEAP_SYMBOLS, &lines->ranges) =
+                    (struct unit_range){start, end, lines->units.count};
+        *array_push(HEAP_SYMBOLS, &lines->units) = (struct unit){.die = die};
+    }
+    sort_by_key(lines->ranges.items, lines->ranges.count, sizeof(struct unit_range), NULL);
+}
+
+struct source_lines *source_lines_open(const char *path)
+{
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo,
+                                             .section_address = dwfl_offline_section_address};
+    Dwfl *session = heap_checked(dwfl_begin(&callbacks));
+    Dwfl_Module *module = dwfl_report_elf(session, path, path, -1, 0, true);
+    dwfl_report_end(session, NULL, NULL);
+    Dwarf_Addr bias;
+    Dwarf *dwarf = module ? dwfl_module_getdwarf(module, &bias) : NULL;
+    if (!dwarf) {
+        dwfl_end(session);
+        return NULL;
+    }
+    struct source_lines *lines = heap_new(HEAP_SYMBOLS, struct source_lines);
+    lines->session = session;
+    index_units(lines, dwarf);
+    return lines;
+}
+
+void source_lines_close(struct source_lines *lines)
+{
+    if (!lines)
+        return;
+    array_for_each(struct unit, unit, &lines->units)
+        array_free(HEAP_SYMBOLS, &unit->scopes);
+    array_free(HEAP_SYMBOLS, &lines->units);
+    array_free(HEAP_SYMBOLS, &lines->ranges);
+    dwfl_end(lines->session);
+    heap_free(HEAP_SYMBOLS, lines, sizeof *lines);
+}
+
+static void collect_scopes(struct unit *unit, Dwarf_Die *parent, unsigned depth)
+{
+    Dwarf_Die die;
+    if (depth == NESTING_MAX || dwarf_child(parent, &die) != 0)
+        return;
+    do {
+        int tag = dwarf_tag(&die);
+        Dwarf_Addr base, start, end;
+        if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)
+            for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;)
+                *array_push(HEAP_SYMBOLS, &unit->scopes) = (struct scope){start, end, die};
+        collect_scopes(unit, &die, depth + 1);
+    } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+static struct unit *unit_at(struct source_lines *lines, uint64_t address)
+{
+    struct keys starts = {lines->ranges.items, lines->ranges.count, sizeof(struct unit_range)};
+    size_t below = keys_below(&starts, address + 1);
+    if (!below || address >= lines->ranges.items[below - 1].end)
+        return NULL;
+    struct unit *unit = &lines->units.items[lines->ranges.items[below - 1].unit];
+    if (!unit->is_walked)
+        collect_scopes(unit, &unit->die, 0);
+    unit->is_walked = true;
+    return unit;
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value = 0;
+    dwarf_formudata(dwarf_attr(die, name, &attribute), &value);
+    return value;
+}
+
+static void place_call(struct source_place *caller, struct unit *unit, Dwarf_Die *inlined)
+{
+    Dwarf_Files *files;
+    if (dwarf_getsrcfiles(&unit->die, &files, NULL) == 0)
+        caller->file = dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), NULL, NULL);
+    caller->line = (uint32_t)number_of(inlined, DW_AT_call_line);
+}
+
+size_t source_lines_find(struct source_lines *lines, uint64_t address,
+                         struct source_place places[INLINE_DEPTH_MAX])
+{
+    struct unit *unit = unit_at(lines, address);
+    if (!unit)
+        return 0;
+    const char *folder = text_of(&unit->die, DW_AT_comp_dir);
+    size_t last = 0;
+    places[0] = (struct source_place){.folder = folder};
+    array_for_each(struct scope, scope, &unit->scopes) {
+        if (address < scope->start || address >= scope->end || !scope->start)
+            continue;
+        if (dwarf_tag(&scope->die) == DW_TAG_subprogram)
+            last = 0;
+        else if (last + 1 < INLINE_DEPTH_MAX)
+            place_call(&places[last++], unit, &scope->die);
+        const char *name = text_of(&scope->die, DW_AT_linkage_name);
+        places[last] =
+            (struct source_place){name ? name : text_of(&scope->die, DW_AT_name), .folder = folder};
+    }
+    Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
+    int line = 0;
+    if (row && dwarf_lineno(row, &line) == 0) {
+        places[last].file = dwarf_linesrc(row, NULL, NULL);
+        places[last].line = (uint32_t)line;
+    }
+    return last + 1;
+}

@@ -1,0 +1,52 @@
+"""The tables of real perf, stock and with each edit: what `make bench-perf` measures."""
+
+import noise
+from results import Result, grouped, of_kind, reference_of
+from tables import Cell, Table
+
+
+def _saving(result: Result, stock: Result) -> float | None:
+    before, after = stock.metric("peak_heap_bytes"), result.metric("peak_heap_bytes")
+    return None if before is None or after is None else before - after
+
+
+def _row(result: Result, stock: Result) -> list[Cell]:
+    predicted, saved = result.metric("predicted_saving_bytes"), _saving(result, stock)
+    modelled = result.metric("modelled_saving_bytes")
+    error = None if predicted is None or modelled is None else predicted - modelled
+    same = {True: "same", False: "DIFFERS"}.get(result.data.get("same_output", ""), "-")
+    whole = stock.metric("peak_heap_bytes")
+    return [Cell.of(result.metric("peak_heap_bytes"), "_bytes"), Cell.of(predicted, "_bytes"),
+            Cell.of(saved or None, "_bytes"), Cell("-") if error is None else Cell.change(error, "_bytes"),
+            Cell.of(100 * saved / whole if saved and whole else None, "_percent"),
+            Cell.of(result.metric("peak_rss_bytes"), "_bytes"), noise.figure(result, "wall_seconds"), Cell(same)]
+
+
+def edits(results: list[Result]) -> list[Table]:
+    measured = of_kind(results, "perf")
+    tables = []
+    for version, group in grouped(measured, lambda result: result.text("perf")).items():
+        tables.append(Table(
+            f"perf {version} report --stdio, stock and patched",
+            ["workload/last patch", "peak heap", "predicted", "saved", "error", "of stock", "RSS", "time", "output"],
+            notes=["Each build has the patches up to the one named. Savings are of peak heap, against "
+                   "stock perf of the same version. 'predicted' is the saving of the model's strategy of "
+                   "that name over 'array'. * marks a synthetic workload."]))
+        for result in group:
+            mark = "*" if result.is_synthetic else ""
+            tables[-1].add(f"{result.text('workload')}{mark}/{result.text('strategy')}",
+                           *_row(result, reference_of(result, group) or result))
+    return tables
+
+
+def lead(results: list[Result]) -> list[str]:
+    measured = of_kind(results, "perf")
+    proven = [r for r in measured if r.data.get("same_output") and r.text("reference")
+              and r.text("strategy") != "array-skip-exec"]
+    if not proven:
+        return []
+    best = min(proven, key=lambda r: (r.is_synthetic, r.text("workload") != proven[0].text("workload"),
+                                      r.metric("peak_heap_bytes") or 0))
+    heap, _, saved, _, share, *_ = _row(best, reference_of(best, measured) or best)
+    return [f"On {best.title}, patched perf {best.text('perf')} needs {heap.text} of heap: "
+            f"{saved.text}, or {share.text}, less than stock, with the same output."]
