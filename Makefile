@@ -18,7 +18,7 @@ say = $(if $(V),,@printf '  %-5s %s\n' $(1) $(2))
 
 # Sources include the harness as "base/..." and the rest as "allocators/..." and "workloads/...".
 # Heap profiles need -g, and a frame for every function that allocates.
-REQUIRED := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iharness -I. -g \
+REQUIRED := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iharness -Iinclude -I. -g \
 	-DMAPBENCH_VERSION='"$(VERSION)"' -DMAPBENCH_PYTHON='"$(PYTHON)"'
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wformat=2 -Wno-format-nonliteral \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
@@ -82,12 +82,15 @@ $(LIB)/workloads/%.zst: workloads/recordings/%.zst
 $(LIB)/scripts/%: scripts/%
 	$(Q)install -D -m 644 $< $@
 
-.PHONY: bench bench-peers bench-scaling bench-glob baseline gate gate-update record
+.PHONY: bench bench-perf bench-peers bench-scaling bench-glob baseline gate gate-update record
 bench: all need-run ## compare the strategies; writes out/report.html
 	$(Q)build/mapbench bench -o $(OUT) $(ARGS)
 
 baseline: bench ## make that run the committed baseline, with the README's chart
 	$(Q)PYTHONPATH=scripts $(PYTHON) -B tools/baseline.py $(OUT)/results.json
+
+bench-perf: all need-run need-patch ## patch, build, measure and prove real perf: [PERF_SRC=kernel tree] [ARGS=--short]
+	$(Q)$(PYTHON) -B tools/bench_perf.py --output "$(OUT)/perf" --source "$(PERF_SRC)" --corpus "$(CORPUS)" $(ARGS)
 
 bench-peers: all need-run need-perf ## time `report` beside perf report: [TRACE=file] [PERF=another perf]
 	$(Q)tools/bench-peers.sh "$(OUT)/peers" "$(TRACE)" "$(PERF)"

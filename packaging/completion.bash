@@ -3,11 +3,11 @@
 _mapbench() {
 	local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
 	local command=${COMP_WORDS[1]} choices='' listed=''
-	local valid='s/.*choose from //p'
+	local valid='s/.*choose from \([^;]*\).*/\1/p'
 
 	if ((COMP_CWORD == 1)); then
 		choices="$("$1" '?' 2>&1 | sed -n "$valid") --help --version"
-	elif [[ $previous =~ ^--(strategy|allocator|method|sort|format|workload)$ ]]; then
+	elif [[ $previous =~ ^--(strategy|allocator|method|sort|format|workload|profiler)$ ]]; then
 		# A wrong value is refused, with the right ones, before anything is read or written.
 		choices=$("$1" "$command" "$previous" '?' /dev/null 2>&1 | sed -n "$valid")
 		[[ $word != *,* ]] || listed=${word%,*},

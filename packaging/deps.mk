@@ -10,6 +10,7 @@ packages-deb := dpkg-dev
 packages-lint := clang-format clang-tidy shellcheck flake8 mypy
 packages-fuzz := clang libclang-rt-dev
 packages-browser := chromium
+packages-patch := git flex bison xz-utils libunwind-dev
 packages-record := linux-source-6.1 xz-utils flex bison bc
 
 .PHONY: deps

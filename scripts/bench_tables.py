@@ -87,8 +87,9 @@ def lead(results: list[Result]) -> list[str]:
 
 
 def glossary(results: list[Result]) -> list[str]:
-    used = {result.text("strategy") for result in of_kind(results, "replay")}
-    return [f"{name}: {line}." for name, line in catalog.strategies.items() if name in used]
+    lines = {r.text("strategy"): r.text("summary") or catalog.strategies.get(r.text("strategy"))
+             for r in of_kind(results, "replay")}
+    return [f"{name}: {line}." for name, line in lines.items() if line]
 
 
 def answer(results: list[Result]) -> list[Table]:

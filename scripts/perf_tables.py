@@ -12,14 +12,14 @@ def _saving(result: Result, stock: Result) -> float | None:
 
 def _row(result: Result, stock: Result) -> list[Cell]:
     predicted, saved = result.metric("predicted_saving_bytes"), _saving(result, stock)
-    modelled = result.metric("modelled_saving_bytes")
-    error = None if predicted is None or modelled is None else predicted - modelled
-    same = {True: "same", False: "DIFFERS"}.get(result.data.get("same_output", ""), "-")
+    error = None if predicted is None or saved is None else predicted - saved
+    differing = result.metric("samples_attributed_differently")
+    same = "same" if result.data.get("same_output") else f"{differing:,.0f} differ" if differing else "DIFFERS"
     whole = stock.metric("peak_heap_bytes")
     return [Cell.of(result.metric("peak_heap_bytes"), "_bytes"), Cell.of(predicted, "_bytes"),
             Cell.of(saved or None, "_bytes"), Cell("-") if error is None else Cell.change(error, "_bytes"),
             Cell.of(100 * saved / whole if saved and whole else None, "_percent"),
-            Cell.of(result.metric("peak_rss_bytes"), "_bytes"), noise.figure(result, "wall_seconds"), Cell(same)]
+            Cell.of(result.metric("peak_rss_bytes"), "_bytes"), noise.figure(result, "wall_seconds"), Cell("-" if result is stock else same)]
 
 
 def edits(results: list[Result]) -> list[Table]:
@@ -28,8 +28,8 @@ def edits(results: list[Result]) -> list[Table]:
     for version, group in grouped(measured, lambda result: result.text("perf")).items():
         tables.append(Table(
             f"perf {version} report --stdio, stock and patched",
-            ["workload/last patch", "peak heap", "predicted", "saved", "error", "of stock", "RSS", "time", "output"],
-            notes=["Each build has the patches up to the one named. Savings are of peak heap, against "
+            ["workload/build", "peak heap", "predicted", "saved", "error", "of stock", "RSS", "time", "output"],
+            notes=["'series' has every patch; the others have those up to the one named, and array-skip-exec, which may change the output, is not in the series. Savings are of peak heap, against "
                    "stock perf of the same version. 'predicted' is the saving of the model's strategy of "
                    "that name over 'array'. * marks a synthetic workload."]))
         for result in group:

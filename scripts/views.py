@@ -67,7 +67,8 @@ def warnings_of(results: list[Result]) -> list[str]:
     causes = {str(r.head["incomplete"]) for r in results if "incomplete" in r.head}
     return [*(f"These results are incomplete: {cause}" for cause in sorted(causes)),
             *(f"THE OUTPUT OF {r.name} DIFFERS, so no saving of it counts."
-              for r in results if r.data.get("same_output") is False),
+              for r in results if r.data.get("same_output") is False
+              and r.metric("samples_attributed_differently") is None),
             *(f"The figures of {r.name} may be too low: {r.text('unfinished')}."
               for r in results if r.text("unfinished"))]
 

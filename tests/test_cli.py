@@ -9,7 +9,7 @@ import pytest
 from support import ALLOCATORS, MAPBENCH, ROOT, STRATEGIES, compile_program, execute, mapbench
 
 COMMANDS = ["bench", "replay", "synth", "report", "explain", "slim", "buildids", "run", "elf",
-            "gate", "render", "diff"]
+            "gate", "render", "diff", "verify"]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

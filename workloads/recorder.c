@@ -9,14 +9,15 @@ enum {
 };
 
 /* cpu-clock; the trailer of every record but a sample is then pid, tid and time. */
-static void draft_attr(struct draft *draft)
+static void draft_attr(struct draft *draft, bool has_callchains)
 {
     draft_begin(draft, RECORD_ATTR, 0);
     draft_u32(draft, SOFTWARE_EVENT);
     draft_u32(draft, ATTR_SIZE);
     draft_u64(draft, 0);
     draft_u64(draft, PERIOD_NS);
-    draft_u64(draft, SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME | SAMPLE_PERIOD);
+    draft_u64(draft, SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME | SAMPLE_PERIOD |
+                         (has_callchains ? SAMPLE_CALLCHAIN : 0));
     draft_u64(draft, 0);
     draft_u64(draft, (uint64_t)1 << ATTR_SAMPLE_ID_ALL_BIT);
     while (draft->size < RECORD_HEADER_SIZE + ATTR_SIZE)
@@ -24,12 +25,12 @@ static void draft_attr(struct draft *draft)
     draft_u64(draft, 1); /* its one id */
 }
 
-void recorder_open(struct recorder *recorder, FILE *file, bool pipe_mode)
+void recorder_open(struct recorder *recorder, FILE *file, bool pipe_mode, bool has_callchains)
 {
-    *recorder = (struct recorder){0};
+    *recorder = (struct recorder){.has_callchains = has_callchains};
     struct attrs attrs = attrs_new();
     struct error never;
-    draft_attr(&recorder->draft);
+    draft_attr(&recorder->draft, has_callchains);
     attrs_add(&attrs, cursor_over(recorder->draft.bytes + RECORD_HEADER_SIZE, ATTR_SIZE, false),
               &never);
     writer_start(&recorder->writer, file, false, pipe_mode, &attrs);
@@ -136,12 +137,17 @@ void record_mmap(struct recorder *recorder, struct task_id task, enum cpumode mo
     submit_with_trailer(recorder, task);
 }
 
-void record_sample(struct recorder *recorder, struct task_id task, enum cpumode mode, uint64_t ip)
+void record_sample(struct recorder *recorder, struct task_id task, enum cpumode mode, uint64_t ip,
+                   const uint64_t *chain, size_t length)
 {
     draft_begin(&recorder->draft, RECORD_SAMPLE, (uint16_t)mode);
     draft_u64(&recorder->draft, ip);
     draft_task_and_time(recorder, task);
     draft_u64(&recorder->draft, PERIOD_NS);
+    if (recorder->has_callchains)
+        draft_u64(&recorder->draft, length);
+    for (size_t i = 0; recorder->has_callchains && i < length; i++)
+        draft_u64(&recorder->draft, chain[i]);
     submit(recorder, task);
     recorder->samples++;
 }

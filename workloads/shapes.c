@@ -63,6 +63,24 @@ struct registry shapes = {"shape", .built_in = (const void *const[]){
             STEP(EXIT),
         },
     },
+    &(const struct shape){
+        .name = "overlap", .summary = "file maps split by parent and children, with samples in every piece",
+        .parent = BINARY_SERVER, .size = {600, 8, 20000}, .lanes = 4, .splits_maps = true,
+        .steps = {
+            STEP(FORK), STEP(PARENT_SPLIT), STEP(WORK), STEP(SPLIT),
+                STEP(FORK), STEP(SPLIT), STEP(WORK), STEP(EXIT),
+            STEP(WORK), STEP(EXIT),
+        },
+    },
+    &(const struct shape){
+        .name = "callgraph", .summary = "perf record -g of a server whose workers sometimes exec",
+        .parent = BINARY_SERVER, .size = {1000, 100, 20000}, .lanes = 8, .depth = 12,
+        .steps = {
+            STEP(FORK), STEP(SOMETIMES_MAP), STEP(WORK),
+                RUN(FIRST_TOOL), STEP(WORK), STEP(EXIT),
+            STEP(WORK), STEP(EXIT),
+        },
+    },
     NULL,
 }};
 // clang-format on

@@ -10,7 +10,9 @@ enum action {
     DO_EXEC,          /* of the step's binary; FIRST_TOOL means each tool in turn */
     DO_SOMETIMES_MAP, /* one task in 16 maps a library over one that it inherited */
     DO_SOMETIMES_RENAME,
-    DO_RECOMPILE,        /* the current task replaces part of its JIT code */
+    DO_SPLIT,        /* the current task maps a page into the middle of one of the parent's files */
+    DO_PARENT_SPLIT, /* the shape's parent does */
+    DO_RECOMPILE,    /* the current task replaces part of its JIT code */
     DO_PARENT_RECOMPILE, /* the shape's parent does */
     DO_WORK,
     DO_EXIT, /* the task before it becomes current again */
@@ -40,6 +42,8 @@ struct shape {
     unsigned residents;  /* children that outlive the trace, and start the sequences */
     bool has_jit;        /* the parent's maps are anonymous code */
     bool is_system_wide; /* flagged forks for residents, pid reuse, idle and late samples */
+    unsigned depth;      /* of its call chains, at most; 0 for none */
+    bool splits_maps;    /* so samples spread evenly over a few maps, to fall in every remainder */
     struct shape_step steps[STEPS_MAX];
 };
 

@@ -12,6 +12,8 @@ enum {
     DEPTH_MAX = 4,
     FILE_MAPS_OF_A_JIT = 3,
     KERNEL_PERCENT = 15,
+    KERNEL_DEPTH = 4,
+    CALLERS = 3, /* that a function has */
 };
 
 #define PARENT_START 0x7f0000000000U
@@ -34,6 +36,8 @@ struct world {
     const struct shape *shape;
     struct shape_size size;
     struct random random;
+    unsigned depth;
+    uint64_t chain[SYNTH_DEPTH_MAX + 8];
     struct recorder recorder;
     struct binary binaries[BINARIES];
     bool is_mapped[BINARIES];
@@ -49,18 +53,24 @@ static uint64_t pick(struct world *world, uint64_t bound)
     return random_below(&world->random, bound);
 }
 
-static void map_binary(struct world *world, struct task_id task, unsigned index, uint64_t start)
+static void map_part(struct world *world, struct task_id task, unsigned index, uint64_t start,
+                     uint64_t length)
 {
     const struct binary *binary = &world->binaries[index];
     world->is_mapped[index] = true;
     record_mmap(&world->recorder, task, CPUMODE_USER,
                 &(struct mmap_event){.start = start,
-                                     .length = binary->text_size,
+                                     .length = length,
                                      .pgoff = TEXT_OFFSET,
                                      .prot = MMAP_READ | MMAP_EXEC,
                                      .flags = MMAP_PRIVATE,
                                      .identity = {{8, 1000 + index, 1}},
                                      .path = binary->path});
+}
+
+static void map_binary(struct world *world, struct task_id task, unsigned index, uint64_t start)
+{
+    map_part(world, task, index, start, world->binaries[index].text_size);
 }
 
 static void map_jit_code(struct world *world, struct task_id task, uint64_t offset, uint64_t length)
@@ -169,6 +179,21 @@ static void end_task(struct world *world, struct lane *lane)
     release_pid(world, world->last_exited.id.tid);
 }
 
+/* A few pages of another file, so that a sample in either remainder needs the right offset. */
+static void split_map(struct world *world, struct task_id task)
+{
+    uint64_t slot = pick(world, parent_slots(world));
+    uint64_t pages = world->binaries[binary_in_slot(world->parent.binary, slot)].text_size / 4096;
+    unsigned index = FIRST_LIBRARY + (unsigned)pick(world, LIBRARIES);
+    uint64_t start = PARENT_START + slot * MAP_STRIDE + pick(world, MAX(pages, 1)) * 4096;
+    /* Now and then the whole file is mapped again, or soon nothing would be left of it. */
+    if (pick(world, 4))
+        map_part(world, task, index, start, 4096);
+    else
+        map_binary(world, task, binary_in_slot(world->parent.binary, slot),
+                   PARENT_START + slot * MAP_STRIDE);
+}
+
 static void take_step(struct world *world, struct lane *lane, struct shape_step step)
 {
     struct task *task = &lane->tasks[lane->depth];
@@ -197,6 +222,10 @@ static void take_step(struct world *world, struct lane *lane, struct shape_step 
                      length);
         break;
     }
+    case DO_SPLIT:
+    case DO_PARENT_SPLIT:
+        split_map(world, step.action == DO_SPLIT ? task->id : world->parent.id);
+        break;
     case DO_EXIT:
         end_task(world, lane);
         break;
@@ -234,26 +263,81 @@ static uint64_t hot_offset(struct world *world, uint64_t size)
     return pick(world, 1 + pick(world, 1 + pick(world, size)));
 }
 
+static uint64_t slots_run_by(const struct world *world, const struct task *task)
+{
+    /* An exec'd program never runs its libraries, which are only mapped. */
+    return task->base == PARENT_START ? parent_slots(world) : 3;
+}
+
+static uint64_t text_size_in(const struct world *world, const struct task *task, uint64_t slot)
+{
+    return world->binaries[binary_in_slot(task->binary, slot)].text_size;
+}
+
+static uint64_t user_address(struct world *world, const struct task *task)
+{
+    if (world->shape->has_jit && pick(world, 4))
+        return JIT_START + pick(world, JIT_SIZE);
+    if (world->shape->splits_maps) {
+        uint64_t slot = pick(world, slots_run_by(world, task));
+        return task->base + slot * MAP_STRIDE + pick(world, text_size_in(world, task, slot));
+    }
+    /* Mostly the program itself. */
+    uint64_t slot = pick(world, 4) ? 0 : hot_offset(world, slots_run_by(world, task));
+    return task->base + slot * MAP_STRIDE + hot_offset(world, text_size_in(world, task, slot));
+}
+
+/* Each function has the same few callers every time, one of them usual, so that stacks recur. */
+static struct random caller_of(struct world *world, uint64_t offset)
+{
+    return (struct random){offset / FUNCTION_STRIDE * CALLERS +
+                           (pick(world, 8) ? 0 : pick(world, CALLERS))};
+}
+
+static uint64_t *add_kernel_frames(struct world *world, uint64_t *chain, uint64_t address)
+{
+    *chain++ = CONTEXT_KERNEL;
+    for (unsigned i = 0; i < KERNEL_DEPTH; i++) {
+        *chain++ = address;
+        struct random caller = caller_of(world, address);
+        address = KERNEL_START +
+                  random_below(&caller, (uint64_t)KERNEL_FUNCTIONS * FUNCTION_STRIDE >> 2 * i);
+    }
+    return chain;
+}
+
+static uint64_t *add_user_frames(struct world *world, uint64_t *chain, const struct task *task,
+                                 uint64_t address)
+{
+    *chain++ = CONTEXT_USER;
+    for (uint64_t left = world->depth - pick(world, world->depth / 2 + 1); left; left--) {
+        *chain++ = address;
+        struct random caller = caller_of(world, address - task->base);
+        uint64_t slot =
+            random_below(&caller, 4) ? 0 : random_below(&caller, slots_run_by(world, task));
+        /* Stacks narrow towards main. */
+        uint64_t reach = MIN(text_size_in(world, task, slot), left * 8 * FUNCTION_STRIDE);
+        address = task->base + slot * MAP_STRIDE + random_below(&caller, reach);
+    }
+    return chain;
+}
+
 static void take_sample(struct world *world)
 {
-    struct recorder *recorder = &world->recorder;
     const struct task *task = busy_task(world);
     bool is_idle = world->shape->is_system_wide && pick(world, 4) == 0;
-    if (is_idle || pick(world, 100) < KERNEL_PERCENT) {
-        record_sample(recorder, is_idle ? (struct task_id){0, 0} : task->id, CPUMODE_KERNEL,
-                      KERNEL_START +
-                          hot_offset(world, (uint64_t)KERNEL_FUNCTIONS * FUNCTION_STRIDE));
-    } else if (world->shape->has_jit && pick(world, 4)) {
-        record_sample(recorder, task->id, CPUMODE_USER, JIT_START + pick(world, JIT_SIZE));
-    } else {
-        /* Mostly the program itself. An exec'd one never runs its libraries, which are
-         * only mapped. */
-        uint64_t slots = task->base == PARENT_START ? parent_slots(world) : 3;
-        uint64_t slot = pick(world, 4) ? 0 : hot_offset(world, slots);
-        uint64_t size = world->binaries[binary_in_slot(task->binary, slot)].text_size;
-        record_sample(recorder, task->id, CPUMODE_USER,
-                      task->base + slot * MAP_STRIDE + hot_offset(world, size));
-    }
+    bool in_kernel = is_idle || pick(world, 100) < KERNEL_PERCENT;
+    uint64_t ip =
+        in_kernel ? KERNEL_START + hot_offset(world, (uint64_t)KERNEL_FUNCTIONS * FUNCTION_STRIDE)
+                  : user_address(world, task);
+    uint64_t *end = world->chain;
+    if (world->depth && in_kernel)
+        end = add_kernel_frames(world, end, ip);
+    if (world->depth && !is_idle)
+        end = add_user_frames(world, end, task, in_kernel ? user_address(world, task) : ip);
+    record_sample(&world->recorder, is_idle ? (struct task_id){0, 0} : task->id,
+                  in_kernel ? CPUMODE_KERNEL : CPUMODE_USER, ip, world->chain,
+                  (size_t)(end - world->chain));
 }
 
 static void nest(struct world *world)
@@ -306,7 +390,8 @@ static struct world *write_world(const struct synth_request *request, FILE *file
     world->shape = request->shape;
     world->size = request->size;
     world->random.state = request->seed;
-    recorder_open(&world->recorder, file, pipe_mode);
+    world->depth = request->depth ? request->depth : request->shape->depth;
+    recorder_open(&world->recorder, file, pipe_mode, world->depth);
     run_world(world, request->is_nested);
     recorder_close(&world->recorder);
     return world;

@@ -8,6 +8,8 @@
 
 #define SYNTH_DEFAULT_SEED 1
 #define SYNTH_FORKS_MAX 100000000
+#define SYNTH_DEFAULT_DEPTH 12
+#define SYNTH_DEPTH_MAX 4000
 #define SYNTH_MAPS_MAX 1000000
 #define SYNTH_SAMPLES_MAX 1000000000
 
@@ -15,6 +17,7 @@ struct synth_request {
     const struct shape *shape;
     struct shape_size size; /* met exactly; there must be a map */
     uint64_t seed;
+    unsigned depth; /* of call chains, at most, if the shape's own is not to be used */
     bool is_nested; /* instead of the shape's steps, each child forks the next */
     bool pipe_mode;
     bool publishes_jit_maps;

@@ -214,7 +214,8 @@ struct location replay_locate(const struct replay *replay, const struct thread *
 
 size_t replay_count_maps(const struct replay *replay, const struct thread *thread)
 {
-    return replay->machine.threads.strategy->storage->count(&thread->process->space);
+    return replay->machine.threads.strategy->storage->count(replay->machine.threads.instance,
+                                                            &thread->process->space);
 }
 
 const struct thread *replay_find_thread(const struct replay *replay, int32_t tid)
@@ -250,7 +251,7 @@ struct reader *replay_reader(const struct replay *replay)
 struct replay_totals replay_totals(const struct replay *replay)
 {
     const struct machine *machine = &replay->machine;
-    return (struct replay_totals){*reader_stats(replay->reader), machine->threads.stats,
+    return (struct replay_totals){*reader_stats(replay->reader), machine->threads.counts,
                                   machine->threads.inherited_maps,
                                   machine->reaper.forgotten_samples};
 }

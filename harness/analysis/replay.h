@@ -77,7 +77,7 @@ struct reader *replay_reader(const struct replay *replay);
 /* What the replay has met so far. Plain data. */
 struct replay_totals {
     struct trace_stats trace;
-    struct space_stats spaces;
+    struct storage_counts storage;
     uint64_t inherited_maps;
     uint64_t forgotten_samples; /* of tasks that a strategy had reclaimed too early */
 };

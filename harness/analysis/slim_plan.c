@@ -36,13 +36,13 @@ static void keep_forks(struct slim_plan *plan, uint32_t process, uint32_t ancest
     }
 }
 
-static bool can_be_announced_again(const struct mapping *mapping)
+static bool can_be_announced_again(const struct mapbench_mapping *mapping)
 {
     /*
      * For a JIT region perf would print the parent's map file but read the child's. And it picks
      * a 32-bit task's vdso by looking at the task's other maps.
      */
-    return mapping->dso->kind != DSO_JIT && !dso_is_32_bit_vdso(mapping->dso);
+    return ((const struct dso *)mapping->dso)->kind != DSO_JIT && !dso_is_32_bit_vdso(mapping->dso);
 }
 
 /* Tools differ in which mode they assume for an address, so every one is tried as a user's. */
@@ -53,7 +53,7 @@ static void note_address(const struct planner *planner, uint64_t address)
     struct location location = replay_locate(planner->replay, thread, CPUMODE_USER, address);
     plan->attribution = attribution_mix_location(plan->attribution, location);
 
-    const struct mapping *mapping = location.mapping;
+    const struct mapbench_mapping *mapping = location.mapping;
     uint32_t process = thread->process->id;
     if (!mapping || mapping->origin == process)
         return;
@@ -61,9 +61,14 @@ static void note_address(const struct planner *planner, uint64_t address)
         keep_forks(plan, process, mapping->origin);
         return;
     }
-    struct need need = {process,        mapping->start,      mapping->end,
-                        mapping->pgoff, mapping->dso->index, mapping->prot,
-                        mapping->flags, mapping->origin};
+    struct need need = {process,
+                        mapping->start,
+                        mapping->end,
+                        mapping->pgoff,
+                        ((const struct dso *)mapping->dso)->index,
+                        mapping->prot,
+                        mapping->flags,
+                        mapping->origin};
     if (!table_find(&plan->needs, &need))
         *(struct need *)table_put(&plan->needs, &need) = need;
 }

@@ -36,6 +36,7 @@ static struct loaded load(const struct symbolizer *symbolizer, const struct dso 
 {
     const struct symbol_options *options = symbolizer->options;
     const struct kernel *kernel = replay_kernel(symbolizer->replay);
+    const struct dso *image = kernel->image.dso;
     switch (dso->kind) {
     case DSO_FILE:
         return sources_load_file(options, dso->path, dso->build_id, wanted);
@@ -48,7 +49,7 @@ static struct loaded load(const struct symbolizer *symbolizer, const struct dso 
         return sources_load_kernel(
             options,
             &(struct recorded_kernel){
-                .id = kernel->image.dso ? kernel->image.dso->build_id : (struct build_id){0},
+                .id = image ? image->build_id : (struct build_id){0},
                 .release = replay_header(symbolizer->replay)->kernel_release,
                 .reference = {kernel->reference_name, kernel->reference_address},
                 .without_modules = wanted && dso->kind == DSO_KERNEL,

@@ -42,6 +42,7 @@ static int run(const struct arguments *arguments)
     struct error error;
     present_open(&study, arguments, option_text(arguments, "output", DEFAULT_OUTPUT_FOLDER));
     bool done =
+        bench_verify(&bench, &error) &&
         study_keep_installed(&bench.allocators, option_insists_on_allocators(arguments), &error) &&
         (arguments->operands.count
              ? bench_traces(&bench, arguments->operands.items, arguments->operands.count, &error)
@@ -70,6 +71,7 @@ const struct command bench_command = {
         (const struct option[]){
             {"output", 'o', "DIR", "the folder to write (default: " DEFAULT_OUTPUT_FOLDER ")"},
             {"strategy", 0, "NAME,...", "(default: all)", &strategies},
+            OPTION_PLUGIN,
             {"allocator", 0, "NAME,...", "or paths of libraries (default: all that are installed)",
              &allocators},
             {"workload", 0, "NAME,...", "(default: all)", &workloads},

@@ -67,6 +67,7 @@ const struct command buildids_command = {
              "hits: files that samples fall in (default); mmaps: all mapped files",
              &buildid_methods},
             {"strategy", 0, "NAME", "for hits (default: lean)", &strategies},
+            OPTION_PLUGIN,
             {"json", 0, NULL, "also measure the pass, and print the results as JSON"},
             {"allocator", 0, "NAME", "for --json (default: glibc)", &allocators},
             OPTION_SYMFS,

@@ -1,5 +1,8 @@
 #include "cli/commands.h"
 
+#include "base/file.h"
+#include "measure/plugin.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -19,6 +22,33 @@ struct trace_input option_input(const struct arguments *arguments, const char *p
     return input;
 }
 
+void refuse_to_overwrite(const struct arguments *arguments, const char *output)
+{
+    struct words inputs = option_words(arguments, "plugin");
+    words_add(&inputs, option_text(arguments, "input", ""));
+    words_add(&inputs, option_text(arguments, "kallsyms", ""));
+    array_for_each(const char *, operand, &arguments->operands)
+        words_add(&inputs, *operand);
+    array_for_each(char *, input, &inputs.list) {
+        if (file_is_same(*input, output))
+            die_with(ERROR_INPUT, "writing %s would destroy the input %s", output, *input);
+    }
+    words_free(&inputs);
+    if (same_text(output, "-"))
+        die_of_usage(arguments, "this output must be a file, not -");
+}
+
+/* Returns the first strategy that they bring, or NULL. */
+static const struct strategy *load_plugins(const struct arguments *arguments)
+{
+    size_t known = registry_position(&strategies, NULL);
+    struct error error;
+    const struct given_option *given;
+    for (size_t i = 0; (given = option_nth(arguments, "plugin", i)); i++)
+        must(plugin_load(given->values[0], &error), &error);
+    return registry_at(&strategies, known);
+}
+
 static const void *strategy_of(const char *word)
 {
     struct error error;
@@ -29,11 +59,13 @@ static const void *strategy_of(const char *word)
 
 const struct strategy *option_strategy(const struct arguments *arguments, const char *fallback)
 {
-    return strategy_of(option_text(arguments, "strategy", fallback));
+    const struct strategy *loaded = load_plugins(arguments);
+    return strategy_of(option_text(arguments, "strategy", loaded ? loaded->name : fallback));
 }
 
 struct choices option_strategies(const struct arguments *arguments)
 {
+    load_plugins(arguments);
     return option_choices_or(arguments, "strategy", "all", strategy_of);
 }
 

@@ -8,7 +8,7 @@
 
 extern const struct command bench_command, buildids_command, diff_command, elf_command,
     explain_command, gate_command, render_command, replay_command, report_command, run_command,
-    slim_command, synth_command;
+    slim_command, synth_command, verify_command;
 
 #define DEFAULT_OUTPUT_FOLDER "mapbench-results"
 #define RUNS_MAX 1000
@@ -20,6 +20,7 @@ extern const struct command bench_command, buildids_command, diff_command, elf_c
     OPTION_SYMFS, \
     {"kallsyms", 0, "FILE", "take kernel symbols from FILE (default: synth's TRACE.kallsyms)"}, \
     {"no-symbols", 0, NULL, "load no symbols"}
+#define OPTION_PLUGIN {"plugin", 0, "FILE", "load more strategies; STORAGE+POLICY names any combination", .repeats = true}
 #define OPTION_WRAPPER {"wrapper", 0, "PATTERN", "blame the callers of such functions, as for xmalloc", .repeats = true}
 // clang-format on
 
@@ -28,6 +29,10 @@ struct symbol_options option_symbols(const struct arguments *arguments);
 /* The trace at `path`, with its symbols. */
 struct trace_input option_input(const struct arguments *arguments, const char *path);
 
+/* Dies if writing `output` would destroy an operand or a plug-in. */
+void refuse_to_overwrite(const struct arguments *arguments, const char *output);
+
+/* Both load any plug-ins first. The first of their storages takes the place of `fallback`. */
 const struct strategy *option_strategy(const struct arguments *arguments, const char *fallback);
 struct choices option_strategies(const struct arguments *arguments);
 

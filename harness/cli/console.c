@@ -1,9 +1,11 @@
 #include "cli/console.h"
 
+#include "base/file.h"
 #include "base/heap.h"
 #include "base/output.h"
 #include "base/text.h"
 #include "measure/launch.h"
+#include "measure/plugin.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -32,6 +34,30 @@ static void on_signal(int number)
     clean_up();
     signal(number, SIG_DFL);
     raise(number);
+}
+
+static void on_crash(int number)
+{
+    const char *words[] = {"mapbench: error: the plug-in ", plugin_running(), " crashed (SIG",
+                           sigabbrev_np(number), "); 'mapbench verify' may show why\n"};
+    if (!words[1])
+        on_signal(number);
+    for (size_t i = 0; words[1] && i < LENGTH(words); i++)
+        file_write_all(STDERR_FILENO, words[i], strlen(words[i]));
+    if (words[1]) {
+        clean_up();
+        _exit(ERROR_MEASUREMENT);
+    }
+}
+
+__attribute__((unused)) static void catch_crashes(void)
+{
+    static const int crashes[] = {SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE};
+    static char stack[1 << 16]; /* the crash may be that of the usual one */
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    for (size_t i = 0; i < LENGTH(crashes); i++)
+        sigaction(crashes[i], &(struct sigaction){.sa_handler = on_crash, .sa_flags = SA_ONSTACK},
+                  NULL);
 }
 
 static void on_exhaustion(void)
@@ -86,6 +112,9 @@ void console_init(void)
         if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
             sigaction(fatal[i], &action, NULL);
     signal(SIGXFSZ, SIG_IGN); /* so that it is an ordinary write error */
+#ifndef __SANITIZE_ADDRESS__
+    catch_crashes();
+#endif
     notice_listen(on_notice);
     heap_on_exhaustion(on_exhaustion);
     setvbuf(stderr, NULL, _IOLBF, 0);

@@ -10,7 +10,7 @@
 static const struct registry commands =
     REGISTRY("command", &bench_command, &replay_command, &synth_command, &report_command,
              &explain_command, &slim_command, &buildids_command, &run_command, &elf_command,
-             &gate_command, &render_command, &diff_command);
+             &gate_command, &render_command, &diff_command, &verify_command);
 
 static void print_usage(FILE *file)
 {

@@ -129,7 +129,8 @@ void arguments_parse(struct arguments *arguments, const struct command *command,
     if (arguments->operands.count < command->fewest_operands)
         die_of_usage(arguments, "%s needs %s", command->name, command->operands);
     if (arguments->operands.count > command->most_operands)
-        die_of_usage(arguments, "%s takes only %s", command->name, command->operands);
+        die_of_usage(arguments, "%s takes only %s", command->name,
+                     command->most_operands ? command->operands : "options");
 }
 
 void arguments_free(struct arguments *arguments)

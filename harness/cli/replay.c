@@ -120,6 +120,7 @@ const struct command replay_command = {
     .options =
         (const struct option[]){
             {"strategy", 0, "NAME", "(default: perf)", &strategies},
+            OPTION_PLUGIN,
             {"allocator", 0, "NAME", "or the path of a library (default: glibc)", &allocators},
             {"runs", 'r', "N", "measured runs, whose median is shown (default: 1)"},
             OPTION_JSON,

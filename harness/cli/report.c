@@ -219,6 +219,7 @@ const struct command report_command = {
             {"tsv", 0, NULL, "print event, samples, period and the sort keys, without a header"},
             {"folded", 0, NULL, "print call stacks and their sample counts, for flame graphs"},
             {"strategy", 0, "NAME", "(default: lean)", &strategies},
+            OPTION_PLUGIN,
             OPTIONS_FOR_SYMBOLS,
             {0},
         },

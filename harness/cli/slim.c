@@ -10,6 +10,7 @@ static int run(const struct arguments *arguments)
                *output = option_text(arguments, "output", "-");
     if (same_text(output, "-"))
         die_of_usage(arguments, "slim needs -o FILE");
+    refuse_to_overwrite(arguments, output);
     struct slim_summary summary;
     struct error error;
     progress("Slimming the trace");

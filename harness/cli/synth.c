@@ -17,6 +17,9 @@ static int run(const struct arguments *arguments)
         .size.samples =
             option_number(arguments, "samples", shape->size.samples, 0, SYNTH_SAMPLES_MAX),
         .seed = option_number(arguments, "seed", SYNTH_DEFAULT_SEED, 0, UINT64_MAX),
+        .depth = (unsigned)option_number(
+            arguments, "depth", option_flag(arguments, "callchains") ? SYNTH_DEFAULT_DEPTH : 0, 1,
+            SYNTH_DEPTH_MAX),
         .is_nested = option_flag(arguments, "nested"),
         .pipe_mode = option_flag(arguments, "pipe"),
         .publishes_jit_maps = true,
@@ -48,6 +51,8 @@ const struct command synth_command = {
             {"maps", 0, "N", "maps of the parent (default: by shape)"},
             {"samples", 0, "N", "samples (default: by shape)"},
             {"seed", 0, "N", "the same seed gives the same bytes (default: 1)"},
+            {"callchains", 0, NULL, "give the samples call chains, as perf record -g does"},
+            {"depth", 0, "N", "the same, with up to N user frames (default: 12)"},
             {"nested", 0, NULL, "make one chain of forks, in which each child forks the next"},
             {"pipe", 0, NULL, "write perf's pipe format, as -o - does"},
             {0},

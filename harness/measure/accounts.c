@@ -161,7 +161,9 @@ static void sort_rss(struct accounts *accounts, const struct member *member, uin
         return;
     struct rss_parts parts = rss_parts_read(member->spokesman, account->live_bytes);
     accounts->sorted_rss_bytes = member->resident_bytes;
-    if (rss_parts_sum(&parts) > rss_parts_sum(&accounts->use->parts))
+    /* RSS often stays at its peak while a program frees everything, which would hide the heap. */
+    uint64_t sum = rss_parts_sum(&parts), best = rss_parts_sum(&accounts->use->parts);
+    if (sum > best + (parts.heap < accounts->use->parts.heap ? best / 30 : 0))
         accounts->use->parts = parts;
 }
 

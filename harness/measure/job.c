@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "measure/launch.h"
+#include "measure/plugin.h"
 #include "measure/preload.h"
 #include "measure/resources.h"
 #include "measure/worker.h"
@@ -17,9 +18,11 @@ enum word {
     WORD_SYMFS,
     WORD_KALLSYMS,
     WORD_NO_SYMBOLS,
+    WORD_PLUGIN,
     WORD_STRATEGY,
     WORD_ALLOCATOR,
     WORD_METHOD,
+    WORD_TIMES_CALLS,
     WORD_PEAK_BYTES,
     WORD_DUMP,
     WORD_DUMP_PREFIX,
@@ -35,6 +38,8 @@ static void describe(struct words *argv, const struct job *job, int outcome_fd)
         [WORD_SYMFS] = job->input->symfs.text,
         [WORD_KALLSYMS] = job->input->kallsyms.text,
         [WORD_NO_SYMBOLS] = job->input->no_symbols ? "no-symbols" : NULL,
+        [WORD_PLUGIN] = job->strategy->plugin,
+        [WORD_TIMES_CALLS] = job->times_calls ? "times-calls" : NULL,
         [WORD_STRATEGY] = job->strategy->name,
         [WORD_ALLOCATOR] = allocator_locator(job->allocator),
         [WORD_METHOD] = job->method ? job->method->name : NULL,
@@ -85,9 +90,11 @@ bool job_serve(const char *const *words)
     struct trace_input input = {path_of("%s", words[WORD_TRACE]), path_of("%s", words[WORD_SYMFS]),
                                 path_of("%s", words[WORD_KALLSYMS]),
                                 .no_symbols = *words[WORD_NO_SYMBOLS]};
+    bool has_storage = !*words[WORD_PLUGIN] || plugin_load(words[WORD_PLUGIN], &outcome.error);
     struct job job = {
         .input = &input,
-        .strategy = strategy_choose(words[WORD_STRATEGY], &outcome.error),
+        .strategy = has_storage ? strategy_choose(words[WORD_STRATEGY], &outcome.error) : NULL,
+        .times_calls = *words[WORD_TIMES_CALLS],
         .allocator = allocator_locate(words[WORD_ALLOCATOR]),
         .method = registry_find(&buildid_methods, words[WORD_METHOD]),
         .peak_bytes = strtoull(words[WORD_PEAK_BYTES], NULL, 10),

@@ -9,6 +9,7 @@
 #include "analysis/buildids.h"
 #include "analysis/input.h"
 #include "base/timeline.h"
+#include "measure/costs.h"
 
 #define WORKER_COMMAND "--worker"
 
@@ -17,6 +18,7 @@ struct job {
     const struct strategy *strategy;
     const struct allocator *allocator;
     const struct buildid_method *method; /* lists build-ids instead of replaying; or NULL */
+    bool times_calls;                    /* instead, and then the outcome has only `costs` */
     /* From an earlier execution, or 0. When the heap gets there, the allocator is asked and
      * profiled. */
     uint64_t peak_bytes;
@@ -38,6 +40,7 @@ struct outcome {
 
     uint64_t attribution; /* a hash of every sample's thread, comm, DSO and offset */
     uint64_t located_samples, symbolized_samples;
+    struct costs costs;
     struct mismatches mismatches;
     uint64_t files, file_bytes; /* listed for their build-ids */
 };

@@ -51,9 +51,17 @@ bool library_heap_start(const struct allocator *allocator, struct error *error)
     const struct real_allocator *real = real_allocator();
     if (!allocator_prove(allocator, real->malloc, real->free, error))
         return false;
-    heap_backend = (struct heap_backend){real->realloc, real->calloc, real->free};
+    library_heap_count();
+    return true;
+}
+
+void library_heap_count(void)
+{
+    const struct real_allocator *real = real_allocator ? real_allocator() : NULL;
+    if (real)
+        heap_backend = (struct heap_backend){real->realloc, real->calloc, real->free};
     heap_restart();
-    return has_started = is_counting = true;
+    has_started = is_counting = true;
 }
 
 void library_heap_pause(bool paused)

@@ -6,6 +6,9 @@
 /* Proves the allocator, then starts the count from zero. */
 bool library_heap_start(const struct allocator *allocator, struct error *error);
 
+/* Only starts the count from zero, under whatever allocator there is. */
+void library_heap_count(void);
+
 /* While paused, new library blocks go uncounted. */
 void library_heap_pause(bool paused);
 

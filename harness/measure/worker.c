@@ -129,5 +129,8 @@ void worker_measure(const struct job *given, struct outcome *to_fill)
 {
     job = given;
     outcome = to_fill;
-    measure(&outcome->error);
+    if (job->times_calls)
+        costs_measure(job->input->path.text, job->strategy, &outcome->costs, &outcome->error);
+    else
+        measure(&outcome->error);
 }

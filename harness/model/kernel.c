@@ -2,24 +2,24 @@
 
 #include "base/text.h"
 
-static const struct storage *const storage = &copied_storage;
+static const struct mapbench_storage *const storage = &copied_storage;
 
 void kernel_free(struct kernel *kernel)
 {
-    storage->clear(&kernel->extras);
+    storage->clear(NULL, &kernel->extras);
 }
 
-static struct mapping mapping_of(uint64_t start, uint64_t length, struct dso *dso)
+static struct mapbench_mapping mapping_of(uint64_t start, uint64_t length, struct dso *dso)
 {
-    return (struct mapping){start, add_saturating(start, length), .dso = dso,
-                            .uses_addresses = true};
+    return (struct mapbench_mapping){start, add_saturating(start, length), .dso = dso,
+                                     .uses_addresses = true};
 }
 
-static void add_extra(struct kernel *kernel, struct mapping mapping)
+static void add_extra(struct kernel *kernel, struct mapbench_mapping mapping)
 {
-    struct space_stats unused = {0};
+    uint64_t unused[MAPBENCH_COUNTERS] = {0};
     if (mapping.end > mapping.start)
-        storage->map(&kernel->extras, &mapping, &unused);
+        storage->map(unused, &kernel->extras, &mapping);
 }
 
 void kernel_map(struct kernel *kernel, const struct mmap_event *mmap, struct dso *dso)
@@ -38,19 +38,19 @@ void kernel_map(struct kernel *kernel, const struct mmap_event *mmap, struct dso
 
 void kernel_ksymbol(struct kernel *kernel, const struct ksymbol_event *ksymbol, struct dsos *dsos)
 {
-    const struct mapping *found = kernel_find(kernel, ksymbol->start);
+    const struct mapbench_mapping *found = kernel_find(kernel, ksymbol->start);
     if (!ksymbol->removed && !found) {
         add_extra(kernel, mapping_of(ksymbol->start, ksymbol->length,
                                      dsos_for_ksymbol(dsos, ksymbol->name)));
-    } else if (ksymbol->removed && found && found->dso->kind == DSO_KSYMBOL) {
+    } else if (ksymbol->removed && found && ((const struct dso *)found->dso)->kind == DSO_KSYMBOL) {
         /* A storage has no unmap, because user space has none; a map without a DSO is a hole. */
         add_extra(kernel, mapping_of(found->start, found->end - found->start, NULL));
     }
 }
 
-const struct mapping *kernel_find(const struct kernel *kernel, uint64_t address)
+const struct mapbench_mapping *kernel_find(const struct kernel *kernel, uint64_t address)
 {
-    const struct mapping *extra = storage->next(&kernel->extras, address);
+    const struct mapbench_mapping *extra = storage->next(NULL, &kernel->extras, address);
     if (extra && extra->start <= address && extra->dso)
         return extra;
     return address >= kernel->image.start && address < kernel->image.end ? &kernel->image : NULL;

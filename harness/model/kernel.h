@@ -7,8 +7,8 @@
 /* All zero is empty. Every mapping here resolves by address, as kallsyms does. */
 struct kernel {
     /* Old recordings give the kernel a range that covers the modules, so it lies behind them. */
-    struct mapping image;
-    struct space extras; /* modules and ksymbols */
+    struct mapbench_mapping image;
+    struct mapbench_space extras; /* modules and ksymbols */
     /* Where the recording saw a symbol of the kernel's; kallsyms may be from another boot. */
     char reference_name[64];
     uint64_t reference_address;
@@ -19,4 +19,4 @@ void kernel_map(struct kernel *kernel, const struct mmap_event *mmap, struct dso
 void kernel_ksymbol(struct kernel *kernel, const struct ksymbol_event *ksymbol, struct dsos *dsos);
 
 /* NULL if nothing is there. */
-const struct mapping *kernel_find(const struct kernel *kernel, uint64_t address);
+const struct mapbench_mapping *kernel_find(const struct kernel *kernel, uint64_t address);

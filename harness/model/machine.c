@@ -26,7 +26,7 @@ static struct thread *apply_mmap(struct machine *machine, const struct event *ev
 
     struct thread *thread = threads_get(&machine->threads, event->pid, event->tid);
     struct dso *dso = dsos_for_mmap(&machine->dsos, event->mode, mmap, thread->pid);
-    struct mapping mapping = {
+    struct mapbench_mapping mapping = {
         .start = mmap->start,
         .end = mmap->start + mmap->length,
         .pgoff = dso->kind == DSO_VDSO ? 0 : mmap->pgoff,

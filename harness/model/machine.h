@@ -12,9 +12,9 @@ struct machine {
 };
 
 struct location {
-    const struct mapping *mapping; /* lasts until the next event */
-    struct dso *dso;               /* NULL, like `mapping`, if nothing is mapped there */
-    uint64_t offset;               /* what symbols are found by: a file offset, or the address */
+    const struct mapbench_mapping *mapping; /* lasts until the next event */
+    struct dso *dso;                        /* NULL, like `mapping`, if nothing is mapped there */
+    uint64_t offset; /* what symbols are found by: a file offset, or the address */
 };
 
 /* The plan matters only to a strategy that reclaims. */
@@ -28,21 +28,21 @@ void machine_free(struct machine *machine);
  */
 struct thread *machine_apply(struct machine *machine, const struct event *event);
 
-static inline bool mapping_covers(const struct mapping *mapping, uint64_t address)
+static inline bool mapping_covers(const struct mapbench_mapping *mapping, uint64_t address)
 {
     return mapping && address - mapping->start < mapping->end - mapping->start;
 }
 
-static inline const struct mapping *machine_find_in(const struct machine *machine,
-                                                    struct process *process, uint64_t address)
+static inline const struct mapbench_mapping *
+machine_find_in(const struct machine *machine, struct process *process, uint64_t address)
 {
-    const struct mapping **hits = process->last_hits;
+    const struct mapbench_mapping **hits = process->last_hits;
     if (mapping_covers(hits[0], address))
         return hits[0];
-    const struct mapping *mapping =
-        mapping_covers(hits[1], address)
-            ? hits[1]
-            : machine->threads.strategy->storage->next(&process->space, address);
+    const struct mapbench_mapping *mapping =
+        mapping_covers(hits[1], address) ? hits[1]
+                                         : machine->threads.strategy->storage->next(
+                                               machine->threads.instance, &process->space, address);
     if (!mapping_covers(mapping, address))
         return NULL;
     hits[1] = hits[0];
@@ -54,7 +54,7 @@ static inline struct location machine_locate(const struct machine *machine,
                                              const struct thread *thread, enum cpumode mode,
                                              uint64_t address)
 {
-    const struct mapping *mapping = NULL;
+    const struct mapbench_mapping *mapping = NULL;
     if (mode == CPUMODE_USER)
         mapping = machine_find_in(machine, thread->process, address);
     else if (mode == CPUMODE_KERNEL)

@@ -1,5 +1,7 @@
 #include "model/threads.h"
 
+#include "spaces/observed.h"
+
 #include <inttypes.h>
 
 struct thread_entry {
@@ -29,7 +31,7 @@ static void leave_process(struct threads *threads, struct process *process)
 {
     if (!process || --process->threads)
         return;
-    threads->strategy->storage->clear(&process->space);
+    threads->strategy->storage->clear(threads->instance, &process->space);
     heap_free(HEAP_MAPS, process, sizeof *process);
 }
 
@@ -96,6 +98,7 @@ void threads_init(struct threads *threads, const struct strategy *strategy)
         .by_tid = TABLE_OF(HEAP_THREADS, struct thread_entry, thread),
         .comms = comms_new(),
     };
+    threads->instance = storage_open(strategy->storage, threads->counts.all);
     threads_rename(threads, threads_get(threads, 0, 0), &(struct comm_event){.name = "swapper"});
 }
 
@@ -105,6 +108,7 @@ void threads_free(struct threads *threads)
         struct thread_entry *last = table_at(&threads->by_tid, threads->by_tid.count - 1);
         threads_remove(threads, last->thread);
     }
+    storage_close(threads->strategy->storage, threads->instance);
     table_free(&threads->by_tid);
     comms_free(&threads->comms);
 }
@@ -114,24 +118,26 @@ static void forget_hits(struct process *process)
     process->last_hits[0] = process->last_hits[1] = NULL;
 }
 
-void threads_map(struct threads *threads, struct process *process, struct mapping mapping)
+void threads_map(struct threads *threads, struct process *process, struct mapbench_mapping mapping)
 {
     mapping.origin = process->id;
     forget_hits(process);
-    threads->strategy->storage->map(&process->space, &mapping, &threads->stats);
+    threads->strategy->storage->map(threads->instance, &process->space, &mapping);
 }
 
 static void inherit_maps(struct threads *threads, struct process *child, struct process *parent)
 {
-    const struct storage *storage = threads->strategy->storage;
-    threads->inherited_maps += storage->count(&parent->space);
+    const struct mapbench_storage *storage = threads->strategy->storage;
+    threads->inherited_maps += storage->count(threads->instance, &parent->space);
     if (child->threads == 1) {
-        storage->inherit(&child->space, &parent->space, &threads->stats);
+        forget_hits(parent);
+        storage->inherit(threads->instance, &child->space, &parent->space);
         return;
     }
     /* Only a confused trace forks a thread into another, existing process. */
-    const struct mapping *mapping;
-    for (uint64_t at = 0; (mapping = storage->next(&parent->space, at)); at = mapping->end)
+    const struct mapbench_mapping *mapping;
+    for (uint64_t at = 0; (mapping = storage->next(threads->instance, &parent->space, at));
+         at = mapping->end)
         threads_map(threads, child, *mapping);
 }
 
@@ -162,6 +168,15 @@ struct thread *threads_fork(struct threads *threads, const struct event *event)
     return child;
 }
 
+static void drop_maps(struct threads *threads, struct process *process)
+{
+    struct storage_counts *counts = &threads->counts, before = *counts;
+    forget_hits(process);
+    threads->strategy->storage->clear(threads->instance, &process->space);
+    for (size_t i = 0; i < MAPBENCH_COUNTERS; i++)
+        counts->at_exec[i] += counts->all[i] - before.all[i];
+}
+
 void threads_rename(struct threads *threads, struct thread *thread, const struct comm_event *comm)
 {
     struct comm *before = thread->comm;
@@ -171,11 +186,8 @@ void threads_rename(struct threads *threads, struct thread *thread, const struct
         return;
     /* When another thread execs, the leader exits and its tid lives on. */
     thread->exited = thread->overdue = false;
-    if (threads->strategy->drops_maps_at_exec) {
-        forget_hits(thread->process);
-        threads->stats.tables_spared_by_exec +=
-            threads->strategy->storage->clear(&thread->process->space);
-    }
+    if (threads->strategy->drops_maps_at_exec)
+        drop_maps(threads, thread->process);
 }
 
 const char *thread_name(const struct thread *thread, struct short_text *placeholder)

@@ -8,9 +8,9 @@
 
 /* What the threads of one process have in common. */
 struct process {
-    struct space space;
-    const struct mapping *last_hits[2]; /* most samples fall in the program or in libc */
-    uint32_t id;                        /* never reused; not 0 */
+    struct mapbench_space space;
+    const struct mapbench_mapping *last_hits[2]; /* most samples fall in the program or in libc */
+    uint32_t id;                                 /* never reused; not 0 */
     uint32_t threads;
 };
 
@@ -27,6 +27,12 @@ enum {
     RECENT_THREADS = 64
 };
 
+/* The storage's counters, and how much of each came from dropping maps at an exec. Plain data. */
+struct storage_counts {
+    uint64_t all[MAPBENCH_COUNTERS], at_exec[MAPBENCH_COUNTERS];
+};
+
+/* It must not move once it is in use. */
 struct threads {
     const struct strategy *strategy;
     struct table by_tid;
@@ -34,7 +40,8 @@ struct threads {
     struct comms comms;
     uint32_t serials, process_ids;
     uint64_t inherited_maps;
-    struct space_stats stats;
+    void *instance; /* of the storage */
+    struct storage_counts counts;
     bool saw_other_pid; /* a tid came with two pids, so it mattered which came first */
 };
 
@@ -53,7 +60,7 @@ void threads_remove(struct threads *threads, struct thread *thread);
 struct thread *threads_fork(struct threads *threads, const struct event *event);
 
 void threads_rename(struct threads *threads, struct thread *thread, const struct comm_event *comm);
-void threads_map(struct threads *threads, struct process *process, struct mapping mapping);
+void threads_map(struct threads *threads, struct process *process, struct mapbench_mapping mapping);
 
 /* The comm or, written to `placeholder`, the ":TID" that perf shows for an unnamed thread. */
 const char *thread_name(const struct thread *thread, struct short_text *placeholder);

@@ -175,6 +175,7 @@ static json_t *result_as_json(const struct result *result, const char *folder)
     put_figures(object, result);
     PUT_TEXT(workload);
     PUT_TEXT(strategy);
+    PUT_TEXT(summary);
     PUT_TEXT(allocator);
     PUT_TEXT(method);
     PUT_TEXT(label);
@@ -204,6 +205,7 @@ static json_t *result_as_json(const struct result *result, const char *folder)
                                       (json_int_t)result->sweep.maps));
     put_unless_empty(object, "missing", dictionary_as_json(&result->missing));
     put_unless_empty(object, "settings", dictionary_as_json(&result->settings));
+    put_unless_empty(object, "counters", ranking_as_json(&result->counters));
     put_curve(curves, "heap", &result->heap_curve);
     put_curve(curves, "rss", &result->rss_curve);
     put_unless_empty(object, "timelines", curves);

@@ -71,6 +71,10 @@ enum reducer {
     X(cpu_seconds, SECONDS, MEDIAN, true)                 \
     X(probed_wall_seconds, SECONDS, MEDIAN, true)         \
     X(probed_cpu_seconds, SECONDS, MEDIAN, true)          \
+    X(fork_seconds, SECONDS, NONE, true)                  \
+    X(mmap_seconds, SECONDS, NONE, true)                  \
+    X(lookup_seconds, SECONDS, NONE, true)                \
+    X(predicted_saving_bytes, BYTES, NONE, false)         \
     X(predicted_heap_bytes, BYTES, NONE, false)           \
     X(predicted_heap_6_1_bytes, BYTES, NONE, false)       \
     X(predicted_heap_6_12_bytes, BYTES, NONE, false)      \

@@ -26,6 +26,7 @@ static void result_free(struct result *result)
         array_free(HEAP_ANALYSIS, &profile->unnamed.entries);
     }
     array_free(HEAP_ANALYSIS, &result->profiles);
+    array_free(HEAP_ANALYSIS, &result->counters.rows);
     array_free(HEAP_ANALYSIS, &result->missing.entries);
     array_free(HEAP_ANALYSIS, &result->settings.entries);
     words_free(&result->kept);

@@ -81,7 +81,7 @@ struct curve {
 /* Texts are NULL or last as long as the result: see result_keep. */
 struct result {
     const char *name, *kind;
-    const char *workload, *strategy, *allocator, *method, *label;
+    const char *workload, *strategy, *summary, *allocator, *method, *label;
     const char *command, *repeat, *reference, *commit, *subject;
     const char *attribution, *first_difference, *predicted_for, *largest_cost;
     const char *unfinished; /* why the figures may be too low */
@@ -95,6 +95,7 @@ struct result {
     struct figure figures[METRIC_END];
     struct dictionary missing;  /* by metric: why it is absent */
     struct dictionary settings; /* that were in force */
+    struct ranking counters;    /* a plug-in's, in its own order */
     struct curve heap_curve, rss_curve;
     struct listed_rows listings[LISTINGS];
     ARRAY(struct profile) profiles;

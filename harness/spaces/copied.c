@@ -1,33 +1,33 @@
 /* As perf does it: a fork copies every map. */
 #include "spaces/perf_map.h"
 
-static void copied_inherit(struct space *child, struct space *parent, struct space_stats *stats)
+static void copied_inherit(void *counters, struct mapbench_space *child,
+                           struct mapbench_space *parent)
 {
-    child->maps = tree_copy(&perf_map_type, parent->maps, stats);
+    child->maps = tree_copy(&perf_map_type, parent->maps, counters);
 }
 
-static void copied_map(struct space *space, const struct mapping *mapping,
-                       struct space_stats *stats)
+static void copied_map(void *counters, struct mapbench_space *space,
+                       const struct mapbench_mapping *mapping)
 {
-    space->maps = tree_map(&perf_map_type, space->maps, mapping, stats);
+    space->maps = tree_map(&perf_map_type, space->maps, mapping, counters);
 }
 
-static const struct mapping *copied_next(const struct space *space, uint64_t address)
+static const struct mapbench_mapping *
+copied_next(void *counters, const struct mapbench_space *space, uint64_t address)
 {
+    (void)counters;
     return tree_next(&perf_map_type, space->maps, address);
 }
 
-static bool copied_clear(struct space *space)
+static void copied_clear(void *counters, struct mapbench_space *space)
 {
+    (void)counters;
     tree_release(&perf_map_type, space->maps);
     space->maps = NULL;
-    return false;
 }
 
-const struct storage copied_storage = {
-    .inherit = copied_inherit,
-    .map = copied_map,
-    .next = copied_next,
-    .count = tree_space_count,
-    .clear = copied_clear,
+const struct mapbench_storage copied_storage = {
+    BUILT_IN_STORAGE("copied"), .inherit = copied_inherit, .map = copied_map,
+    .next = copied_next,        .count = tree_space_count, .clear = copied_clear,
 };

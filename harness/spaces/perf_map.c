@@ -9,12 +9,12 @@ struct perf_map {
 
 _Static_assert(sizeof(void *) != 8 || sizeof(struct perf_map) == 96, "perf 6.1's map has 96 bytes");
 
-static const struct mapping *map_mapping(const struct node *node)
+static const struct mapbench_mapping *map_mapping(const struct node *node)
 {
     return &((const struct perf_map *)node)->fields.mapping;
 }
 
-static struct node *map_new(const struct mapping *mapping)
+static struct node *map_new(const struct mapbench_mapping *mapping)
 {
     struct perf_map *map = heap_new(HEAP_MAPS, struct perf_map);
     map->fields.mapping = *mapping;
@@ -26,9 +26,10 @@ static struct node *map_clone(const struct node *node)
     return memcpy(heap_alloc(HEAP_MAPS, sizeof(struct perf_map)), node, sizeof(struct perf_map));
 }
 
-static void map_rewrite(struct node *node, const struct mapping *mapping, struct space_stats *stats)
+static void map_rewrite(struct node *node, const struct mapbench_mapping *mapping,
+                        uint64_t *counters)
 {
-    (void)stats;
+    (void)counters;
     ((struct perf_map *)node)->fields.mapping = *mapping;
 }
 

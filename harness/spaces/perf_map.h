@@ -4,7 +4,7 @@
 #include "spaces/tree.h"
 
 struct perf_map_fields {
-    struct mapping mapping;
+    struct mapbench_mapping mapping;
     /* perf's relocation and its two address translators; attribution here needs none of them. */
     uint64_t reloc;
     void (*map_ip)(void);

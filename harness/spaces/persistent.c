@@ -4,15 +4,15 @@
 
 struct lean_map {
     struct node node;
-    struct mapping mapping;
+    struct mapbench_mapping mapping;
 };
 
-static const struct mapping *lean_map_mapping(const struct node *node)
+static const struct mapbench_mapping *lean_map_mapping(const struct node *node)
 {
     return &((const struct lean_map *)node)->mapping;
 }
 
-static struct node *lean_map_new(const struct mapping *mapping)
+static struct node *lean_map_new(const struct mapbench_mapping *mapping)
 {
     struct lean_map *map = heap_alloc(HEAP_MAPS, sizeof *map);
     map->mapping = *mapping;
@@ -24,10 +24,10 @@ static struct node *lean_map_clone(const struct node *node)
     return memcpy(heap_alloc(HEAP_MAPS, sizeof(struct lean_map)), node, sizeof(struct lean_map));
 }
 
-static void lean_map_rewrite(struct node *node, const struct mapping *mapping,
-                             struct space_stats *stats)
+static void lean_map_rewrite(struct node *node, const struct mapbench_mapping *mapping,
+                             uint64_t *counters)
 {
-    (void)stats;
+    (void)counters;
     ((struct lean_map *)node)->mapping = *mapping;
 }
 
@@ -44,36 +44,36 @@ static const struct node_type lean_map_type = {
     .destroy = lean_map_free,
 };
 
-static void persistent_inherit(struct space *child, struct space *parent, struct space_stats *stats)
+static void persistent_inherit(void *counters, struct mapbench_space *child,
+                               struct mapbench_space *parent)
 {
-    (void)stats;
+    (void)counters;
     struct node *root = child->maps = parent->maps;
     if (root)
         root->refs++;
 }
 
-static void persistent_map(struct space *space, const struct mapping *mapping,
-                           struct space_stats *stats)
+static void persistent_map(void *counters, struct mapbench_space *space,
+                           const struct mapbench_mapping *mapping)
 {
-    space->maps = tree_map(&lean_map_type, space->maps, mapping, stats);
+    space->maps = tree_map(&lean_map_type, space->maps, mapping, counters);
 }
 
-static const struct mapping *persistent_next(const struct space *space, uint64_t address)
+static const struct mapbench_mapping *
+persistent_next(void *counters, const struct mapbench_space *space, uint64_t address)
 {
+    (void)counters;
     return tree_next(&lean_map_type, space->maps, address);
 }
 
-static bool persistent_clear(struct space *space)
+static void persistent_clear(void *counters, struct mapbench_space *space)
 {
+    (void)counters;
     tree_release(&lean_map_type, space->maps);
     space->maps = NULL;
-    return false;
 }
 
-const struct storage persistent_storage = {
-    .inherit = persistent_inherit,
-    .map = persistent_map,
-    .next = persistent_next,
-    .count = tree_space_count,
-    .clear = persistent_clear,
+const struct mapbench_storage persistent_storage = {
+    BUILT_IN_STORAGE("persistent"), .inherit = persistent_inherit, .map = persistent_map,
+    .next = persistent_next,        .count = tree_space_count,     .clear = persistent_clear,
 };

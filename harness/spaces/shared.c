@@ -12,7 +12,7 @@ struct map_node {
     struct map_shared *shared;
 };
 
-static struct map_shared *map_shared_new(const struct mapping *mapping)
+static struct map_shared *map_shared_new(const struct mapbench_mapping *mapping)
 {
     struct map_shared *shared = heap_new(HEAP_MAPS, struct map_shared);
     shared->fields.mapping = *mapping;
@@ -20,12 +20,12 @@ static struct map_shared *map_shared_new(const struct mapping *mapping)
     return shared;
 }
 
-static const struct mapping *map_node_mapping(const struct node *node)
+static const struct mapbench_mapping *map_node_mapping(const struct node *node)
 {
     return &((const struct map_node *)node)->shared->fields.mapping;
 }
 
-static struct node *map_node_new(const struct mapping *mapping)
+static struct node *map_node_new(const struct mapbench_mapping *mapping)
 {
     struct map_node *map = heap_new(HEAP_MAPS, struct map_node);
     map->shared = map_shared_new(mapping);
@@ -40,8 +40,8 @@ static struct node *map_node_clone(const struct node *node)
     return &map->node;
 }
 
-static void map_node_rewrite(struct node *node, const struct mapping *mapping,
-                             struct space_stats *stats)
+static void map_node_rewrite(struct node *node, const struct mapbench_mapping *mapping,
+                             uint64_t *counters)
 {
     struct map_node *map = (struct map_node *)node;
     if (map->shared->refs == 1) {
@@ -50,7 +50,7 @@ static void map_node_rewrite(struct node *node, const struct mapping *mapping,
     }
     map->shared->refs--;
     map->shared = map_shared_new(mapping);
-    stats->cow_copies++;
+    counters[COW_COPIES]++;
 }
 
 static void map_node_free(struct node *node)
@@ -69,33 +69,33 @@ static const struct node_type map_node_type = {
     .destroy = map_node_free,
 };
 
-static void shared_inherit(struct space *child, struct space *parent, struct space_stats *stats)
+static void shared_inherit(void *counters, struct mapbench_space *child,
+                           struct mapbench_space *parent)
 {
-    child->maps = tree_copy(&map_node_type, parent->maps, stats);
+    child->maps = tree_copy(&map_node_type, parent->maps, counters);
 }
 
-static void shared_map(struct space *space, const struct mapping *mapping,
-                       struct space_stats *stats)
+static void shared_map(void *counters, struct mapbench_space *space,
+                       const struct mapbench_mapping *mapping)
 {
-    space->maps = tree_map(&map_node_type, space->maps, mapping, stats);
+    space->maps = tree_map(&map_node_type, space->maps, mapping, counters);
 }
 
-static const struct mapping *shared_next(const struct space *space, uint64_t address)
+static const struct mapbench_mapping *
+shared_next(void *counters, const struct mapbench_space *space, uint64_t address)
 {
+    (void)counters;
     return tree_next(&map_node_type, space->maps, address);
 }
 
-static bool shared_clear(struct space *space)
+static void shared_clear(void *counters, struct mapbench_space *space)
 {
+    (void)counters;
     tree_release(&map_node_type, space->maps);
     space->maps = NULL;
-    return false;
 }
 
-const struct storage shared_storage = {
-    .inherit = shared_inherit,
-    .map = shared_map,
-    .next = shared_next,
-    .count = tree_space_count,
-    .clear = shared_clear,
+const struct mapbench_storage shared_storage = {
+    BUILT_IN_STORAGE("shared"), .inherit = shared_inherit, .map = shared_map,
+    .next = shared_next,        .count = tree_space_count, .clear = shared_clear,
 };

@@ -16,7 +16,7 @@ struct path {
 
 struct edit {
     const struct node_type *type;
-    struct space_stats *stats;
+    uint64_t *counters;
 };
 
 struct halves {
@@ -52,7 +52,7 @@ static struct node *duplicate(const struct edit *edit, const struct node *node)
 {
     struct node *copy = edit->type->duplicate(node);
     copy->refs = 1;
-    edit->stats->maps_copied++;
+    edit->counters[MAPS_COPIED]++;
     return copy;
 }
 
@@ -146,7 +146,7 @@ static struct halves split(const struct edit *edit, struct node *root, uint64_t 
     return halves;
 }
 
-static struct node *create(const struct edit *edit, const struct mapping *mapping)
+static struct node *create(const struct edit *edit, const struct mapbench_mapping *mapping)
 {
     struct node *node = edit->type->create(mapping);
     node->refs = 1;
@@ -168,13 +168,13 @@ static struct node *insert(const struct edit *edit, struct node *root, struct no
 }
 
 /* Shrinks a mapping to `part` of itself. */
-static void trim(const struct edit *edit, struct node **link, const struct mapping *part)
+static void trim(const struct edit *edit, struct node **link, const struct mapbench_mapping *part)
 {
     while (*link) {
         struct node *node = *link = own(edit, *link);
-        const struct mapping *mapping = edit->type->mapping(node);
+        const struct mapbench_mapping *mapping = edit->type->mapping(node);
         if (part->start >= mapping->start && part->start < mapping->end) {
-            edit->type->rewrite(node, part, edit->stats);
+            edit->type->rewrite(node, part, edit->counters);
             return;
         }
         link = part->start < mapping->start ? &node->left : &node->right;
@@ -187,18 +187,18 @@ static void trim(const struct edit *edit, struct node **link, const struct mappi
  *     after    |head-|=========================|--tail--|      head and tail may be one map
  */
 struct node *tree_map(const struct node_type *type, struct node *root,
-                      const struct mapping *mapping, struct space_stats *stats)
+                      const struct mapbench_mapping *mapping, uint64_t *counters)
 {
-    const struct edit *edit = &(struct edit){type, stats};
-    const struct mapping *first = tree_next(type, root, mapping->start);
+    const struct edit *edit = &(struct edit){type, counters};
+    const struct mapbench_mapping *first = tree_next(type, root, mapping->start);
     if (!first || first->start >= mapping->end)
         return insert(edit, root, create(edit, mapping));
 
-    const struct mapping *last = tree_next(type, root, mapping->end);
+    const struct mapbench_mapping *last = tree_next(type, root, mapping->end);
     bool has_head = first->start < mapping->start;
     bool has_tail = last && last->start < mapping->end;
     bool one_map = has_head && first == last;
-    struct mapping head = *first, tail = has_tail ? *last : *first;
+    struct mapbench_mapping head = *first, tail = has_tail ? *last : *first;
     head.end = mapping->start;
     tail.pgoff += mapping->end - tail.start;
     tail.start = mapping->end;
@@ -215,14 +215,13 @@ struct node *tree_map(const struct node_type *type, struct node *root,
     return join(edit, low.below, create(edit, mapping), high.rest);
 }
 
-struct node *tree_copy(const struct node_type *type, const struct node *root,
-                       struct space_stats *stats)
+struct node *tree_copy(const struct node_type *type, const struct node *root, uint64_t *counters)
 {
     /* A fresh copy still points to the original's children, which then get their turn. */
     struct node *copy = (struct node *)root, **pending[DEPTH_MAX + 1] = {&copy};
     for (size_t count = root != NULL; count;) {
         struct node **link = pending[--count], *original = *link;
-        struct node *node = *link = duplicate(&(struct edit){type, stats}, original);
+        struct node *node = *link = duplicate(&(struct edit){type, counters}, original);
         node->left = original->left;
         node->right = original->right;
         node->count = original->count;
@@ -243,7 +242,8 @@ void tree_release(const struct node_type *type, struct node *root)
     type->destroy(root);
 }
 
-size_t tree_space_count(const struct space *space)
+size_t tree_space_count(void *instance, const struct mapbench_space *space)
 {
+    (void)instance;
     return tree_count(space->maps);
 }

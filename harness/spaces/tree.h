@@ -15,20 +15,19 @@ struct node {
 
 /* How a storage wraps a node around a mapping. The tree fills in `struct node` itself. */
 struct node_type {
-    const struct mapping *(*mapping)(const struct node *node);
-    struct node *(*create)(const struct mapping *mapping);
+    const struct mapbench_mapping *(*mapping)(const struct node *node);
+    struct node *(*create)(const struct mapbench_mapping *mapping);
     struct node *(*duplicate)(const struct node *node);
-    void (*rewrite)(struct node *node, const struct mapping *mapping, struct space_stats *stats);
+    void (*rewrite)(struct node *node, const struct mapbench_mapping *mapping, uint64_t *counters);
     void (*destroy)(struct node *node);
 };
 
 /* Takes `root` and returns the new one, in O(log n) plus the nodes that it frees. */
 struct node *tree_map(const struct node_type *type, struct node *root,
-                      const struct mapping *mapping, struct space_stats *stats);
+                      const struct mapbench_mapping *mapping, uint64_t *counters);
 
 /* Duplicates every node. */
-struct node *tree_copy(const struct node_type *type, const struct node *root,
-                       struct space_stats *stats);
+struct node *tree_copy(const struct node_type *type, const struct node *root, uint64_t *counters);
 
 void tree_release(const struct node_type *type, struct node *root);
 
@@ -38,12 +37,12 @@ static inline size_t tree_count(const struct node *root)
 }
 
 /* Inline, so that a storage's own accessor is called directly on the path of every sample. */
-static inline const struct mapping *tree_next(const struct node_type *type, const struct node *node,
-                                              uint64_t address)
+static inline const struct mapbench_mapping *tree_next(const struct node_type *type,
+                                                       const struct node *node, uint64_t address)
 {
-    const struct mapping *lowest = NULL;
+    const struct mapbench_mapping *lowest = NULL;
     while (node) {
-        const struct mapping *mapping = type->mapping(node);
+        const struct mapbench_mapping *mapping = type->mapping(node);
         if (mapping->end <= address) {
             node = node->right;
             continue;
@@ -55,4 +54,4 @@ static inline const struct mapping *tree_next(const struct node_type *type, cons
 }
 
 /* `count` for a storage whose space points straight at the root. */
-size_t tree_space_count(const struct space *space);
+size_t tree_space_count(void *instance, const struct mapbench_space *space);

@@ -3,6 +3,7 @@
 #include "base/notice.h"
 #include "base/output.h"
 #include "measure/resources.h"
+#include "study/verify.h"
 #include "trace/unpack.h"
 
 enum {
@@ -85,6 +86,16 @@ struct choices bench_strategies(const struct choices *asked)
             choices_add(&chosen, strategy);
     }
     return chosen;
+}
+
+bool bench_verify(const struct bench *bench, struct error *error)
+{
+    choices_for_each(struct strategy, strategy, &bench->strategies) {
+        progress("verifying %s", strategy->name);
+        if (!verify_before_measuring(strategy, error))
+            return false;
+    }
+    return true;
 }
 
 bool bench_workloads(const struct bench *bench, const struct choices *chosen, struct error *error)

@@ -26,6 +26,9 @@ void workloads_register(void);
 /* The asked-for strategies with their references, in the order of the registry. */
 struct choices bench_strategies(const struct choices *asked);
 
+/* Each strategy must pass `verify`. */
+bool bench_verify(const struct bench *bench, struct error *error);
+
 bool bench_workloads(const struct bench *bench, const struct choices *workloads,
                      struct error *error);
 bool bench_traces(const struct bench *bench, const char *const *traces, size_t count,

@@ -104,6 +104,24 @@ static bool compare_attribution(const struct matrix *matrix, const struct matrix
     return true;
 }
 
+static bool time_calls(const struct matrix *matrix, const struct matrix_row *row,
+                       struct error *error)
+{
+    static const enum metric metrics[] = {[OPERATION_FORK] = METRIC_fork_seconds,
+                                          [OPERATION_MMAP] = METRIC_mmap_seconds,
+                                          [OPERATION_LOOKUP] = METRIC_lookup_seconds};
+    struct job job = job_at(matrix, row, 0);
+    struct outcome outcome;
+    job.times_calls = true;
+    if (!matrix->study->executor.job(&job, &outcome, error))
+        return false;
+    for (size_t operation = 0; operation < LENGTH(metrics); operation++)
+        if (outcome.costs.calls[operation])
+            result_set_real(result_at(matrix, row, 0), metrics[operation],
+                            outcome.costs.seconds[operation]);
+    return true;
+}
+
 static bool profile(const struct matrix *matrix, const struct matrix_row *row,
                     const struct allocator *allocator, struct error *error)
 {
@@ -171,7 +189,7 @@ bool bench_matrix(const struct bench *bench, const char *workload, const struct 
     struct matrix matrix = {bench, bench->study, workload, input, {0}};
     bool done = survey(&matrix, error) && measure(&matrix, error);
     array_for_each(const struct matrix_row, row, &matrix.rows) {
-        done = done && compare_attribution(&matrix, row, error);
+        done = done && compare_attribution(&matrix, row, error) && time_calls(&matrix, row, error);
         choices_for_each(struct allocator, allocator, &bench->profiled_allocators)
             done = done && profile(&matrix, row, allocator, error);
     }

@@ -42,6 +42,7 @@ static const char *command_for(struct result *result, const struct job *job)
     struct words words = {0};
     words_add(&words, "mapbench");
     add_option(&words, job->method ? "buildids" : "replay", input->path.text);
+    add_option(&words, "--plugin", job->strategy->plugin);
     add_option(&words, "--strategy", job->strategy->name);
     add_option(&words, "--allocator", allocator_locator(job->allocator));
     words_add(&words, "--json");
@@ -80,15 +81,28 @@ static void set_heap(struct result *result, const struct heap_counts *heap)
                    heap->at_peak_by_kind[kind]);
 }
 
+/* A plug-in's counters go by their own names. */
+static void set_counters(struct result *result, const struct strategy *strategy,
+                         const struct storage_counts *counts)
+{
+    const char *const *names = strategy->storage->counter_names;
+    for (size_t i = 0; strategy->plugin && i < MAPBENCH_COUNTERS; i++)
+        if (names[i])
+            *array_push(HEAP_ANALYSIS, &result->counters.rows) =
+                (struct named_bytes){names[i], counts->all[i]};
+    if (strategy->plugin)
+        return;
+    uint64_t spared = counts->at_exec[TABLES_GIVEN_BACK];
+    result_set(result, METRIC_maps_copied, counts->all[MAPS_COPIED]);
+    result_set(result, METRIC_cow_copies, counts->all[COW_COPIES]);
+    result_set(result, METRIC_copies_avoided_by_exec, spared);
+    result_set(result, METRIC_copies_avoided_unwritten,
+               counts->all[TABLES_LENT] - counts->all[TABLES_COPIED] - spared);
+}
+
 static void set_replay(struct result *result, const struct outcome *outcome)
 {
-    const struct space_stats *spaces = &outcome->totals.spaces;
     result_set(result, METRIC_inherited_maps, outcome->totals.inherited_maps);
-    result_set(result, METRIC_maps_copied, spaces->maps_copied);
-    result_set(result, METRIC_cow_copies, spaces->cow_copies);
-    result_set(result, METRIC_copies_avoided_by_exec, spaces->tables_spared_by_exec);
-    result_set(result, METRIC_copies_avoided_unwritten,
-               spaces->tables_lent - spaces->tables_copied - spaces->tables_spared_by_exec);
     result_set(result, METRIC_samples_located, outcome->located_samples);
     result_set(result, METRIC_samples_symbolized, outcome->symbolized_samples);
     result_set_real(result, METRIC_symbolized_percent,
@@ -123,6 +137,8 @@ struct result *replays_add_result(struct study *study, const char *workload, con
         result->reference = words_format(&result->kept, "%s/%s/%s", workload, reference->name,
                                          job->allocator->name);
     set_replay(result, survey);
+    set_counters(result, job->strategy, &survey->totals.storage);
+    result->summary = job->strategy->plugin ? job->strategy->summary : NULL;
     return result;
 }
 
