@@ -24,7 +24,7 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wformat=2 -
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
 COMPILE = $(REQUIRED) $(WARNINGS) -fno-optimize-sibling-calls -ffile-prefix-map=$(CURDIR)=. -MMD -MP
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-LIBRARIES = $(shell pkg-config --libs libelf libdw libzstd zlib jansson) -liberty \
+LIBRARIES = $(shell pkg-config --libs libelf libdw liblzma libzstd zlib jansson) -liberty \
 	-lprotobuf-nanopb -lm
 
 ALLOCATOR_SOURCES := $(wildcard allocators/*.c)

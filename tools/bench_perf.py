@@ -60,7 +60,7 @@ def measure(workload: str, trace: Path, programs: dict[str, Path], version: str,
     commands = [shlex.join([str(perf), "report", "--stdio", "-i", str(trace), *perf_proof.symbol_flags(trace)])
                 for perf in programs.values()]
     document = mapbench("run", "--steady", "--check-output", "--runs", str(runs), *commands)
-    model = {name: mapbench("replay", trace, "--no-symbols", "--strategy", name)["results"][0]
+    model = {name: mapbench("replay", trace, "--rows-keep-maps", "--strategy", name)["results"][0]
              for name in ["array", *MODELLED]}
     for name, result in zip(programs, document["results"]):
         result |= {"name": f"{workload}/{name}/perf-{version}", "kind": "perf", "perf": version, "workload": workload,

@@ -33,7 +33,7 @@ def series() -> list[Patch]:
 def _scope(text: str, edit: Edit) -> tuple[int, int]:
     """From the start of a definition, with any comment on it, to its closing brace."""
     if "function" in edit:
-        opening = rf"^\w[^;(){{}}\n]*\b{edit['function']}\([^;{{}}]*\)[^;{{}}]*^\{{"
+        opening = rf"^(\w[^;(){{}}\n]*\b)?{edit['function']}\([^;{{}}]*\)[^;{{}}]*^\{{"
     elif "struct" in edit:
         opening = rf"^(struct {edit['struct']}|\w+\({edit['struct']}\)) \{{"
     else:

@@ -62,11 +62,11 @@ static __attribute__((cold)) bool find_replacement(void)
         "_Znwm",  "_Znam",  "_ZnwmSt11align_val_t",  "_ZnamSt11align_val_t",
         "_ZdlPv", "_ZdaPv", "_ZdlPvSt11align_val_t", "_ZdaPvSt11align_val_t"};
     Dl_info own, found;
-    if (!dladdr(basic_forms, &own) || !dlsym(RTLD_NEXT, basic_forms[0]))
-        return dlerror(), false;
+    if (!dladdr(basic_forms, &own))
+        return false;
     for (size_t i = 0; i < LENGTH(basic_forms); i++)
         if (dladdr(dlsym(RTLD_DEFAULT, basic_forms[i]), &found) && found.dli_fbase != own.dli_fbase)
-            return true;
+            return dlsym(RTLD_NEXT, basic_forms[i]);
     return false;
 }
 

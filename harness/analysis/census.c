@@ -187,8 +187,8 @@ bool census_take(struct census *census, const char *trace, const struct symbol_o
     state.replay = replay_open(trace, STRATEGY_LEAN, REPLAY_LINES, error);
     if (!state.replay)
         return false;
-    struct histogram *histogram = histogram_new(&(struct histogram_options){
-        .by = {[SORT_COMM] = true, [SORT_DSO] = true, [SORT_SYM] = true}});
+    struct histogram *histogram = histogram_new(
+        &(struct report_options){.by = {[SORT_COMM] = true, [SORT_DSO] = true, [SORT_SYM] = true}});
     for (const struct batch *batch;
          (batch = replay_next(state.replay, error)) && histogram_add(histogram, batch, error);)
         note_event(&state, batch);

@@ -17,7 +17,7 @@ enum {
 struct group_key {
     uint32_t attr;
     uint32_t comm, dso;
-    int32_t pid, tid;
+    int32_t pid, tid, cpu;
     uint16_t mode;
     uint16_t has_symbol;
 };
@@ -48,7 +48,7 @@ struct recent_group {
 };
 
 struct histogram {
-    struct histogram_options options;
+    struct report_options options;
     struct names names;
     struct comm_log comms;
     struct table groups, row_groups, cells;
@@ -58,28 +58,33 @@ struct histogram {
     struct background counter;
     ARRAY(struct event_total) totals;
     uint64_t samples;
-    bool is_by_task;
+    bool is_by_task; /* or by CPU: so threads of one name are not all alike */
     const struct replay *replay;
 };
 
-struct histogram *histogram_new(const struct histogram_options *options)
+static void start(struct histogram *histogram, const struct report_options *options)
 {
-    struct histogram *histogram = heap_new(HEAP_ANALYSIS, struct histogram);
     histogram->options = *options;
-    histogram->is_by_task = options->by[SORT_PID] || options->by[SORT_TID];
+    histogram->is_by_task = options->by[SORT_PID] || options->by[SORT_TID] ||
+                            options->by[SORT_CPU] || options->filter.pids.list.count ||
+                            options->filter.tids.list.count;
     histogram->names = names_new(HEAP_ANALYSIS);
     histogram->comms = comm_log_new(&histogram->names);
     histogram->groups = histogram->row_groups = TABLE_OF(HEAP_ANALYSIS, struct group, row_group);
     histogram->cells = TABLE_OF(HEAP_ANALYSIS, struct cell, samples);
     histogram->filling = histogram->batches;
     histogram->batches[0].cells = histogram->batches[1].cells = &histogram->cells;
+}
+
+struct histogram *histogram_new(const struct report_options *options)
+{
+    struct histogram *histogram = heap_alloc_zeroed(HEAP_ANALYSIS, sizeof *histogram);
+    start(histogram, options);
     return histogram;
 }
 
-void histogram_free(struct histogram *histogram)
+static void stop(struct histogram *histogram)
 {
-    if (!histogram)
-        return;
     background_free(&histogram->counter);
     names_free(&histogram->names);
     comm_log_free(&histogram->comms);
@@ -87,7 +92,21 @@ void histogram_free(struct histogram *histogram)
     table_free(&histogram->row_groups);
     table_free(&histogram->cells);
     array_free(HEAP_ANALYSIS, &histogram->totals);
+}
+
+void histogram_free(struct histogram *histogram)
+{
+    if (histogram)
+        stop(histogram);
     heap_free(HEAP_ANALYSIS, histogram, sizeof *histogram);
+}
+
+static void start_over(struct histogram *histogram)
+{
+    struct report_options options = histogram->options;
+    stop(histogram);
+    memset(histogram, 0, sizeof *histogram);
+    start(histogram, &options);
 }
 
 static __attribute__((noinline)) uint32_t find_group(struct histogram *histogram,
@@ -100,8 +119,9 @@ static __attribute__((noinline)) uint32_t find_group(struct histogram *histogram
         .attr = sample->attr,
         .comm = comm_log_entry(&histogram->comms, thread),
         .dso = dso ? dso->index : NO_DSO,
-        .pid = by[SORT_PID] ? thread->pid : 0,
-        .tid = by[SORT_TID] ? thread->tid : 0,
+        .pid = histogram->is_by_task ? thread->pid : 0,
+        .tid = histogram->is_by_task ? thread->tid : 0,
+        .cpu = by[SORT_CPU] ? sample->cpu : 0,
         .mode = by[SORT_SYM] ? (uint16_t)sample->mode : 0,
     };
     while (histogram->totals.count <= sample->attr)
@@ -116,7 +136,8 @@ static inline uint32_t group_of(struct histogram *histogram, const struct sample
     const struct dso *dso = sample->location.dso;
     uint64_t who = thread->comm ? thread->comm->digest.low : 0;
     if (!thread->comm || histogram->is_by_task)
-        who += hash_mix(thread->serial, (uint64_t)(uint32_t)thread->pid << 32);
+        who += hash_mix(hash_mix(thread->serial, (uint64_t)(uint32_t)thread->pid << 32),
+                        (uint32_t)sample->cpu);
     uint64_t what =
         (uint64_t)(dso ? dso->index + 1 : 0) << 32 | sample->attr << 4 | sample->mode << 1 | 1;
     struct recent_group *recent = &histogram->recent[hash_mix(who, what) % RECENT_GROUPS];
@@ -168,8 +189,15 @@ static inline struct cell *next_to_count(struct histogram *histogram)
     return &added[position];
 }
 
+static inline bool needs_symbols(const struct histogram *histogram)
+{
+    return histogram->options.by[SORT_SYM] || histogram->options.filter.symbols.list.count;
+}
+
 bool histogram_add(struct histogram *histogram, const struct batch *batch, struct error *error)
 {
+    if (batch->starts_over)
+        start_over(histogram);
     if (batch->event->kind == EVENT_COMM)
         comm_log_rename(&histogram->comms, batch->thread);
     histogram->samples += batch->count;
@@ -177,14 +205,24 @@ bool histogram_add(struct histogram *histogram, const struct batch *batch, struc
         return fail_input(error, "a report is limited to %s samples",
                           text_count(UINT32_MAX - 1).text);
     batch_for_each(sample, batch) {
+        if (!filter_passes_time(&histogram->options.filter, sample->time_ns))
+            continue;
         uint32_t group = group_of(histogram, sample);
         struct cell *cell = next_to_count(histogram);
-        cell->place = histogram->options.by[SORT_SYM] ? sample->location.offset : 0;
+        cell->place = needs_symbols(histogram) ? sample->location.offset : 0;
         cell->group = group;
         cell->samples = 1;
         cell->period = sample->period;
     }
     return true;
+}
+
+bool histogram_add_all(struct histogram *histogram, struct replay *replay, struct error *error)
+{
+    for (const struct batch *batch;
+         (batch = replay_next(replay, error)) && histogram_add(histogram, batch, error);)
+        replay_show_progress(replay, "Counting samples");
+    return !error->kind;
 }
 
 static const struct dso *dso_of_group(const struct histogram *histogram, const struct group *group)
@@ -211,15 +249,18 @@ static void name_cell(void *item, uint32_t name, uint32_t tag, void *context)
 /* Applies the filters, and drops from the group whatever the rows are not sorted by. */
 static void assign_row_groups(struct histogram *histogram, struct group *group)
 {
-    const struct histogram_options *options = &histogram->options;
+    const struct report_options *options = &histogram->options;
     const struct dso *dso = dso_of_group(histogram, group);
     uint32_t comm = comm_log_name(&histogram->comms, group->key.comm);
     uint32_t dso_name = names_add(&histogram->names, dso ? dso->short_name : UNKNOWN_NAME);
     bool shown = filter_passes_comm(&options->filter, names_text(&histogram->names, comm)) &&
-                 filter_passes_dso(&options->filter, dso);
+                 filter_passes_dso(&options->filter, dso) &&
+                 filter_passes_task(&options->filter, group->key.pid, group->key.tid);
 
     struct group_key key = group->key;
     key.comm = options->by[SORT_COMM] ? comm : 0;
+    key.pid = options->by[SORT_PID] ? key.pid : 0;
+    key.tid = options->by[SORT_TID] ? key.tid : 0;
     for (key.has_symbol = 0; key.has_symbol < 2; key.has_symbol++) {
         /* Symbols of different DSOs are different symbols; bare addresses are just numbers. */
         key.dso = options->by[SORT_DSO] || key.has_symbol ? dso_name : 0;
@@ -287,7 +328,7 @@ size_t histogram_finish(struct histogram *histogram, struct symbolizer *symboliz
     finish_counting(histogram);
     for (size_t i = 0; i < histogram->groups.count; i++)
         assign_row_groups(histogram, table_at(&histogram->groups, i));
-    if (histogram->options.by[SORT_SYM])
+    if (needs_symbols(histogram))
         symbolizer_name_all(symbolizer, &(struct lookups){cells->items, cells->count,
                                                           cells->item_size, &histogram->names,
                                                           histogram, dso_of_cell, name_cell});
@@ -298,8 +339,18 @@ size_t histogram_finish(struct histogram *histogram, struct symbolizer *symboliz
         const struct group *group = table_at(&histogram->groups, cell.group & ~NAMED);
         histogram->totals.items[group->key.attr].samples += cell.samples;
         histogram->totals.items[group->key.attr].period += cell.period;
-        cell.group = cell.group & NAMED ? group->row_group[true] | NAMED : group->row_group[false];
-        if (group->row_group[0] != HIDDEN)
+        bool is_named = cell.group & NAMED;
+        bool is_shown =
+            group->row_group[0] != HIDDEN &&
+            filter_passes_symbol(
+                &histogram->options.filter,
+                is_named ? names_text(&histogram->names, (uint32_t)(cell.place >> 32)) : NULL);
+        if (!histogram->options.by[SORT_SYM]) {
+            is_named = false;
+            cell.place = 0;
+        }
+        cell.group = is_named ? group->row_group[true] | NAMED : group->row_group[false];
+        if (is_shown)
             *next_to_count(histogram) = cell;
     }
     finish_counting(histogram);
@@ -321,6 +372,7 @@ struct row histogram_row(const struct histogram *histogram, size_t position)
         .dso = names_text(names, key->dso),
         .pid = key->pid,
         .tid = key->tid,
+        .cpu = key->cpu,
         .mode = (enum cpumode)key->mode,
         .symbol = cell->group & NAMED ? names_text(names, (uint32_t)(cell->place >> 32)) : NULL,
         .address = cell->place,

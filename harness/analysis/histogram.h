@@ -5,42 +5,16 @@
 #include "analysis/filter.h"
 #include "analysis/symbolizer.h"
 
-enum sort_key {
-    SORT_COMM,
-    SORT_PID,
-    SORT_TID,
-    SORT_DSO,
-    SORT_SYM,
-    SORT_KEYS
-};
-
-struct histogram_options {
-    bool by[SORT_KEYS];
-    struct filter filter;
-};
-
-/* Only the fields that the histogram is sorted by mean anything. */
-struct row {
-    uint32_t attr;
-    uint64_t samples, period;
-    const char *comm, *dso;
-    int32_t pid, tid;
-    enum cpumode mode;
-    const char *symbol; /* NULL if there is only the address */
-    uint64_t address;
-};
-
-struct event_total {
-    uint64_t samples, period; /* before filtering */
-};
-
 struct histogram;
 
-struct histogram *histogram_new(const struct histogram_options *options);
+struct histogram *histogram_new(const struct report_options *options);
 void histogram_free(struct histogram *histogram);
 
-/* Takes every batch. Fails at 2^32 - 1 samples. */
+/* Takes every batch, and starts over when one says so. Fails at 2^32 - 1 samples. */
 bool histogram_add(struct histogram *histogram, const struct batch *batch, struct error *error);
+
+/* Takes all that is left of a replay, with notices of progress. */
+bool histogram_add_all(struct histogram *histogram, struct replay *replay, struct error *error);
 
 /* Ends the counting and returns the number of rows: by event, then by falling period. */
 size_t histogram_finish(struct histogram *histogram, struct symbolizer *symbolizer);

@@ -1,9 +1,15 @@
 #include "analysis/replay.h"
 
+#include "base/notice.h"
+
 /* How many exits a strategy that reclaims tasks remembers, when no first pass tells it better. */
 enum {
     PIPE_WINDOW = 1024,
     SPECULATIVE_WINDOW = 128
+};
+
+enum {
+    BATCHES_PER_NOTICE = 1 << 16
 };
 
 struct counter_value {
@@ -27,6 +33,8 @@ struct replay {
     struct event event;
     ARRAY(struct sample) samples;
     struct batch batch;
+    uint64_t batches;
+    bool has_callchains, has_user_stacks, has_branch_stacks;
 };
 
 static bool scan_lifetimes(struct replay *replay, struct error *error)
@@ -119,7 +127,7 @@ static const struct batch *locate_plain(struct replay *replay, const struct plai
                 thread,        machine_locate(&replay->machine, thread, plain.mode, plain.ip),
                 plain.time_ns, plain.ip,
                 plain.period,  0,
-                plain.mode};
+                plain.mode,    plain.cpu};
     }
     task->kind = EVENT_OTHER;
     replay->samples.count = (size_t)(sample - replay->samples.items);
@@ -162,7 +170,11 @@ static const struct batch *apply_event(struct replay *replay)
             .period = event->sample.period,
             .attr = event->sample.attr,
             .mode = event->mode,
+            .cpu = event->sample.cpu,
         };
+        replay->has_callchains |= event->sample.callchain.left > 0;
+        replay->has_user_stacks |= event->sample.has_user_stack;
+        replay->has_branch_stacks |= event->sample.branches.left > 0;
         if (event->sample.readings.left && replay->mode != REPLAY_RECORDS)
             add_readings(replay, *sample);
         else
@@ -212,6 +224,11 @@ struct location replay_locate(const struct replay *replay, const struct thread *
     return machine_locate(&replay->machine, thread, mode, address);
 }
 
+void replay_keep_maps(struct replay *replay, const struct thread *thread)
+{
+    threads_keep_process(&replay->machine.threads, thread->process);
+}
+
 size_t replay_count_maps(const struct replay *replay, const struct thread *thread)
 {
     return replay->machine.threads.strategy->storage->count(replay->machine.threads.instance,
@@ -243,6 +260,18 @@ const struct header *replay_header(const struct replay *replay)
     return reader_header(replay->reader);
 }
 
+void replay_show_progress(struct replay *replay, const char *activity)
+{
+    if (++replay->batches % BATCHES_PER_NOTICE)
+        return;
+    double done = reader_progress(replay->reader);
+    if (done >= 0)
+        progress("%s: %.0f%%", activity, 100 * done);
+    else
+        progress("%s: %s records", activity,
+                 text_count(reader_stats(replay->reader)->records).text);
+}
+
 struct reader *replay_reader(const struct replay *replay)
 {
     return replay->reader;
@@ -251,7 +280,8 @@ struct reader *replay_reader(const struct replay *replay)
 struct replay_totals replay_totals(const struct replay *replay)
 {
     const struct machine *machine = &replay->machine;
-    return (struct replay_totals){*reader_stats(replay->reader), machine->threads.counts,
-                                  machine->threads.inherited_maps,
+    return (struct replay_totals){*reader_stats(replay->reader),    machine->threads.counts,
+                                  machine->threads.inherited_maps,  replay->has_callchains,
+                                  replay->has_user_stacks,          replay->has_branch_stacks,
                                   machine->reaper.forgotten_samples};
 }

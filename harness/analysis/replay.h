@@ -26,6 +26,7 @@ struct sample {
     uint64_t time_ns, ip, period;
     uint32_t attr;
     enum cpumode mode;
+    int32_t cpu; /* -1 if it was not recorded */
 };
 
 /* Everything in it lasts until the next batch. */
@@ -64,6 +65,9 @@ const struct batch *replay_next(struct replay *replay, struct error *error);
 struct location replay_locate(const struct replay *replay, const struct thread *thread,
                               enum cpumode mode, uint64_t address);
 
+/* The thread's address space stays to the end, even if its tid is used again. */
+void replay_keep_maps(struct replay *replay, const struct thread *thread);
+
 size_t replay_count_maps(const struct replay *replay, const struct thread *thread);
 const struct thread *replay_find_thread(const struct replay *replay, int32_t tid); /* or NULL */
 const struct dso *replay_dso(const struct replay *replay, size_t index); /* NULL past the last */
@@ -71,7 +75,10 @@ size_t replay_count_dsos(const struct replay *replay);
 const struct kernel *replay_kernel(const struct replay *replay);
 const struct header *replay_header(const struct replay *replay);
 
-/* For progress, and for copying what is not an event. */
+/* Call it for each batch; now and then it gives a notice. */
+void replay_show_progress(struct replay *replay, const char *activity);
+
+/* For copying what is not an event. */
 struct reader *replay_reader(const struct replay *replay);
 
 /* What the replay has met so far. Plain data. */
@@ -79,6 +86,7 @@ struct replay_totals {
     struct trace_stats trace;
     struct storage_counts storage;
     uint64_t inherited_maps;
+    bool has_callchains, has_user_stacks, has_branch_stacks;
     uint64_t forgotten_samples; /* of tasks that a strategy had reclaimed too early */
 };
 

@@ -37,24 +37,23 @@ static struct loaded load(const struct symbolizer *symbolizer, const struct dso 
     const struct symbol_options *options = symbolizer->options;
     const struct kernel *kernel = replay_kernel(symbolizer->replay);
     const struct dso *image = kernel->image.dso;
+    struct recorded_kernel recorded = {
+        .id = image ? image->build_id : (struct build_id){0},
+        .release = replay_header(symbolizer->replay)->kernel_release,
+        .reference = {kernel->reference_name, kernel->reference_address},
+        .without_modules = wanted && dso->kind == DSO_KERNEL,
+    };
     switch (dso->kind) {
     case DSO_FILE:
         return sources_load_file(options, dso->path, dso->build_id, wanted);
     case DSO_VDSO:
-        return sources_load_vdso(options, dso->build_id, dso_is_32_bit_vdso(dso), wanted);
+        return sources_load_vdso(options, dso->build_id, dso_is_32_bit_vdso(dso), &recorded,
+                                 wanted);
     case DSO_JIT:
         return sources_load_jit(options, dso->path, wanted);
     case DSO_KERNEL:
     case DSO_MODULE:
-        return sources_load_kernel(
-            options,
-            &(struct recorded_kernel){
-                .id = image ? image->build_id : (struct build_id){0},
-                .release = replay_header(symbolizer->replay)->kernel_release,
-                .reference = {kernel->reference_name, kernel->reference_address},
-                .without_modules = wanted && dso->kind == DSO_KERNEL,
-            },
-            wanted);
+        return sources_load_kernel(options, &recorded, wanted);
     default:
         return (struct loaded){0};
     }

@@ -29,6 +29,20 @@ void warn_about_replay(const char *path, const struct replay_totals *totals,
             "samples came for tasks that lean had forgotten, and may be "
             "misattributed; give the trace as a file, or use --strategy perf");
     if (mismatches && mismatches->count)
-        warn("%s: no symbols for %s%s: the build-id here is not the recorded one", path,
-             mismatches->example, mismatches->count > 1 ? " and others" : "");
+        warn("%s: no symbols for %s%s: what is here is not the recorded one, by its build-id or "
+             "kernel, and no whole copy is cached",
+             path, mismatches->example, mismatches->count > 1 ? " and others" : "");
+}
+
+void warn_about_stacks(const struct replay_totals *totals, bool shows_stacks)
+{
+    if (totals->has_user_stacks)
+        warn("this trace's call stacks need DWARF unwinding, which mapbench does not do: %s",
+             shows_stacks ? "their user frames are missing; record with --call-graph fp"
+                          : "only the sampled function is counted");
+    else if (shows_stacks && totals->trace.samples && !totals->has_callchains)
+        warn("the trace has no callchains, so each stack is one frame; record with -g");
+    if (totals->trace.has_aux_data)
+        warn("this trace has AUX data, such as Intel PT, which mapbench does not decode into "
+             "samples");
 }

@@ -9,6 +9,7 @@
 #define WITH_KEY_SIZE(function, table, ...)                       \
     ((table)->key_size == 8    ? function(table, 8, __VA_ARGS__)  \
      : (table)->key_size == 12 ? function(table, 12, __VA_ARGS__) \
+     : (table)->key_size == 16 ? function(table, 16, __VA_ARGS__) \
                                : function(table, (table)->key_size, __VA_ARGS__))
 
 static ALWAYS_INLINE uint64_t hash_key(const struct table *table, size_t key_size, const void *key)

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "measure/plugin.h"
+#include "symbols/demangle.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@ struct symbol_options option_symbols(const struct arguments *arguments)
 
 struct trace_input option_input(const struct arguments *arguments, const char *path)
 {
+    demangle_keep_parameters(option_flag(arguments, "parameters"));
     struct trace_input input;
     struct symbol_options given = option_symbols(arguments);
     struct error error;

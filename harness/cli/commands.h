@@ -20,6 +20,7 @@ extern const struct command bench_command, buildids_command, diff_command, elf_c
     OPTION_SYMFS, \
     {"kallsyms", 0, "FILE", "take kernel symbols from FILE (default: synth's TRACE.kallsyms)"}, \
     {"no-symbols", 0, NULL, "load no symbols"}
+#define OPTION_PARAMETERS {"parameters", 0, NULL, "keep C++ parameters in names, so that overloads stay apart"}
 #define OPTION_PLUGIN {"plugin", 0, "FILE", "load more strategies; STORAGE+POLICY names any combination", .repeats = true}
 #define OPTION_WRAPPER {"wrapper", 0, "PATTERN", "blame the callers of such functions, as for xmalloc", .repeats = true}
 // clang-format on

@@ -86,9 +86,17 @@ static void check_repeat(const struct arguments *arguments, const struct given_o
 {
     const struct option *option = given->option;
     const char *earlier = option_text(arguments, option->name, NULL);
-    if (earlier && !option->repeats && !is_list(option) && !same_text(earlier, given->values[0]))
+    if (earlier && given->values[0] && !option->repeats && !is_list(option) &&
+        !same_text(earlier, given->values[0]))
         die_of_usage(arguments, "--%s is given twice, as '%s' and as '%s'", option->name, earlier,
                      given->values[0]);
+}
+
+static bool starts_with_choice(const struct option *option, const char *word)
+{
+    char first[32];
+    text_format(first, sizeof first, "%.*s", (int)strcspn(word, ","), word);
+    return registry_find(option->choices, first);
 }
 
 /* Returns the last word that it used. */
@@ -100,6 +108,11 @@ static const char *const *take_option(struct arguments *arguments, const char *c
     const char *value = given.option->value;
     if (!value && given.values[0])
         die_of_usage(arguments, "--%s takes no value", given.option->name);
+    if (value && *value == '[') {
+        if (!given.values[0] && word[1] && starts_with_choice(given.option, word[1]))
+            given.values[0] = *++word;
+        value = NULL;
+    }
     for (size_t i = given.values[0] != NULL; value && i < (strchr(value, ' ') ? 2U : 1U); i++) {
         given.values[i] = *++word;
         if (!*word)

@@ -14,7 +14,9 @@
 struct option {
     const char *name; /* without its dashes; NULL ends a list */
     char letter;
-    const char *value; /* as shown in the help: NULL for none, two words for two */
+    const char
+        *value; /* as shown in the help: NULL for none, two words for two; in brackets, one
+                 * that is taken from the next word only if that starts with one of the choices */
     const char *help;
     const struct registry *choices; /* or NULL */
     bool repeats;

@@ -77,6 +77,7 @@ static int run(const struct arguments *arguments)
     struct trace_input input;
     struct job job = {&input, option_strategy(arguments, "perf"),
                       .allocator = option_allocator(arguments)};
+    job.rows_keep_maps = option_flag(arguments, "rows-keep-maps");
     uint64_t runs = option_number(arguments, "runs", 1, 1, RUNS_MAX);
     input = option_input(arguments, trace);
     if (option_flag(arguments, "samples")) {
@@ -123,10 +124,13 @@ const struct command replay_command = {
             OPTION_PLUGIN,
             {"allocator", 0, "NAME", "or the path of a library (default: glibc)", &allocators},
             {"runs", 'r', "N", "measured runs, whose median is shown (default: 1)"},
+            {"rows-keep-maps", 0, NULL,
+             "keep the maps of reused pids that perf report's rows would keep"},
             OPTION_JSON,
             {"samples", 0, NULL,
              "instead print time, pid, tid, comm, ip, DSO and symbol per sample"},
             OPTIONS_FOR_SYMBOLS,
+            OPTION_PARAMETERS,
             {0},
         },
     .run = run,

@@ -1,226 +1,207 @@
-#include "analysis/stacks.h"
+#include "analysis/histogram.h"
 #include "analysis/warnings.h"
 #include "cli/commands.h"
-#include "cli/report_rows.h"
+#include "cli/report_graph.h"
+#include "stacks/folded.h"
+#include "stacks/proto.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-enum {
-    EVENTS_PER_PROGRESS = 1 << 14
-};
-
-struct report {
-    const struct arguments *arguments;
-    struct replay *replay;
-    struct symbolizer symbolizer;
-    struct histogram *histogram; /* one of these two */
-    struct stacks *stacks;
-    bool has_user_stacks;
-};
-
-static void report_free(struct report *report)
+static bool is_selected(const struct report_request *request, const struct attrs *attrs,
+                        size_t attr)
 {
-    stacks_free(report->stacks);
-    histogram_free(report->histogram);
-    symbolizer_free(&report->symbolizer);
-    replay_close(report->replay);
+    const char *wanted = option_text(request->arguments, "event", NULL);
+    return !wanted || attrs_is_called(attrs, attr, wanted);
 }
 
-static void start_counting(struct report *report, const struct histogram_options *options)
-{
-    stacks_free(report->stacks);
-    histogram_free(report->histogram);
-    if (option_flag(report->arguments, "folded"))
-        report->stacks = stacks_new(report->replay, &options->filter);
-    else
-        report->histogram = histogram_new(options);
-}
-
-static void read_trace(struct report *report, const struct histogram_options *options)
-{
-    struct error error;
-    start_counting(report, options);
-    for (const struct batch *batch; (batch = replay_next(report->replay, &error));) {
-        if (batch->starts_over)
-            start_counting(report, options);
-        report->has_user_stacks |=
-            batch->event->kind == EVENT_SAMPLE && batch->event->sample.has_user_stack;
-        if (report->stacks)
-            stacks_add(report->stacks, batch);
-        else
-            must(histogram_add(report->histogram, batch, &error), &error);
-    }
-    must(!error.kind, &error);
-    progress("Loading symbols");
-}
-
-static const struct attrs *attrs_of(const struct report *report)
-{
-    return &replay_header(report->replay)->attrs;
-}
-
-static bool has_event_named(const struct report *report, const char *name)
-{
-    array_for_each(const struct attr, attr, &attrs_of(report)->list) {
-        if (same_text(attr->name, name))
-            return true;
-    }
-    return false;
-}
-
-static bool is_selected(const struct report *report, size_t attr)
-{
-    const char *wanted = option_text(report->arguments, "event", NULL);
-    const char *name = attrs_of(report)->list.items[attr].name;
-    /* perf adds modifiers of its own, such as :u for a user without privilege. */
-    return !wanted || same_text(name, wanted) ||
-           (starts_with(name, wanted) && name[strlen(wanted)] == ':' &&
-            !has_event_named(report, wanted));
-}
-
-static void check_event_exists(const struct report *report)
+static void check_events(const struct report_request *request, const struct attrs *attrs)
 {
     char names[400] = "";
-    for (size_t attr = 0; attr < attrs_of(report)->list.count; attr++) {
-        if (is_selected(report, attr))
-            return;
-        text_append(names, sizeof names, "%s%s", attr ? ", " : "",
-                    attrs_of(report)->list.items[attr].name);
+    bool has_event = !option_flag(request->arguments, "event"), has_cpu = false;
+    for (size_t attr = 0; attr < attrs->list.count; attr++) {
+        has_event |= is_selected(request, attrs, attr);
+        has_cpu |= attrs->list.items[attr].cpu_at >= 0;
+        text_append(names, sizeof names, "%s%s", attr ? ", " : "", attrs->list.items[attr].name);
     }
-    if (option_flag(report->arguments, "event"))
+    if (!has_event)
         die_with(ERROR_INPUT, "unknown event '%s'; the trace has %s",
-                 option_text(report->arguments, "event", ""), names);
+                 option_text(request->arguments, "event", ""), names);
+    if (request->options.by[SORT_CPU] && !has_cpu)
+        warn("the samples do not say which CPU they are from; record with --sample-cpu");
 }
 
-static void print_histogram(struct report *report, const struct rows_format *format)
+static void print_all_rows(const struct report_request *request, const struct replay *replay,
+                           const struct row_source *source)
 {
-    size_t count = histogram_finish(report->histogram, &report->symbolizer);
+    const struct attrs *attrs = &replay_header(replay)->attrs;
     progress_clear();
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        uint32_t attr = histogram_row(report->histogram, first).attr;
-        while (end < count && histogram_row(report->histogram, end).attr == attr)
-            end++;
-        if (is_selected(report, attr))
-            print_rows(report->histogram, first, end, attrs_of(report)->list.items[attr].name,
-                       format);
+    for (size_t first = 0, end; first < source->count; first = end) {
+        uint32_t attr = source->row_at(source->context, first).attr;
+        end = rows_of_event(source, first);
+        if (is_selected(request, attrs, attr))
+            print_rows(source, first, end, attrs->list.items[attr].name, &request->format);
     }
-    if (!count)
-        warn(replay_totals(report->replay).trace.samples ? "no sample passes the filters"
-                                                         : "the trace has no samples");
+    if (!source->count)
+        warn(replay_totals(replay).trace.samples ? "no sample passes the filters"
+                                                 : "the trace has no samples");
 }
 
-static void print_stack(const char *const *frames, size_t depth, uint64_t samples)
+static void warn_at_the_end(const struct report_request *request, const struct replay *replay,
+                            const struct mismatches *mismatches, bool shows_stacks)
 {
+    struct replay_totals totals = replay_totals(replay);
+    fflush(stdout);
     progress_clear();
-    for (size_t i = 0; i < depth; i++) {
-        fputs(i ? ";" : "", stdout);
-        text_write_name(stdout, frames[i], ";");
-    }
-    printf(" %" PRIu64 "\n", samples);
+    warn_about_replay(request->trace, &totals, mismatches);
+    warn_about_stacks(&totals, shows_stacks);
+}
+
+static struct row histogram_row_at(const void *histogram, size_t position)
+{
+    return histogram_row(histogram, position);
+}
+
+static struct event_total histogram_total_of(const void *histogram, uint32_t attr)
+{
+    return histogram_total(histogram, attr);
+}
+
+static void report_histogram(const struct report_request *request,
+                             const struct sample_tree_options *source)
+{
+    struct error error;
+    struct symbolizer symbolizer;
+    struct replay *replay = replay_open(source->trace, source->strategy, REPLAY_COUNTS, &error);
+    struct histogram *histogram = histogram_new(&request->options);
+    must(replay && histogram_add_all(histogram, replay, &error), &error);
+    check_events(request, &replay_header(replay)->attrs);
+    progress("Loading symbols");
+    symbolizer_init(&symbolizer, &source->symbols, replay);
+    size_t count = histogram_finish(histogram, &symbolizer);
+    print_all_rows(
+        request, replay,
+        &(struct row_source){histogram, count, histogram_row_at, histogram_total_of, NULL});
+    warn_at_the_end(request, replay, &symbolizer.mismatches, false);
+    histogram_free(histogram);
+    symbolizer_free(&symbolizer);
+    replay_close(replay);
+}
+
+static void report_inclusive(const struct report_request *request,
+                             struct sample_tree_options options)
+{
+    struct error error;
+    struct sample_tree samples;
+    options.keeps_addresses = true;
+    must(sample_tree_survey(&samples, &options, &error), &error);
+    check_events(request, &replay_header(samples.replay)->attrs);
+    must(sample_tree_build(&samples, ALL_EVENTS, &error), &error);
+    struct graph_rows rows = {request, inclusive_new(&samples, request->format.is_inclusive)};
+    struct row_source source = graph_row_source(&rows);
+    print_all_rows(request, samples.replay, &source);
+    warn_at_the_end(request, samples.replay, &samples.mismatches, true);
+    tree_rows_free(&rows.inclusive.rows);
+    sample_tree_free(&samples);
 }
 
 /* A flame graph of two events would add up unlike things. */
-static void print_stacks(struct report *report)
+static uint32_t one_event(const struct report_request *request, const struct sample_tree *samples)
 {
-    const struct attrs *attrs = attrs_of(report);
-    const struct attr *chosen = NULL;
-    for (uint32_t attr = 0; attr < attrs->list.count; attr++) {
-        if (!is_selected(report, attr) || !stacks_samples(report->stacks, attr))
+    const struct attrs *attrs = &replay_header(samples->replay)->attrs;
+    uint32_t chosen = ALL_EVENTS;
+    for (uint32_t attr = 0; attr < samples->totals.count; attr++) {
+        if (!is_selected(request, attrs, attr) || !samples->totals.items[attr].samples)
             continue;
-        if (chosen) {
-            warn("folding only the event %s, not %s; choose with --event", chosen->name,
-                 attrs->list.items[attr].name);
-            continue;
-        }
-        chosen = &attrs->list.items[attr];
-        stacks_finish(report->stacks, &report->symbolizer, attr, print_stack);
+        if (chosen == ALL_EVENTS)
+            chosen = attr;
+        else
+            warn("folding only the event %s, not %s; choose with --event",
+                 attrs->list.items[chosen].name, attrs->list.items[attr].name);
     }
-    if (!chosen)
+    if (chosen == ALL_EVENTS)
         warn("the trace has no samples");
-    else if (!(chosen->sample_type & SAMPLE_CALLCHAIN))
-        warn("the trace has no callchains, so each stack is one frame; record with -g");
+    return chosen == ALL_EVENTS ? (uint32_t)samples->totals.count : chosen;
 }
 
-static const void *sort_alias(const char *word)
+static void report_stacks(const struct report_request *request, struct sample_tree_options options)
 {
-    return same_text(word, "symbol") ? &sort_columns[SORT_SYM] : NULL;
+    struct error error;
+    struct sample_tree samples;
+    options.report = (struct report_options){{[SORT_COMM] = true}, request->options.filter};
+    must(sample_tree_survey(&samples, &options, &error), &error);
+    check_events(request, &replay_header(samples.replay)->attrs);
+    must(sample_tree_build(&samples, one_event(request, &samples), &error), &error);
+    progress_clear();
+    must(!request->pprof || proto_save(&samples.tree, request->pprof, &error), &error);
+    if (request->folds)
+        folded_write(&samples.tree, stdout);
+    warn_at_the_end(request, samples.replay, &samples.mismatches, true);
+    sample_tree_free(&samples);
 }
 
 static int run(const struct arguments *arguments)
 {
-    struct rows_format format = {
-        .keys = option_choices_or(arguments, "sort", "comm,dso,sym", sort_alias),
-        .percent_limit = option_real(arguments, "percent-limit", 0, 100),
-        .as_tsv = option_flag(arguments, "tsv"),
-    };
-    struct histogram_options options = {
-        .filter = {option_words(arguments, "comms"), option_words(arguments, "dsos")}};
-    for (size_t key = 0; key < SORT_KEYS; key++)
-        options.by[key] = choices_have(&format.keys, &sort_columns[key]);
-    bool folds = option_flag(arguments, "folded");
-    if (folds && (format.as_tsv || option_flag(arguments, "sort") ||
-                  option_flag(arguments, "percent-limit")))
-        die_of_usage(arguments, "--folded does not go with --tsv, --sort or --percent-limit");
-
-    struct trace_input input = option_input(arguments, arguments->operands.items[0]);
-    struct symbol_options symbol_options = input_symbol_options(&input);
     static char output_buffer[1 << 16];
-    setvbuf(stdout, output_buffer, _IOFBF, sizeof output_buffer);
-    struct report report = {.arguments = arguments};
-    struct error error;
+    struct report_request request = report_request_read(arguments);
     const struct strategy *strategy = option_strategy(arguments, "lean");
-    progress("Counting samples");
-    report.replay = replay_open(input.path.text, strategy, REPLAY_COUNTS, &error);
-    must(report.replay, &error);
-    read_trace(&report, &options);
-    symbolizer_init(&report.symbolizer, &symbol_options, report.replay);
-    check_event_exists(&report);
-    if (folds)
-        print_stacks(&report);
-    else
-        print_histogram(&report, &format);
-
-    fflush(stdout);
-    progress_clear();
-    struct replay_totals totals = replay_totals(report.replay);
-    warn_about_replay(input.path.text, &totals, &report.symbolizer.mismatches);
-    if (report.has_user_stacks)
-        warn("this trace's call stacks need DWARF unwinding, which mapbench does not do: %s",
-             folds ? "their user frames are missing; record with --call-graph fp"
-                   : "only the sampled function is counted");
-    if (totals.trace.has_aux_data)
-        warn("this trace has AUX data, such as Intel PT, which mapbench does not decode into "
-             "samples");
-    report_free(&report);
-    words_free(&options.filter.comms);
-    words_free(&options.filter.dsos);
-    choices_free(&format.keys);
+    struct trace_input input = option_input(arguments, request.trace);
+    bool has_stacks = request.folds || request.pprof,
+         has_tree = request.format.is_inclusive || request.graph;
+    struct error error;
+    must(!(has_stacks || has_tree) || input_make_rereadable(&input, &error), &error);
+    struct sample_tree_options options = {input.path.text, strategy, input_symbol_options(&input),
+                                          request.options, .max_stack = request.max_stack};
+    setvbuf(stdout, output_buffer, _IOFBF, sizeof output_buffer);
+    if (has_stacks)
+        report_stacks(&request, options);
+    if (has_tree)
+        report_inclusive(&request, options);
+    else if (!has_stacks || request.format.as_tsv)
+        report_histogram(&request, &options);
+    report_request_free(&request);
     return EXIT_SUCCESS;
 }
 
 const struct command report_command = {
     .name = "report",
-    .operands = "TRACE",
-    .fewest_operands = 1,
+    .operands = "[TRACE]",
     .most_operands = 1,
     .summary = "print perf's sample histogram, in a fraction of its memory",
     .description =
-        "Prints the histogram of 'perf report --stdio -n --no-children' for each event.\n"
-        "Percentages are of all the event's samples, whatever the filters hide.",
-    .example = "mapbench report perf.data --sort dso,sym --percent-limit 1",
+        "Prints the histogram of 'perf report --stdio -n --no-children' for each event of\n"
+        "TRACE, by default perf.data. Percentages are of all the event's samples within\n"
+        "--time, whatever the other filters hide.",
+    .example = "mapbench report perf.data --children -g --percent-limit 1",
     .options =
         (const struct option[]){
+            {"input", 'i', "TRACE", "the same as the operand"},
             {"sort", 's', "KEY,...", "the columns (default: comm,dso,sym)", &sort_keys},
             {"percent-limit", 0, "PERCENT", "hide rows below this share"},
+            {"children", 0, NULL,
+             "also give each row's share with all that it calls, and sort by that"},
+            {"call-graph", 'g', "[FORM]",
+             "below each row, print its callees (caller) or its callers (callee), down to a "
+             "percentage: graph,0.5,caller",
+             &graph_words},
+            {"max-stack", 0, "N", "use only the innermost N frames of each call chain"},
             {"comms", 'c', "NAME,...", "show only these commands"},
             {"dsos", 'd', "NAME,...", "show only these DSOs, by file name or path"},
+            {"symbols", 'S', "NAME,...", "show only these symbols"},
+            {"pid", 0, "PID,...", "show only these processes"},
+            {"tid", 0, "TID,...", "show only these threads"},
+            {"time", 0, "START,STOP", "use only the samples between these times, in seconds"},
             {"event", 'e', "NAME", "show only this event"},
-            {"tsv", 0, NULL, "print event, samples, period and the sort keys, without a header"},
+            {"tsv", 0, NULL,
+             "print event, samples, period, the sort keys and any inclusive figures"},
             {"folded", 0, NULL, "print call stacks and their sample counts, for flame graphs"},
+            {"pprof", 0, "FILE", "write the call stacks as a profile.proto, for pprof"},
             {"strategy", 0, "NAME", "(default: lean)", &strategies},
             OPTION_PLUGIN,
             OPTIONS_FOR_SYMBOLS,
+            OPTION_PARAMETERS,
+            {"stdio", 0, NULL, "as for perf; it changes nothing"},
+            {"show-nr-samples", 'n', NULL, "likewise"},
+            {"no-children", 0, NULL, "likewise"},
             {0},
         },
     .run = run,

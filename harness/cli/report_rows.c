@@ -7,12 +7,12 @@
 const struct sort_column sort_columns[SORT_KEYS] = {
     [SORT_COMM] = {"comm", "Command"}, [SORT_PID] = {"pid", "Pid"},
     [SORT_TID] = {"tid", "Tid"},       [SORT_DSO] = {"dso", "Shared Object"},
-    [SORT_SYM] = {"sym", "Symbol"},
+    [SORT_SYM] = {"sym", "Symbol"},    [SORT_CPU] = {"cpu", "CPU"},
 };
 
 const struct registry sort_keys =
     REGISTRY("sort key", &sort_columns[SORT_COMM], &sort_columns[SORT_PID], &sort_columns[SORT_TID],
-             &sort_columns[SORT_DSO], &sort_columns[SORT_SYM]);
+             &sort_columns[SORT_DSO], &sort_columns[SORT_SYM], &sort_columns[SORT_CPU]);
 
 static size_t key_at(const struct choices *keys, size_t column)
 {
@@ -35,7 +35,9 @@ static const char *cell_text(const struct row *row, size_t key, struct short_tex
         return key == SORT_COMM ? row->comm : row->dso;
     if (key != SORT_SYM) {
         text_format(buffer->text, sizeof buffer->text, "%" PRId32,
-                    key == SORT_PID ? row->pid : row->tid);
+                    key == SORT_PID   ? row->pid
+                    : key == SORT_TID ? row->tid
+                                      : row->cpu);
         return buffer->text;
     }
     if (row->symbol)
@@ -46,8 +48,10 @@ static const char *cell_text(const struct row *row, size_t key, struct short_tex
     return hex;
 }
 
-static void print_tsv_row(const struct row *row, const char *event, const struct choices *keys)
+static void print_tsv_row(const struct row *row, const char *event,
+                          const struct rows_format *format)
 {
+    const struct choices *keys = &format->keys;
     struct short_text buffer;
     print_name(event, 0);
     putchar_unlocked('\t');
@@ -58,14 +62,17 @@ static void print_tsv_row(const struct row *row, const char *event, const struct
         putchar_unlocked('\t');
         print_name(cell_text(row, key_at(keys, i), &buffer), 0);
     }
+    if (format->is_inclusive)
+        printf("\t%" PRIu64 "\t%" PRIu64, row->inclusive.samples, row->inclusive.period);
     putchar_unlocked('\n');
 }
 
 struct layout {
     size_t widths[SORT_KEYS]; /* by column; 0 for the last, which needs no padding */
     /* Rows are sorted by period, so most start just as the one before. */
-    uint64_t samples, period;
-    char start[48];
+    uint64_t samples, period, inclusive_period;
+    bool is_inclusive;
+    char start[64];
 };
 
 static const char *mode_mark(enum cpumode mode)
@@ -76,9 +83,13 @@ static const char *mode_mark(enum cpumode mode)
 static void print_table_row(const struct row *row, uint64_t total_period,
                             const struct choices *keys, struct layout *layout)
 {
-    if (row->samples != layout->samples || row->period != layout->period) {
-        text_format(layout->start, sizeof layout->start, "%9.2f%%  %12" PRIu64,
+    if (row->samples != layout->samples || row->period != layout->period ||
+        row->inclusive.period != layout->inclusive_period || !*layout->start) {
+        text_format(layout->start, sizeof layout->start, layout->is_inclusive ? "%9.2f%%" : "",
+                    percent_of(row->inclusive.period, total_period));
+        text_append(layout->start, sizeof layout->start, "%9.2f%%  %12" PRIu64,
                     percent_of(row->period, total_period), row->samples);
+        layout->inclusive_period = row->inclusive.period;
         layout->samples = row->samples;
         layout->period = row->period;
     }
@@ -93,19 +104,19 @@ static void print_table_row(const struct row *row, uint64_t total_period,
     putchar_unlocked('\n');
 }
 
-static struct layout measure_columns(const struct histogram *histogram, size_t first, size_t end,
+static struct layout measure_columns(const struct row_source *source, size_t first, size_t end,
                                      const struct choices *keys)
 {
     struct layout layout = {0};
-    for (size_t i = 0; i + 1 < keys->list.count; i++) {
+    for (size_t i = 0; i + 1 < keys->list.count; i++)
         layout.widths[i] = strlen(sort_columns[key_at(keys, i)].title);
-        for (size_t position = first; position < end; position++) {
-            struct short_text buffer;
-            struct row row = histogram_row(histogram, position);
-            const char *text = cell_text(&row, key_at(keys, i), &buffer);
-            /* Names with escapes may stick out; measuring those would cost every row. */
-            layout.widths[i] = MAX(layout.widths[i], strlen(text));
-        }
+    for (size_t position = first; keys->list.count > 1 && position < end; position++) {
+        struct short_text buffer;
+        struct row row = source->row_at(source->context, position);
+        /* Names with escapes may stick out; measuring those would cost every row. */
+        for (size_t i = 0; i + 1 < keys->list.count; i++)
+            layout.widths[i] =
+                MAX(layout.widths[i], strlen(cell_text(&row, key_at(keys, i), &buffer)));
     }
     return layout;
 }
@@ -115,7 +126,8 @@ static void print_heading(const char *event, struct event_total total, const str
 {
     printf("# Samples: %" PRIu64 " of event '", total.samples);
     print_name(event, 0);
-    printf("'\n# Event count (approx.): %" PRIu64 "\n#\n# Overhead       Samples", total.period);
+    printf("'\n# Event count (approx.): %" PRIu64 "\n#\n%s       Samples", total.period,
+           layout->is_inclusive ? "# Children      Self" : "# Overhead");
     for (size_t i = 0; i < keys->list.count; i++) {
         size_t width = layout->widths[i];
         printf("  %-*s",
@@ -126,24 +138,63 @@ static void print_heading(const char *event, struct event_total total, const str
     puts("\n#");
 }
 
-void print_rows(const struct histogram *histogram, size_t first, size_t end, const char *event,
+/* The first position in the range at which `is_past` holds, as it then does to the end. */
+static size_t first_past(const struct row_source *source, size_t first, size_t end,
+                         bool (*is_past)(struct row row, const void *bound), const void *bound)
+{
+    while (first < end) {
+        size_t middle = first + (end - first) / 2;
+        if (is_past(source->row_at(source->context, middle), bound))
+            end = middle;
+        else
+            first = middle + 1;
+    }
+    return first;
+}
+
+static bool is_of_later_event(struct row row, const void *attr)
+{
+    return row.attr > *(const uint32_t *)attr;
+}
+
+size_t rows_of_event(const struct row_source *source, size_t first)
+{
+    uint32_t attr = source->row_at(source->context, first).attr;
+    return first_past(source, first, source->count, is_of_later_event, &attr);
+}
+
+struct limit {
+    const struct rows_format *format;
+    uint64_t total_period;
+};
+
+static bool is_below_limit(struct row row, const void *context)
+{
+    const struct limit *limit = context;
+    return percent_of(limit->format->is_inclusive ? row.inclusive.period : row.period,
+                      limit->total_period) < limit->format->percent_limit;
+}
+
+void print_rows(const struct row_source *source, size_t first, size_t end, const char *event,
                 const struct rows_format *format)
 {
-    struct event_total total = histogram_total(histogram, histogram_row(histogram, first).attr);
-    while (end > first && percent_of(histogram_row(histogram, end - 1).period, total.period) <
-                              format->percent_limit)
-        end--;
+    struct event_total total =
+        source->total_of(source->context, source->row_at(source->context, first).attr);
+    end = first_past(source, first, end, is_below_limit, &(struct limit){format, total.period});
     struct layout layout = {0};
     if (!format->as_tsv) {
-        layout = measure_columns(histogram, first, end, &format->keys);
+        layout = measure_columns(source, first, end, &format->keys);
+        layout.is_inclusive = format->is_inclusive;
         fputs(first ? "\n" : "", stdout);
         print_heading(event, total, &format->keys, &layout);
     }
     for (size_t position = first; position < end; position++) {
-        struct row row = histogram_row(histogram, position);
+        struct row row = source->row_at(source->context, position);
         if (format->as_tsv)
-            print_tsv_row(&row, event, &format->keys);
+            print_tsv_row(&row, event, format);
         else
             print_table_row(&row, total.period, &format->keys, &layout);
+        if (source->print_below)
+            source->print_below(source->context, position, &row);
     }
 }

@@ -22,6 +22,7 @@ enum word {
     WORD_STRATEGY,
     WORD_ALLOCATOR,
     WORD_METHOD,
+    WORD_ROWS_KEEP_MAPS,
     WORD_TIMES_CALLS,
     WORD_PEAK_BYTES,
     WORD_DUMP,
@@ -39,6 +40,7 @@ static void describe(struct words *argv, const struct job *job, int outcome_fd)
         [WORD_KALLSYMS] = job->input->kallsyms.text,
         [WORD_NO_SYMBOLS] = job->input->no_symbols ? "no-symbols" : NULL,
         [WORD_PLUGIN] = job->strategy->plugin,
+        [WORD_ROWS_KEEP_MAPS] = job->rows_keep_maps ? "rows-keep-maps" : NULL,
         [WORD_TIMES_CALLS] = job->times_calls ? "times-calls" : NULL,
         [WORD_STRATEGY] = job->strategy->name,
         [WORD_ALLOCATOR] = allocator_locator(job->allocator),
@@ -94,6 +96,7 @@ bool job_serve(const char *const *words)
     struct job job = {
         .input = &input,
         .strategy = has_storage ? strategy_choose(words[WORD_STRATEGY], &outcome.error) : NULL,
+        .rows_keep_maps = *words[WORD_ROWS_KEEP_MAPS],
         .times_calls = *words[WORD_TIMES_CALLS],
         .allocator = allocator_locate(words[WORD_ALLOCATOR]),
         .method = registry_find(&buildid_methods, words[WORD_METHOD]),

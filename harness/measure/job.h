@@ -18,7 +18,8 @@ struct job {
     const struct strategy *strategy;
     const struct allocator *allocator;
     const struct buildid_method *method; /* lists build-ids instead of replaying; or NULL */
-    bool times_calls;                    /* instead, and then the outcome has only `costs` */
+    bool rows_keep_maps; /* as each row of perf report keeps the thread that first hit it */
+    bool times_calls;    /* instead, and then the outcome has only `costs` */
     /* From an earlier execution, or 0. When the heap gets there, the allocator is asked and
      * profiled. */
     uint64_t peak_bytes;

@@ -120,7 +120,7 @@ static void resolve(struct naming *naming, struct site *site)
                                                   : path_of("%s+0x%" PRIx64, module, offset);
         site->is_allocator |= i == 0 && is_allocator(module, function.text);
         struct frame frame = {.function = names_add(&tree->names, function.text),
-                              .line = places[i].line,
+                              .line = places[i].line & LINE_MAX_VALUE,
                               .is_inlined = i > 0};
         frame.module = names_add(&tree->names, module);
         frame.file = add_file(naming, &places[i]);

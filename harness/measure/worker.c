@@ -12,6 +12,7 @@ static const struct job *job;
 static struct outcome *outcome;
 static double excluded_seconds;
 static bool has_dumped;
+static struct table rows = {HEAP_ANALYSIS, 3 * sizeof(uint64_t), .item_size = 3 * sizeof(uint64_t)};
 
 static void at_peak(void)
 {
@@ -33,13 +34,28 @@ static void stop_clock(double started)
     outcome->peak_rss_bytes = resident.peak_bytes;
 }
 
-static void take_samples(const struct replay *replay, const struct batch *batch,
+static void note_row(struct replay *replay, const struct sample *sample, const char *symbol)
+{
+    const struct dso *dso = sample->location.dso;
+    uint64_t key[] = {
+        sample->thread->comm ? sample->thread->comm->digest.low : sample->thread->serial,
+        dso ? dso->path_hash : 0, symbol ? digest_of(symbol).low : sample->location.offset};
+    size_t known = rows.count;
+    table_put(&rows, key);
+    if (rows.count > known)
+        replay_keep_maps(replay, sample->thread);
+}
+
+static void take_samples(struct replay *replay, const struct batch *batch,
                          struct symbolizer *symbolizer)
 {
     batch_for_each(sample, batch) {
         outcome->attribution = attribution_mix_sample(outcome->attribution, replay, batch, sample);
         outcome->located_samples += sample->location.dso != NULL;
-        outcome->symbolized_samples += symbolizer_name(symbolizer, sample->location) != NULL;
+        const char *symbol = symbolizer_name(symbolizer, sample->location);
+        outcome->symbolized_samples += symbol != NULL;
+        if (job->rows_keep_maps)
+            note_row(replay, sample, symbol);
     }
 }
 
@@ -63,6 +79,7 @@ static bool replay_trace(const struct symbol_options *options, struct error *err
     outcome->trace_hash = reader_hash(replay_reader(replay));
     outcome->mismatches = symbolizer.mismatches;
     symbolizer_free(&symbolizer);
+    table_free(&rows);
     replay_close(replay);
     return !error->kind;
 }

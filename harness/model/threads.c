@@ -91,6 +91,12 @@ void threads_remove(struct threads *threads, struct thread *thread)
     heap_free(HEAP_THREADS, thread, sizeof *thread);
 }
 
+void threads_keep_process(struct threads *threads, struct process *process)
+{
+    process->threads++;
+    *array_push(HEAP_ANALYSIS, &threads->kept) = process;
+}
+
 void threads_init(struct threads *threads, const struct strategy *strategy)
 {
     *threads = (struct threads){
@@ -108,6 +114,9 @@ void threads_free(struct threads *threads)
         struct thread_entry *last = table_at(&threads->by_tid, threads->by_tid.count - 1);
         threads_remove(threads, last->thread);
     }
+    array_for_each(struct process *, process, &threads->kept)
+        leave_process(threads, *process);
+    array_free(HEAP_ANALYSIS, &threads->kept);
     storage_close(threads->strategy->storage, threads->instance);
     table_free(&threads->by_tid);
     comms_free(&threads->comms);

@@ -38,6 +38,7 @@ struct threads {
     struct table by_tid;
     struct thread *recent[RECENT_THREADS]; /* by the low bits of the tid */
     struct comms comms;
+    ARRAY(struct process *) kept;
     uint32_t serials, process_ids;
     uint64_t inherited_maps;
     void *instance; /* of the storage */
@@ -55,6 +56,9 @@ struct thread *threads_find(const struct threads *threads, int32_t tid);
 struct thread *threads_get(struct threads *threads, int32_t pid, int32_t tid);
 
 void threads_remove(struct threads *threads, struct thread *thread);
+
+/* It lasts to the end, as if it had one more thread. */
+void threads_keep_process(struct threads *threads, struct process *process);
 
 /* Returns the child. */
 struct thread *threads_fork(struct threads *threads, const struct event *event);

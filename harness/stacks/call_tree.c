@@ -31,13 +31,40 @@ uint32_t call_tree_add_frame(struct call_tree *tree, struct frame frame)
     return table_position(&tree->frames, table_put(&tree->frames, &frame));
 }
 
+static void extend_amounts(struct call_tree *tree)
+{
+    size_t missing = tree->nodes.count * tree->type_count - tree->amounts.count;
+    if (missing)
+        memset(array_extend(HEAP_ANALYSIS, &tree->amounts, missing), 0, missing * sizeof(uint64_t));
+}
+
 uint32_t call_tree_add_node(struct call_tree *tree, uint32_t parent, uint32_t frame)
 {
     struct call_node *node = table_put(&tree->nodes, &(struct call_node){parent, frame});
-    if (tree->amounts.count < tree->nodes.count * tree->type_count)
-        memset(array_extend(HEAP_ANALYSIS, &tree->amounts, tree->type_count), 0,
-               tree->type_count * sizeof(uint64_t));
+    extend_amounts(tree);
     return (uint32_t)(node - (struct call_node *)tree->nodes.items);
+}
+
+void call_tree_add_paths(struct call_tree *tree, struct call_path *paths, size_t count)
+{
+    struct call_path *open[TABLE_BATCH];
+    for (size_t i = 0; i < count; i++)
+        (open[i] = &paths[i])->node = NO_NODE;
+    for (uint32_t level = 1; count; level++) {
+        struct call_node keys[TABLE_BATCH];
+        uint32_t nodes[TABLE_BATCH];
+        size_t deeper = 0;
+        for (size_t i = 0; i < count; i++)
+            keys[i] = (struct call_node){open[i]->node, open[i]->frames[open[i]->depth - level]};
+        table_put_all(&tree->nodes, keys, count, nodes);
+        for (size_t i = 0; i < count; i++) {
+            open[i]->node = nodes[i];
+            if (open[i]->depth > level)
+                open[deeper++] = open[i];
+        }
+        count = deeper;
+    }
+    extend_amounts(tree);
 }
 
 uint64_t call_tree_total(const struct call_tree *tree)
@@ -46,4 +73,16 @@ uint64_t call_tree_total(const struct call_tree *tree)
     for (uint32_t node = 0; node < tree->nodes.count; node++)
         total += call_tree_amount(tree, node);
     return total;
+}
+
+void call_tree_zero(struct call_tree *tree)
+{
+    array_for_each(uint64_t, amount, &tree->amounts)
+        *amount = 0;
+}
+
+void call_tree_seal(struct call_tree *tree)
+{
+    table_seal(&tree->frames);
+    table_seal(&tree->nodes);
 }

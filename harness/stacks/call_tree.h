@@ -5,11 +5,19 @@
 
 #define NO_NODE UINT32_MAX
 
+#define LINE_MAX_VALUE 0x7fffffffU
+
 /* A place in a program. The texts are ids in the tree's names; 0 is "", for unknown. */
 struct frame {
-    uint32_t function, module, file, line;
-    uint32_t tag;        /* tells apart functions of one name in one module */
-    uint32_t is_inlined; /* into the frame above it */
+    uint32_t function, module;
+    union {
+        struct {
+            uint32_t file;
+            uint32_t line : 31;      /* without a file, it only tells apart functions of one name */
+            uint32_t is_inlined : 1; /* into the frame above it */
+        };
+        uint64_t address; /* if there is no function; such a tree is neither folded nor saved */
+    };
 };
 
 struct call_node {
@@ -36,6 +44,23 @@ void call_tree_free(struct call_tree *tree);
 
 uint32_t call_tree_add_frame(struct call_tree *tree, struct frame frame);
 uint32_t call_tree_add_node(struct call_tree *tree, uint32_t parent, uint32_t frame);
+
+/* Frames, innermost first. */
+struct call_path {
+    const uint32_t *frames;
+    uint32_t depth; /* not 0 */
+    uint32_t node;  /* that it ends in */
+};
+
+/* Adds up to TABLE_BATCH paths and sets their nodes. In a large tree that is several times faster,
+ * as their cache misses overlap. It touches only nodes and amounts. */
+void call_tree_add_paths(struct call_tree *tree, struct call_path *paths, size_t count);
+
+/* Sets every amount to 0. */
+void call_tree_zero(struct call_tree *tree);
+
+/* Frees what only adding needs. */
+void call_tree_seal(struct call_tree *tree);
 
 /* The sum of the main amount. */
 uint64_t call_tree_total(const struct call_tree *tree);

@@ -157,7 +157,8 @@ static uint32_t location_id(struct writer *writer, uint32_t node)
     for (; node != NO_NODE; node = inliner_of(tree, node)) {
         struct message line = {0};
         put_number(&line, LINE_FUNCTION, function_id(writer, call_tree_frame(tree, node)));
-        put_number(&line, LINE_NUMBER, call_tree_frame(tree, node)->line);
+        if (call_tree_frame(tree, node)->file)
+            put_number(&line, LINE_NUMBER, call_tree_frame(tree, node)->line);
         put_message(&location, LOCATION_LINE, &line);
     }
     put_message(&writer->profile, PROFILE_LOCATION, &location);

@@ -29,8 +29,9 @@ bool heapprofile_take(struct study *study, const struct job *job, const struct o
     for (int number = 1; unlink(path_of("%s.%04d.heap", prefix, number).text) == 0; number++)
         ;
     struct path dump = path_of("%s.0001.heap", prefix);
-    struct job profiled = {job->input, job->strategy, &tcmalloc_allocator, .dump = dump.text,
-                           .dump_prefix = prefix};
+    struct job profiled = {job->input,          job->strategy,
+                           &tcmalloc_allocator, .rows_keep_maps = job->rows_keep_maps,
+                           .dump = dump.text,   .dump_prefix = prefix};
     struct raw_profile raw;
     bool taken = replays_dump(study, &profiled, survey, &raw, error);
     if (taken) {

@@ -83,7 +83,8 @@ static void list_site(struct result *result, struct profile *profile, const stru
                 (struct listed_row){
                     {call_tree_function(tree, site->node),
                      frame->file ? names_text(&tree->names, frame->file) : NULL, callers.text},
-                    {frame->line ? (double)frame->line : UNKNOWN_NUMBER, (double)site->bytes}});
+                    {frame->file && frame->line ? (double)frame->line : UNKNOWN_NUMBER,
+                     (double)site->bytes}});
 }
 
 static void add_stack(const char *stack, uint64_t amount, void *context)

@@ -49,6 +49,8 @@ static const char *command_for(struct result *result, const struct job *job)
     add_option(&words, "--method", job->method ? job->method->name : NULL);
     add_option(&words, "--symfs", input->symfs.text);
     add_option(&words, "--kallsyms", job->method ? NULL : input->kallsyms.text);
+    if (job->rows_keep_maps)
+        words_add(&words, "--rows-keep-maps");
     if (input->no_symbols && !job->method)
         words_add(&words, "--no-symbols");
     const char *line = words_add_command_line(&result->kept, words_argv(&words));

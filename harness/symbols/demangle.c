@@ -8,6 +8,13 @@ struct collector {
     jmp_buf too_long;
 };
 
+static int cxx_options = DMGL_NO_OPTS;
+
+void demangle_keep_parameters(bool keeps)
+{
+    cxx_options = keeps ? DMGL_PARAMS : DMGL_NO_OPTS;
+}
+
 static bool append(struct demangled *out, const char *piece, size_t size)
 {
     if (size >= sizeof out->text - out->length)
@@ -36,7 +43,7 @@ static bool expand(const char *name, struct demangled *out)
     if (rust_demangle_callback(name, DMGL_NO_OPTS, collect, &collector))
         return out->length > 0;
     out->length = 0;
-    return cplus_demangle_v3_callback(name, DMGL_NO_OPTS, collect, &collector) && out->length > 0;
+    return cplus_demangle_v3_callback(name, cxx_options, collect, &collector) && out->length > 0;
 }
 
 const char *demangle(const char *name, struct demangled *buffer)

@@ -12,3 +12,7 @@ struct demangled {
  * Returns `name` itself if it is not mangled, or would not fit in `buffer`.
  */
 const char *demangle(const char *name, struct demangled *buffer);
+
+/* From now on, C++ names keep their parameters and return type, as in builds of perf that demangle
+ * through libstdc++. */
+void demangle_keep_parameters(bool keeps);

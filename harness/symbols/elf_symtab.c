@@ -1,9 +1,14 @@
 #include "symbols/elf_symtab.h"
 
-#include "symbols/elf_symbols.h"
+#include "base/text.h"
+#include "symbols/plt.h"
+#include "symbols/sieve.h"
+
+#include <inttypes.h>
 
 enum {
-    SEGMENTS_MAX = 32
+    SEGMENTS_MAX = 32,
+    SIEVED_SYMBOLS = 10000 /* fewer are not worth a second pass */
 };
 
 enum store {
@@ -15,8 +20,18 @@ enum store {
 
 _Static_assert((int)ELF_NAME_MAX == SYMBOL_NAME_MAX, "one buffer serves both");
 
+struct resolver {
+    uint64_t address;
+    GElf_Word name;
+    enum store store; /* 0 if no symbol is there */
+    unsigned rank;
+};
+
 struct loader {
-    const struct elf_file *named, *runtime;
+    const struct elf_file *runtime;
+    struct sieve *sieve; /* or NULL */
+    bool is_sieving;
+    struct table resolvers; /* of IFUNCs */
     struct symtab_builder builder;
     struct elf_symbols stores[STORES];
     struct elf_section section; /* of the latest symbol */
@@ -49,9 +64,6 @@ static const char *read_name(void *context, const struct raw_symbol *symbol,
                              char name[SYMBOL_NAME_MAX])
 {
     const struct loader *loader = context;
-    /* A slot without a symbol calls whatever an IFUNC resolver chose. */
-    if (symbol->store == IN_PLT && !symbol->name)
-        return "*ABS*@plt";
     elf_symbols_name(&loader->stores[symbol->store], symbol->name, name);
     if (symbol->store == IN_PLT)
         memcpy(name + strnlen(name, SYMBOL_NAME_MAX - sizeof "@plt"), "@plt", sizeof "@plt");
@@ -68,7 +80,7 @@ static bool is_arm_mapping_symbol(const struct elf_symbols *symbols, const GElf_
            strchr("adtx", name[1]) && (!name[2] || name[2] == '.');
 }
 
-static bool is_usable(const struct loader *loader, const GElf_Sym *symbol,
+static bool is_usable(const struct elf_file *file, const GElf_Sym *symbol,
                       const struct elf_section *section)
 {
     if (!(section->header.sh_flags & SHF_ALLOC))
@@ -77,9 +89,25 @@ static bool is_usable(const struct loader *loader, const GElf_Sym *symbol,
              visibility = GELF_ST_VISIBILITY(symbol->st_other);
     if (type != STT_NOTYPE)
         return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT;
-    const char *name = elf_file_section_name(loader->named, section);
+    const char *name = elf_file_section_name(file, section);
     return visibility != STV_HIDDEN && visibility != STV_INTERNAL &&
            (strstr(name, "text") || strstr(name, "data"));
+}
+
+/* Of aliases: one that is not weak, then a global one, then the one with fewest underscores. */
+static void note_resolver(struct loader *loader, enum store store, const GElf_Sym *symbol)
+{
+    char name[ELF_NAME_MAX];
+    unsigned binding = GELF_ST_BIND(symbol->st_info);
+    elf_symbols_name(&loader->stores[store], symbol->st_name, name);
+    unsigned rank = (binding == STB_WEAK     ? 1U
+                     : binding == STB_GLOBAL ? 3U
+                                             : 2U)
+                        << 24 |
+                    (255 - (unsigned)MIN(strspn(name, "_"), 255)) << 16 | (unsigned)strlen(name);
+    struct resolver *resolver = table_put(&loader->resolvers, &symbol->st_value);
+    if (rank > resolver->rank)
+        *resolver = (struct resolver){symbol->st_value, symbol->st_name, store, rank};
 }
 
 static void add_symbol(struct loader *loader, enum store store, GElf_Sym symbol)
@@ -90,11 +118,11 @@ static void add_symbol(struct loader *loader, enum store store, GElf_Sym symbol)
         return;
     if (symbol.st_shndx != loader->section_index)
         loader->section =
-            elf_file_section_at(loader->named, loader->section_index = symbol.st_shndx);
+            elf_file_section_at(symbols->file, loader->section_index = symbol.st_shndx);
     const GElf_Shdr *section = &loader->section.header;
-    if (!is_usable(loader, &symbol, &loader->section))
+    if (!is_usable(symbols->file, &symbol, &loader->section))
         return;
-    if (loader->named->header.e_machine == EM_ARM && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+    if (symbols->file->header.e_machine == EM_ARM && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
         symbol.st_value &= ~(GElf_Addr)1; /* the Thumb bit */
     /* Stretched to the next symbol, as perf 6.1 does, _init would swallow the PLT. */
     char name[ELF_NAME_MAX];
@@ -103,96 +131,85 @@ static void add_symbol(struct loader *loader, enum store store, GElf_Sym symbol)
         symbol.st_size = section->sh_size;
 
     unsigned binding = GELF_ST_BIND(symbol.st_info);
-    builder_add(&loader->builder, file_offset(loader, symbol.st_value, section), symbol.st_size,
+    uint64_t start = file_offset(loader, symbol.st_value, section);
+    if (GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC)
+        note_resolver(loader, store, &symbol);
+    if (loader->is_sieving)
+        sieve_note(loader->sieve, start, symbol.st_size);
+    if (loader->is_sieving || (loader->sieve && !sieve_keeps(loader->sieve, start)))
+        return;
+    builder_add(&loader->builder, start, symbol.st_size,
                 binding == STB_GLOBAL ? BINDING_GLOBAL
                 : binding == STB_WEAK ? BINDING_WEAK
                                       : BINDING_LOCAL,
                 store, symbol.st_name);
 }
 
-static void add_table(struct loader *loader, enum store store, GElf_Word type)
+static void add_table(struct loader *loader, enum store store)
 {
-    struct elf_section section = elf_file_section_of_type(loader->named, type);
     struct elf_symbols *symbols = &loader->stores[store];
-    elf_symbols_open(symbols, loader->named, &section);
     GElf_Sym symbol;
+    loader->section_index = SHN_UNDEF;
     for (size_t i = 0; i < symbols->count; i++)
         if (elf_symbols_get(symbols, i, &symbol))
             add_symbol(loader, store, symbol);
-    builder_settle(&loader->builder);
+    if (loader->is_sieving)
+        sieve_end_table(loader->sieve);
+    else
+        builder_settle(&loader->builder);
 }
 
-struct plt_slot {
-    uint64_t got_address;
-    GElf_Word name;
-};
-
-static bool read_relocation(Elf_Data *data, int index, GElf_Rel *relocation)
+static void add_stub(const struct plt_stub *stub, void *context)
 {
-    GElf_Rela wide;
-    if (data->d_type != ELF_T_RELA)
-        return gelf_getrel(data, index, relocation);
-    if (!gelf_getrela(data, index, &wide))
-        return false;
-    *relocation = (GElf_Rel){wide.r_offset, wide.r_info};
-    return true;
-}
-
-static void name_stubs(struct loader *loader, const char *section_name, uint64_t header_size,
-                       uint64_t stub_size, const struct plt_slot *slots, size_t count)
-{
-    GElf_Shdr section = elf_file_section_named(loader->runtime, section_name).header;
-    for (size_t i = 0; i < count && header_size + (i + 1) * stub_size <= section.sh_size; i++)
-        builder_add(&loader->builder, section.sh_offset + header_size + i * stub_size, stub_size,
-                    BINDING_GLOBAL, IN_PLT, slots[i].name);
-}
-
-static void add_plt(struct loader *loader)
-{
-    const struct elf_file *file = loader->runtime;
-    uint64_t header_size = 16, stub_size = 16;
-    if (file->header.e_machine == EM_ARM) {
-        header_size = 20;
-        stub_size = 12;
-    } else if (file->header.e_machine == EM_AARCH64 || file->header.e_machine == EM_RISCV) {
-        header_size = 32;
-    } else if (file->header.e_machine != EM_X86_64 && file->header.e_machine != EM_386) {
+    struct loader *loader = context;
+    if (stub->name) {
+        builder_add(&loader->builder, stub->offset, stub->size, BINDING_GLOBAL, IN_PLT, stub->name);
         return;
     }
-
-    struct elf_section relocations = elf_file_section_named(file, ".rela.plt");
-    if (!relocations.handle)
-        relocations = elf_file_section_named(file, ".rel.plt");
-    struct elf_section dynamic = elf_file_section_of_type(file, SHT_DYNSYM);
-    struct elf_symbols *symbols = &loader->stores[IN_PLT];
-    elf_symbols_open(symbols, file, &dynamic);
-    Elf_Data *data = symbols->count ? elf_section_data(&relocations) : NULL;
-
-    ARRAY(struct plt_slot) slots = {0};
-    GElf_Rel relocation;
-    GElf_Sym symbol;
-    for (int i = 0; data && read_relocation(data, i, &relocation); i++) {
-        bool is_named = elf_symbols_get(symbols, GELF_R_SYM(relocation.r_info), &symbol);
-        *array_push(HEAP_SYMBOLS, &slots) =
-            (struct plt_slot){relocation.r_offset, is_named ? symbol.st_name : 0};
-    }
-    /* Stubs lie in the order of their GOT entries, which the relocations need not keep. */
-    sort_by_key(slots.items, slots.count, sizeof *slots.items, NULL);
-    name_stubs(loader, ".plt", header_size, stub_size, slots.items, slots.count);
-    name_stubs(loader, ".plt.sec", 0, stub_size, slots.items, slots.count);
-    array_free(HEAP_SYMBOLS, &slots);
+    const struct resolver *resolver = table_find(&loader->resolvers, &stub->resolver);
+    char name[ELF_NAME_MAX];
+    if (resolver)
+        elf_symbols_name(&loader->stores[resolver->store], resolver->name, name);
+    else
+        text_format(name, sizeof name, "offset_0x%" PRIx64, stub->offset);
+    text_append(name, sizeof name, "@plt");
+    builder_add_named(&loader->builder, stub->offset, stub->size, name);
 }
 
-struct symtab elf_symtab_load(const struct elf_file *named, const struct elf_file *runtime,
-                              const struct keys *wanted)
+static size_t open_table(struct loader *loader, enum store store, const struct elf_file *file,
+                         GElf_Word type)
 {
-    struct loader loader = {.named = named, .runtime = runtime};
+    struct elf_section section = elf_file_section_of_type(file, type);
+    elf_symbols_open(&loader->stores[store], file, &section);
+    return loader->stores[store].count;
+}
+
+struct symtab elf_symtab_load(const struct elf_file *named, const struct elf_file *dynamic,
+                              const struct elf_file *runtime, const struct keys *wanted)
+{
+    struct loader loader = {.runtime = runtime,
+                            .resolvers = TABLE_OF(HEAP_SYMBOLS, struct resolver, name)};
     loader.builder =
         (struct symtab_builder){.wanted = wanted, .read_name = read_name, .context = &loader};
     read_segments(&loader);
-    add_table(&loader, IN_SYMTAB, SHT_SYMTAB);
-    add_table(&loader, IN_DYNSYM, SHT_DYNSYM);
+    size_t count = open_table(&loader, IN_SYMTAB, named, SHT_SYMTAB) +
+                   open_table(&loader, IN_DYNSYM, dynamic, SHT_DYNSYM);
+    struct sieve sieve;
+    if (wanted && count > SIEVED_SYMBOLS) {
+        sieve = sieve_new(wanted);
+        loader.sieve = &sieve;
+        loader.is_sieving = true;
+        add_table(&loader, IN_SYMTAB);
+        add_table(&loader, IN_DYNSYM);
+        loader.is_sieving = false;
+    }
+    add_table(&loader, IN_SYMTAB);
+    add_table(&loader, IN_DYNSYM);
+    if (loader.sieve)
+        sieve_free(loader.sieve);
+    open_table(&loader, IN_PLT, runtime, SHT_DYNSYM);
     if (loader.builder.symbols.count)
-        add_plt(&loader);
+        plt_visit(runtime, &loader.stores[IN_PLT], add_stub, &loader);
+    table_free(&loader.resolvers);
     return builder_finish(&loader.builder);
 }

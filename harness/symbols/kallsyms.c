@@ -1,6 +1,9 @@
 #include "symbols/kallsyms.h"
 
+#include "base/file.h"
 #include "symbols/lines.h"
+
+#include <unistd.h>
 
 /* A line reads "ffffffffc0001000 t name", then for a module a tab and "[module]". */
 struct line {
@@ -94,4 +97,23 @@ const char *kallsyms_name(const struct symtab *symtab, const struct symbol *symb
         return NULL;
     buffer[tab - name] = '\0';
     return memcpy(buffer, name, (size_t)(tab - name));
+}
+
+bool kallsyms_is_whole(int fd)
+{
+    enum {
+        BLOCK = 32768,
+        OVERLAP = 16
+    };
+    char block[BLOCK + OVERLAP];
+    off_t size = lseek(fd, 0, SEEK_END);
+    if (size <= 0 || file_read_at(fd, block, 1, (uint64_t)size - 1) != 1 || block[0] != '\n')
+        return false;
+    /* From the end, which the mark is near. */
+    for (off_t at = size / BLOCK * BLOCK; at >= 0; at -= BLOCK) {
+        ssize_t got = file_read_at(fd, block, sizeof block, (uint64_t)at);
+        if (got > 0 && memmem(block, (size_t)got, " _etext\n", strlen(" _etext\n")))
+            return true;
+    }
+    return false;
 }

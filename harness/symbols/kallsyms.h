@@ -22,3 +22,6 @@ struct symtab kallsyms_load(int fd, struct kernel_reference reference, const str
  */
 const char *kallsyms_name(const struct symtab *symtab, const struct symbol *symbol,
                           const char *module, char buffer[SYMBOL_NAME_MAX]);
+
+/* Whether a copy of the list reaches at least to the end of the kernel's code, in whole lines. */
+bool kallsyms_is_whole(int fd);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "symbols/elf_symtab.h"
+#include "symbols/mini_debug.h"
 #include "symbols/perf_map_file.h"
 
 #include <limits.h>
@@ -131,10 +132,14 @@ static struct loaded finish(struct search *search, const struct keys *wanted)
     struct loaded loaded = {0};
     const struct elf_file *named = search->named.elf ? &search->named : &search->runtime;
     const struct elf_file *runtime = search->runtime.elf ? &search->runtime : &search->named;
-    if (holds_code(runtime))
-        loaded.symtab = elf_symtab_load(named, runtime, wanted);
+    struct elf_file mini = {0};
+    if (holds_code(runtime) && !search->named.elf && mini_debug_open(runtime, &mini))
+        loaded.symtab = elf_symtab_load(&mini, runtime, runtime, wanted);
+    else if (holds_code(runtime))
+        loaded.symtab = elf_symtab_load(named, named, runtime, wanted);
     else
         loaded.mismatched = search->mismatched;
+    elf_file_close(&mini);
     elf_file_close(&search->named);
     elf_file_close(&search->runtime);
     return loaded;
@@ -172,6 +177,18 @@ struct loaded sources_load_file(const struct symbol_options *options, const char
     return finish(&search, wanted);
 }
 
+static bool is_running(const struct recorded_kernel *kernel)
+{
+    if (kernel->id.size) {
+        unsigned char notes[8192];
+        ssize_t size = file_read_path("/sys/kernel/notes", notes, sizeof notes);
+        struct build_id running = build_id_in_notes(notes, (size_t)MAX(size, 0), false);
+        return build_id_equal(&running, &kernel->id);
+    }
+    struct utsname system;
+    return !*kernel->release || (uname(&system) == 0 && same_text(system.release, kernel->release));
+}
+
 /* A file that holds this process's own vdso, or -1. */
 static int open_own_vdso(void)
 {
@@ -186,12 +203,16 @@ static int open_own_vdso(void)
 }
 
 struct loaded sources_load_vdso(const struct symbol_options *options, struct build_id id,
-                                bool is_32_bit, const struct keys *wanted)
+                                bool is_32_bit, const struct recorded_kernel *kernel,
+                                const struct keys *wanted)
 {
     struct search search = {.id = id, .elf_class = is_32_bit ? ELFCLASS32 : ELFCLASS64};
     struct elf_file own;
     consider_cache(&search, options, "vdso");
-    if (!options->symfs && elf_file_adopt(&own, open_own_vdso()))
+    /* Without an id of its own, only the kernel can say whether ours is the same. */
+    bool may_be_ours = id.size || is_running(kernel);
+    search.mismatched |= !may_be_ours && !options->symfs;
+    if (may_be_ours && !options->symfs && elf_file_adopt(&own, open_own_vdso()))
         consider_file(&search, &own);
     return finish(&search, wanted);
 }
@@ -209,18 +230,6 @@ struct loaded sources_load_jit(const struct symbol_options *options, const char 
         loaded.symtab = perf_map_file_load(fd, wanted);
     file_close(fd);
     return loaded;
-}
-
-static bool is_running(const struct recorded_kernel *kernel)
-{
-    if (kernel->id.size) {
-        unsigned char notes[8192];
-        ssize_t size = file_read_path("/sys/kernel/notes", notes, sizeof notes);
-        struct build_id running = build_id_in_notes(notes, (size_t)MAX(size, 0), false);
-        return build_id_equal(&running, &kernel->id);
-    }
-    struct utsname system;
-    return !*kernel->release || (uname(&system) == 0 && same_text(system.release, kernel->release));
 }
 
 static int open_cached_kallsyms(const struct symbol_options *options, const struct build_id *id)
@@ -253,6 +262,10 @@ struct loaded sources_load_kernel(const struct symbol_options *options,
     bool is_here = !options->symfs && is_running(kernel);
     bool tries_cache = !is_here || (kernel->without_modules && kernel->reference.address);
     int cached = tries_cache ? open_cached_kallsyms(options, &kernel->id) : -1;
+    if (cached >= 0 && !kallsyms_is_whole(cached)) {
+        file_close(cached);
+        cached = -1;
+    }
     struct loaded loaded = load_kallsyms(cached, kernel, wanted);
     if (is_here && !loaded.symtab.symbols.count)
         return load_kallsyms(file_open_regular("/proc/kallsyms"), kernel, wanted);

@@ -15,20 +15,21 @@ struct loaded {
     bool mismatched; /* there are no symbols because what is here is not what was recorded */
 };
 
-/* An `id` of size 0 accepts whatever is there. `wanted` may be NULL. */
-struct loaded sources_load_file(const struct symbol_options *options, const char *path,
-                                struct build_id id, const struct keys *wanted);
-struct loaded sources_load_vdso(const struct symbol_options *options, struct build_id id,
-                                bool is_32_bit, const struct keys *wanted);
-struct loaded sources_load_jit(const struct symbol_options *options, const char *path,
-                               const struct keys *wanted);
-
 struct recorded_kernel {
     struct build_id id;
     const char *release; /* as from uname -r, or ""; checked when there is no id */
     struct kernel_reference reference;
     bool without_modules; /* no module's symbols are needed, so a list from any boot will do */
 };
+
+/* An `id` of size 0 accepts whatever is there. `wanted` may be NULL. */
+struct loaded sources_load_file(const struct symbol_options *options, const char *path,
+                                struct build_id id, const struct keys *wanted);
+struct loaded sources_load_vdso(const struct symbol_options *options, struct build_id id,
+                                bool is_32_bit, const struct recorded_kernel *kernel,
+                                const struct keys *wanted);
+struct loaded sources_load_jit(const struct symbol_options *options, const char *path,
+                               const struct keys *wanted);
 
 struct loaded sources_load_kernel(const struct symbol_options *options,
                                   const struct recorded_kernel *kernel, const struct keys *wanted);

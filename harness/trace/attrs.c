@@ -57,6 +57,7 @@ static void lay_out(struct attr *attr)
     attr->task_at = place_of(attr, SAMPLE_TID, SAMPLE_IDENTIFIER | SAMPLE_IP);
     attr->time_at = place_of(attr, SAMPLE_TIME, before_time);
     attr->address_at = place_of(attr, SAMPLE_ADDR, before_time | SAMPLE_TIME);
+    attr->cpu_at = place_of(attr, SAMPLE_CPU, before_id | SAMPLE_ID | SAMPLE_STREAM_ID);
     attr->period_at = place_of(attr, SAMPLE_PERIOD, before_id | from_id);
     attr->id_at = attr->trailer_id_back = attr->trailer_time_back = -1;
     if (attr->sample_type & SAMPLE_IDENTIFIER) {
@@ -161,4 +162,14 @@ const struct attr *attrs_by_id_in(const struct attrs *attrs, const struct record
     uint64_t id = cursor_u64(&body);
     const struct attr *attr = body.overrun ? first : attrs_find(attrs, id);
     return attr || is_sample ? attr : first;
+}
+
+bool attrs_is_called(const struct attrs *attrs, size_t position, const char *name)
+{
+    const char *own = attrs->list.items[position].name;
+    array_for_each(const struct attr, attr, &attrs->list) {
+        if (same_text(attr->name, name))
+            return same_text(own, name);
+    }
+    return starts_with(own, name) && own[strlen(name)] == ':';
 }

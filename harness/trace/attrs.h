@@ -12,7 +12,7 @@ struct attr {
     bool sample_id_all;
     bool inherit; /* each thread has a counter of its own, under one id */
     /* Byte counts and offsets in a record's body; an offset of -1 means no such field. */
-    int fixed_size, id_at, ip_at, task_at, time_at, address_at, period_at;
+    int fixed_size, id_at, ip_at, task_at, time_at, address_at, cpu_at, period_at;
     /* The same for the trailer of records other than samples, with offsets from its end. */
     int trailer_size, trailer_time_back, trailer_id_back;
     char name[128];
@@ -50,3 +50,6 @@ static inline const struct attr *attrs_for(const struct attrs *attrs, const stru
 {
     return attrs->list.count <= 1 ? attrs->list.items : attrs_by_id_in(attrs, record);
 }
+
+/* Whether a user means that event by `name`. perf adds modifiers of its own, such as :u. */
+bool attrs_is_called(const struct attrs *attrs, size_t position, const char *name);

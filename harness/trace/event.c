@@ -34,6 +34,17 @@ static void decode_readings(struct sample_event *sample, uint64_t format, struct
         sample->readings = readings;
 }
 
+/* The number and width in words of the vectors, then of the predicates; then all their words. */
+static void skip_simd_registers(struct cursor *body)
+{
+    uint64_t words = 0;
+    for (int kind = 0; kind < 2; kind++) {
+        uint64_t count = cursor_u64(body), width = cursor_u64(body);
+        words += MIN(count, UINT16_MAX) * MIN(width, UINT16_MAX);
+    }
+    cursor_slice(body, words, 8);
+}
+
 /* Stops after the user stack: nothing later is needed, and the record's size steps over it. */
 static bool decode_variable_fields(struct sample_event *sample, const struct attr *attr,
                                    const struct record *record)
@@ -54,8 +65,11 @@ static bool decode_variable_fields(struct sample_event *sample, const struct att
         if (attr->branch_sample_type & BRANCH_COUNTERS)
             cursor_slice(body, count, 8);
     }
-    if (optional_u64(body, fields, SAMPLE_REGS_USER))
+    uint64_t abi = optional_u64(body, fields, SAMPLE_REGS_USER);
+    if (abi)
         cursor_slice(body, (uint64_t)__builtin_popcountll(attr->user_regs), 8);
+    if (abi & REGS_ABI_SIMD)
+        skip_simd_registers(body);
     uint64_t stack_size = optional_u64(body, fields, SAMPLE_STACK_USER);
     cursor_take(body, stack_size);
     sample->has_user_stack = stack_size != 0;
@@ -95,6 +109,8 @@ static inline bool decode_sample(struct event *event, const struct attr *attr,
     sample->ip = fixed_u64(&record, attr->ip_at, 0);
     sample->data_address = fixed_u64(&record, attr->address_at, 0);
     sample->period = fixed_u64(&record, attr->period_at, attr->period);
+    struct cursor cpu = fixed_field(&record, attr->cpu_at);
+    sample->cpu = attr->cpu_at < 0 ? -1 : (int32_t)cursor_u32(&cpu);
     sample->callchain.left = sample->branches.left = sample->readings.left = 0;
     sample->has_user_stack = false;
     return !(attr->sample_type & SAMPLE_VARIABLE_FIELDS) ||

@@ -19,6 +19,7 @@ enum event_kind {
 
 struct sample_event {
     uint32_t attr; /* position among the trace's attrs */
+    int32_t cpu;   /* -1 if not recorded */
     uint64_t ip, period;
     uint64_t data_address;   /* or 0 */
     struct cursor callchain; /* u64 addresses and context markers, innermost first */

@@ -52,7 +52,7 @@ enum record_type {
     RECORD_FEATURE = 80,
     RECORD_COMPRESSED = 81,
     RECORD_COMPRESSED2 = 83,
-    RECORD_LAST_TOOL_TYPE = 84,
+    RECORD_LAST_TOOL_TYPE = 86,
 };
 
 enum cpumode {
@@ -122,6 +122,8 @@ enum feature {
     FEATURE_COMPRESSED = 27,
     FEATURE_COUNT = 256,
 };
+
+#define REGS_ABI_SIMD 4 /* vector registers follow the ordinary ones */
 
 /* Callchain entries from CONTEXT_FIRST up are markers that set the mode of what follows. */
 #define CONTEXT_FIRST ((uint64_t)-4095)

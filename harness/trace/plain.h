@@ -9,6 +9,7 @@
 struct plain_layout {
     size_t size; /* of the record; 0 if the trace has no plain samples */
     size_t ip_at, task_at, time_at, period_at; /* in the record; `period_at` may be 0 for none */
+    size_t cpu_at;                             /* or 0 */
     uint64_t period;                           /* for samples that carry none */
 };
 
@@ -25,6 +26,7 @@ static inline struct plain_layout plain_layout_of(const struct attrs *attrs, boo
                                  body + (size_t)attr->task_at,
                                  body + (size_t)attr->time_at,
                                  attr->period_at < 0 ? 0 : body + (size_t)attr->period_at,
+                                 attr->cpu_at < 0 ? 0 : body + (size_t)attr->cpu_at,
                                  attr->period};
 }
 
@@ -47,7 +49,7 @@ static inline bool plain_is_next(const struct plain_layout *layout, const unsign
 }
 
 struct plain_sample {
-    int32_t pid, tid;
+    int32_t pid, tid, cpu;
     enum cpumode mode;
     uint64_t time_ns, ip, period;
 };
@@ -59,6 +61,7 @@ static inline struct plain_sample plain_decode(const struct plain_layout *layout
     return (struct plain_sample){
         .pid = (int32_t)task,
         .tid = (int32_t)(task >> 32),
+        .cpu = layout->cpu_at ? (int32_t)plain_u64(record, layout->cpu_at) : -1,
         .mode = (enum cpumode)(record_at(record, false).misc & MISC_CPUMODE),
         .time_ns = plain_u64(record, layout->time_at),
         .ip = plain_u64(record, layout->ip_at),

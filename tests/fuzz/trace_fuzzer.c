@@ -2,16 +2,37 @@
  * of a replay for counts change no row. */
 #include "analysis/attribution.h"
 #include "analysis/histogram.h"
+#include "analysis/inclusive.h"
 #include "analysis/slim_plan.h"
-#include "analysis/stacks.h"
 #include "base/hash.h"
 #include "tests/fuzz/fuzz.h"
 
-static void check_stack(const char *const *frames, size_t depth, uint64_t samples)
+/* Every sample is in one row's own count, and no row includes more than all of them. */
+static void check_stacks(const char *path, const struct strategy *strategy)
 {
-    require(depth > 0 && samples > 0);
-    for (size_t i = 0; i < depth; i++)
-        text_write_name(NULL, frames[i], ";");
+    struct error error;
+    struct sample_tree samples;
+    struct sample_tree_options options = {path,
+                                          strategy,
+                                          {.disabled = true},
+                                          {.by = {true, true, true, true, true}},
+                                          .keeps_addresses = true};
+    if (sample_tree_survey(&samples, &options, &error) &&
+        sample_tree_build(&samples, ALL_EVENTS, &error)) {
+        struct inclusive inclusive = inclusive_new(&samples, true);
+        uint64_t missing = 0;
+        array_for_each(const struct event_total, total, &samples.totals)
+            missing += total->samples;
+        for (size_t i = 0; i < inclusive.rows.rows.count; i++) {
+            struct row row = inclusive_row(&inclusive, i);
+            require(row.samples <= row.inclusive.samples &&
+                    row.inclusive.samples <= samples.totals.items[row.attr].samples);
+            missing -= row.samples;
+        }
+        require(missing == 0);
+        tree_rows_free(&inclusive.rows);
+    }
+    sample_tree_free(&samples);
 }
 
 /* What a report says, whatever the order of its rows. */
@@ -38,24 +59,12 @@ static uint64_t hash_row(struct row row)
 }
 
 /* Closes the replay. */
-static struct summary analyse(struct replay *replay, bool folds)
+static struct summary analyse(struct replay *replay)
 {
     struct error error;
-    struct histogram_options by_all = {.by = {true, true, true, true, true}};
+    struct report_options by_all = {.by = {true, true, true, true, true}};
     struct histogram *histogram = histogram_new(&by_all);
-    struct stacks *stacks = stacks_new(replay, &(struct filter){0});
-    for (const struct batch *batch; (batch = replay_next(replay, &error));) {
-        if (batch->starts_over) {
-            histogram_free(histogram);
-            stacks_free(stacks);
-            histogram = histogram_new(&by_all);
-            stacks = stacks_new(replay, &(struct filter){0});
-        }
-        if (folds)
-            stacks_add(stacks, batch);
-        else
-            histogram_add(histogram, batch, &error);
-    }
+    histogram_add_all(histogram, replay, &error);
     struct summary summary = {.late_records = replay_totals(replay).trace.late_records,
                               .is_whole = !error.kind};
     struct symbolizer symbolizer;
@@ -65,9 +74,7 @@ static struct summary analyse(struct replay *replay, bool folds)
         require(histogram_row(histogram, rows).samples > 0);
         summary.rows_digest += hash_row(histogram_row(histogram, rows));
     }
-    stacks_finish(stacks, &symbolizer, 0, check_stack);
     histogram_free(histogram);
-    stacks_free(stacks);
     replay_close(replay);
     return summary;
 }
@@ -77,15 +84,17 @@ static void check_trace(const char *path, const struct strategy *strategy, bool 
 {
     struct error error;
     struct replay *replay = replay_open(path, strategy, REPLAY_LINES, &error);
-    struct summary ordered = replay ? analyse(replay, folds) : (struct summary){0};
+    struct summary ordered = replay ? analyse(replay) : (struct summary){0};
     if (!ordered.is_whole)
         return;
 
     require((replay = replay_open(path, strategy, REPLAY_COUNTS, &error)));
-    struct summary counted = analyse(replay, folds);
+    struct summary counted = analyse(replay);
     require(counted.is_whole && counted.late_records == ordered.late_records &&
             counted.rows_digest == ordered.rows_digest);
 
+    if (folds)
+        check_stacks(path, strategy);
     struct comparison comparison;
     require(attribution_compare(path, STRATEGY_PERF, exact, &comparison, &error) &&
             !comparison.differing);

@@ -1,0 +1,26 @@
+/* The rows of perf report --children, from a sample tree that keeps addresses. */
+#pragma once
+
+#include "analysis/sample_tree.h"
+#include "stacks/tree_rows.h"
+
+struct inclusive {
+    const struct sample_tree *samples;
+    struct tree_rows rows; /* those that pass the filters: by event, then by falling period */
+};
+
+/* Without `counts_callees` the order is by self, and rows that have none are left out. */
+struct inclusive inclusive_new(struct sample_tree *samples, bool counts_callees);
+
+struct row inclusive_row(const struct inclusive *inclusive, size_t position);
+
+/* The tree's amount that stands for the period, and what one of it is worth. */
+static inline size_t inclusive_period_type(const struct inclusive *inclusive)
+{
+    return inclusive->samples->tree.type_count - 1;
+}
+
+static inline uint64_t inclusive_period_unit(const struct inclusive *inclusive)
+{
+    return MAX(inclusive->samples->period, 1);
+}
