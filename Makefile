@@ -102,7 +102,7 @@ bench-glob: all need-run need-perf ## compare true peaks with the sum of a glob 
 	$(Q)tools/glob-recipe.sh "$(OUT)/glob"
 
 # Only what is the same on every x86-64 machine: synthetic traces with their own symbols.
-GATED ?= build,prefork,shell,threads,jit,systemwide,buildids
+GATED ?= build,prefork,shell,threads,jit,systemwide,buildids,overlap,callgraph
 gate gate-update: all need-run
 	$(Q)build/mapbench bench -o $(OUT)/gate --workload $(GATED) --allocator glibc --runs 1 --no-profiles >/dev/null
 	$(Q)build/mapbench gate $(OUT)/gate/results.json --budgets results/budgets.toml $(if $(findstring update,$@),--update) $(ARGS)

@@ -1,11 +1,15 @@
 #!/bin/sh
-# deb.sh FOLDER VERSION PACKAGE...
-# Packs FOLDER/debian/mapbench. The PACKAGEs are what it needs besides the libraries that it links.
+# deb.sh FOLDER VERSION
+# Packs FOLDER/debian/mapbench.
 set -eu
+
+packages=$("$(dirname "$0")/packages.sh" depends run)
+listed() {
+	echo "$packages" | sed -n "s/python3$/python3 (>= 3.11)/; s/|/ | /g; s/^$1 /, /p" | tr -d '\n'
+}
 
 cd "$1"
 version=$2
-shift 2
 root=debian/mapbench
 architecture=$(dpkg --print-architecture)
 
@@ -24,8 +28,8 @@ Maintainer: The mapbench authors <mapbench@example.invalid>
 Section: devel
 Priority: optional
 Installed-Size: $(du -sk $root/usr | cut -f1)
-Depends: ${linked#shlibs:Depends=}$(printf ', %s' "$@" | sed 's/python3,/python3 (>= 3.11),/')
-Recommends: linux-perf
+Depends: ${linked#shlibs:Depends=}$(listed Depends)
+Recommends: linux-perf$(listed Recommends)
 Description: memory benchmarks for perf's thread and map model
  Replays perf.data under several fork strategies and allocators, measures the
  memory of real programs, and gates CI on memory budgets.

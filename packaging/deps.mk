@@ -1,24 +1,14 @@
-# Debian 12 packages, by what they are for. `need-X` names any that are missing.
+# packages.txt lists what each set needs. `need-X` names whatever is missing from set X.
 
-packages-build := gcc libc6-dev pkg-config libelf-dev libzstd-dev zlib1g-dev libjansson-dev \
-	libxxhash-dev libiberty-dev libdw-dev libnanopb-dev
-packages-run := libgoogle-perftools4 google-perftools libjemalloc2 libjemalloc-dev libmimalloc2.0 \
-	binutils file perl python3 python3-matplotlib python3-tomlkit python3-bs4 python3-wcwidth libunwind8
-packages-perf := linux-perf zstd
-packages-test := libcmocka-dev python3-pytest g++
-packages-deb := dpkg-dev
-packages-lint := clang-format clang-tidy shellcheck flake8 mypy
-packages-fuzz := clang libclang-rt-dev
-packages-browser := chromium
-packages-patch := git flex bison xz-utils libunwind-dev
-packages-record := linux-source-6.1 xz-utils flex bison bc
+PACKAGER = CC="$(CC)" PYTHON="$(PYTHON)" packaging/packages.sh
+USUAL_SETS := build run perf test deb
 
 .PHONY: deps
 deps: ## install the packages for building, benchmarking and testing
-	$(Q)packaging/packages.sh install $(foreach set,build run perf test deb,$(packages-$(set)))
+	$(Q)$(PACKAGER) install $(USUAL_SETS)
 
 deps-%:
-	$(Q)packaging/packages.sh install $(packages-$*)
+	$(Q)$(PACKAGER) install $*
 
 need-%:
-	$(Q)packaging/packages.sh check $(if $(filter build run perf test deb,$*),deps,deps-$*) $(packages-$*)
+	$(Q)$(PACKAGER) check $(if $(filter $(USUAL_SETS),$*),deps,deps-$*) $*

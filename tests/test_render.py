@@ -35,7 +35,7 @@ def test_shards_merge(small, tmp_path):
     first = shard("a", small("build"), "--strategy", "lean", "--allocator", "glibc")
     second = shard("b", small("build"), "--strategy", "shared", "--allocator", "glibc,jemalloc")
     text = mapbench("render", first, second).out
-    assert "RSS jemalloc" in text and len(re.findall(r"^(perf|lean|shared) ", text, re.M)) == 3
+    assert "RSS jemalloc" in text and len(re.findall(r"^(perf|lean|shared) ", text, re.M)) == 6  # size, cost
     other = shard("c", small("shell"), "--strategy", "perf", "--allocator", "glibc")
     assert "different traces" in mapbench("render", first, other, status=2).err
 

@@ -153,7 +153,7 @@ def test_bench_compares_strategies(prefork, tmp_path):
         "-o", tmp_path / "out")}
     assert list(found) == [f"family/{s}/{a}" for s in STRATEGIES for a in ("glibc", "mimalloc")]
     assert [found[f"family/{name}/glibc"]["metrics"]["samples_attributed_differently"]
-            for name in STRATEGIES] == [0, 0, 0, 1, 0]
+            for name in STRATEGIES] == [int("skip-exec" in name) for name in STRATEGIES]
     result = found["family/shared/mimalloc"]
     assert len(result["runs"]["peak_rss_bytes"]) == 2 and result["metrics"]["stock_perf_heap_bytes"]
     again = json.loads(execute("sh", "-c", f"{PLAIN.parent}/{result['command']}").out)["results"][0]

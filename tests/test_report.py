@@ -96,7 +96,7 @@ def test_progress_and_colour_need_a_terminal(no_colour, family_trace):
         pytest.skip(f"there is no terminal to be had: {error}")
     subprocess.run(command, stderr=theirs, env={"TERM": "xterm", "NO_COLOR": no_colour}, check=True)
     shown = os.read(ours, 4096)
-    assert b"Counting samples" in shown and (b"\x1b[1;33m" in shown) != bool(no_colour)
+    assert b"Loading symbols" in shown and (b"\x1b[1;33m" in shown) != bool(no_colour)
     assert mapbench(*command[1:]).err == "mapbench: warning: no sample passes the filters\n"
 
 

@@ -71,7 +71,7 @@ def test_slim_spares_its_input(tmp_path):
     trace = pd.family().save(tmp_path / "t")
     (tmp_path / "link").symlink_to(trace)
     for output in (trace, tmp_path / "link"):
-        assert "overwrite" in mapbench("slim", trace, "-o", output, status=2).err
+        assert "destroy the input" in mapbench("slim", trace, "-o", output, status=2).err
     assert "twice" in mapbench("slim", "-", "-o", tmp_path / "slim", status=2).err
     assert trace.read_bytes() == pd.family().as_file()
 

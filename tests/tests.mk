@@ -3,6 +3,7 @@
 UNIT_TESTS := $(basename $(notdir $(wildcard tests/unit/*_test.c)))
 FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/*_fuzzer.c)))
 FUZZ_SECONDS ?= 600
+SUITE ?= trixie
 
 build/obj/sanitized/%.o: %.c Makefile | need-build
 	$(call say,CC,$<)
@@ -37,9 +38,13 @@ test-sanitized: all $(addprefix build/sanitized/,mapbench $(addprefix tests/,$(U
 test-browser: all need-run need-test need-browser ## open a report in Chromium
 	$(Q)$(PYTEST) tests/test_browser.py
 
-C_FILES = $(shell find harness allocators workloads tests -name '*.c')
+.PHONY: test-debian
+test-debian: need-root ## as root, run the README's commands and the .deb in a Debian root: [SUITE=trixie] [ARGS=--short]
+	$(Q)tools/in-debian.sh $(SUITE) "$(or $(DEBIAN_ROOT),$(or $(TMPDIR),/var/tmp)/mapbench-$(SUITE))" $(ARGS)
+
+C_FILES = $(shell find harness allocators workloads include examples tests -name '*.c')
 lint: need-build need-lint ## run the formatter's check, the linters and the type checker
-	clang-format --dry-run -Werror $$(find harness allocators workloads tests -name '*.[ch]' -o -name '*.cc')
+	clang-format --dry-run -Werror $$(find harness allocators workloads include examples tests -name '*.[ch]' -o -name '*.cc')
 	$(Q)printf '%s\n' $(C_FILES) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(REQUIRED) -fno-caret-diagnostics
 	shellcheck -s bash packaging/completion.bash
 	shellcheck .ci/run $(wildcard */*.sh)

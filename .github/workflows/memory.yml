@@ -9,18 +9,18 @@ permissions:
 jobs:
   measure:
     runs-on: ubuntu-latest
-    container: debian:12
+    container: debian:13
     strategy:
       matrix:
         # Together these are GATED in the Makefile: a missing one fails the gate.
-        workloads: ["build,prefork", "shell,threads,buildids", "jit,systemwide"]
+        workloads: ["build,prefork,overlap", "shell,threads,buildids", "jit,systemwide,callgraph"]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: apt-get update && apt-get install -y make && make deps-build deps-run all
       - run: >
           build/mapbench bench --workload ${{ matrix.workloads }}
           --allocator glibc --runs 1 --no-profiles -o out
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: results-${{ strategy.job-index }}
           path: out/results.json
@@ -28,11 +28,11 @@ jobs:
   gate:
     needs: measure
     runs-on: ubuntu-latest
-    container: debian:12
+    container: debian:13
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: apt-get update && apt-get install -y make && make deps-build deps-run all
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           pattern: results-*
           path: shards
@@ -40,7 +40,7 @@ jobs:
       - run: >
           build/mapbench gate shards/*/results.json --budgets results/budgets.toml
           --markdown "$GITHUB_STEP_SUMMARY" --junit report/junit.xml --bencher report/bencher.json
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: report

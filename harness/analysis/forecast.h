@@ -6,6 +6,7 @@
 enum perf_generation {
     PERF_6_1,
     PERF_6_12,
+    PERF_7_3,
     PERF_GENERATIONS
 };
 
@@ -15,7 +16,10 @@ enum cost {
     COST_THREADS,
     COST_DSOS,
     COST_SYMBOLS,
+    COST_BUFFERS,
     COST_HISTOGRAM,
+    COST_CALLER_ROWS,
+    COST_CALL_GRAPHS,
     COST_QUEUE,
     COSTS,
 };
@@ -26,9 +30,18 @@ extern const char *const cost_names[COSTS];
 struct forecast {
     uint64_t bytes[COSTS]; /* requested from malloc */
     uint64_t total;
+    const char *missing; /* a part that cannot be predicted, or NULL */
+    bool has_verdict;    /* unless that part may be the largest */
 };
 
-struct forecast forecast_for(const struct census *census, enum perf_generation generation);
+/* What perf report is run on, and how. */
+struct perf_use {
+    enum perf_generation generation;
+    enum view view;
+    bool without_inlines, on_slim_trace;
+};
 
-/* The nearer of the two to a version such as "6.1.195". */
+struct forecast forecast_for(const struct census *census, struct perf_use use);
+
+/* The nearest to a version such as "6.1.195"; the newest for "". */
 enum perf_generation perf_generation_of(const char *version);

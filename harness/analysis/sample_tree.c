@@ -218,24 +218,18 @@ bool sample_tree_survey(struct sample_tree *samples, const struct sample_tree_op
     return true;
 }
 
-static uint32_t module_of(struct builder *builder, const struct dso *dso, size_t depth)
+static uint32_t module_of(struct builder *builder, const struct dso *dso)
 {
     struct sample_tree *samples = builder->samples;
     while (builder->modules.count <= dso->index)
         *array_push(HEAP_ANALYSIS, &builder->modules) = 0;
-    uint32_t *known = &builder->modules.items[dso->index];
-    if (!*known) {
-        struct stack_module fresh = {names_add(&samples->tree.names, dso->short_name), dso->index,
-                                     UINT32_MAX, replay_totals(samples->replay).trace.samples};
-        size_t count = samples->modules.count;
-        struct stack_module *module = table_put(&samples->modules, &fresh);
-        if (samples->modules.count > count)
-            *module = fresh;
-        *known = table_position(&samples->modules, module) + 1;
+    uint32_t *name = &builder->modules.items[dso->index];
+    if (!*name) {
+        *name = names_add(&samples->tree.names, dso->short_name);
+        if (!table_find(&samples->modules, name))
+            ((struct stack_module *)table_put(&samples->modules, name))->dso = dso->index;
     }
-    struct stack_module *module = (struct stack_module *)samples->modules.items + *known - 1;
-    module->least_depth = MIN(module->least_depth, (uint32_t)depth);
-    return module->name;
+    return *name;
 }
 
 static uint32_t frame_of(struct builder *builder, struct location location, uint64_t address,
@@ -243,7 +237,7 @@ static uint32_t frame_of(struct builder *builder, struct location location, uint
 {
     struct sample_tree *samples = builder->samples;
     const struct dso *dso = location.dso;
-    struct frame frame = {.module = dso ? module_of(builder, dso, depth) : 0};
+    struct frame frame = {.module = dso ? module_of(builder, dso) : 0};
     uint32_t named = dso ? frame_of_symbol(samples, location) : NO_FRAME;
     if (named != NO_FRAME)
         return named;

@@ -51,9 +51,7 @@ struct sample_tree {
 
 struct stack_module {
     uint32_t name;
-    uint32_t dso;          /* the index of one of that name */
-    uint32_t least_depth;  /* at which a frame lies in it; 0 for a sample itself */
-    uint64_t first_sample; /* how many came before one of those */
+    uint32_t dso; /* the index of one of that name */
 };
 
 /* The first replay. The tree must not move. Free it even after a failure. */

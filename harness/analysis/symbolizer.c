@@ -69,12 +69,14 @@ static struct symtab take_table(struct symbolizer *symbolizer, const struct dso 
     return loaded.symtab;
 }
 
-struct symtab symbolizer_load(struct symbolizer *symbolizer, const struct dso *dso)
+struct symtab symbolizer_load(struct symbolizer *symbolizer, const struct dso *dso,
+                              struct file_sizes *file)
 {
     if (symbolizer->options->disabled)
         return (struct symtab){0};
     enum heap_kind before = heap_set_library_kind(HEAP_SYMBOLS);
     struct loaded loaded = load(symbolizer, dso, NULL);
+    *file = loaded.file;
     heap_set_library_kind(before);
     return take_table(symbolizer, dso, loaded);
 }
@@ -101,7 +103,8 @@ const char *symbolizer_name(struct symbolizer *symbolizer, struct location locat
         *array_push(HEAP_SYMBOLS, &symbolizer->tables) = (struct cached_symtab){0};
     struct cached_symtab *table = &symbolizer->tables.items[source];
     if (!table->loaded)
-        *table = (struct cached_symtab){true, symbolizer_load(symbolizer, location.dso)};
+        *table = (struct cached_symtab){
+            true, symbolizer_load(symbolizer, location.dso, &(struct file_sizes){0})};
     return name_of(symbolizer, &table->symtab, symtab_find(&table->symtab, location.offset),
                    location.dso);
 }

@@ -35,7 +35,8 @@ void symbolizer_free(struct symbolizer *symbolizer);
 const char *symbolizer_name(struct symbolizer *symbolizer, struct location location);
 
 /* Loads a whole table, for the caller to free. */
-struct symtab symbolizer_load(struct symbolizer *symbolizer, const struct dso *dso);
+struct symtab symbolizer_load(struct symbolizer *symbolizer, const struct dso *dso,
+                              struct file_sizes *file);
 
 /* DSOs with the same source share one table: the kernel and its modules. */
 size_t symbolizer_source(const struct dso *dso);

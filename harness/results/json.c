@@ -28,6 +28,7 @@ static const struct listing_form {
                           {"name"},
                           {"processes", "peak_rss_bytes", "peak_heap_bytes", "cpu_seconds"}},
     [LISTING_UNCOUNTED] = {"uncounted", {"program", "reason"}, {"processes", "at_most_bytes"}},
+    [LISTING_REMEDIES] = {"remedies", {"command", "gives_up", "bound"}, {"heap_bytes"}},
     [LISTING_SITES] = {"sites", {"function", "file", "called_from"}, {"line", "bytes"}},
 };
 
@@ -188,6 +189,7 @@ static json_t *result_as_json(const struct result *result, const char *folder)
     PUT_TEXT(first_difference);
     PUT_TEXT(predicted_for);
     PUT_TEXT(largest_cost);
+    PUT_TEXT(not_predicted);
     PUT_TEXT(unfinished);
 #undef PUT_TEXT
     if (result->trace_path)

@@ -33,6 +33,9 @@ enum reducer {
     X(heap_dsos_bytes, BYTES, NONE, false)                \
     X(heap_symbols_bytes, BYTES, NONE, false)             \
     X(heap_histogram_bytes, BYTES, NONE, false)           \
+    X(heap_library_buffers_bytes, BYTES, NONE, false)     \
+    X(heap_caller_rows_bytes, BYTES, NONE, false)         \
+    X(heap_call_graphs_bytes, BYTES, NONE, false)         \
     X(heap_queue_bytes, BYTES, NONE, false)               \
     X(heap_reader_bytes, BYTES, NONE, false)              \
     X(heap_analysis_bytes, BYTES, NONE, false)            \
@@ -76,6 +79,7 @@ enum reducer {
     X(lookup_seconds, SECONDS, NONE, true)                \
     X(predicted_saving_bytes, BYTES, NONE, false)         \
     X(predicted_heap_bytes, BYTES, NONE, false)           \
+    X(predicted_heap_7_3_bytes, BYTES, NONE, false)       \
     X(predicted_heap_6_1_bytes, BYTES, NONE, false)       \
     X(predicted_heap_6_12_bytes, BYTES, NONE, false)      \
     X(mapped_file_bytes, BYTES, NONE, false)              \

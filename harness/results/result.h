@@ -22,6 +22,7 @@ enum listing {
     LISTING_BINARIES,  /* name; symbols, bytes */
     LISTING_PROGRAMS,  /* name; processes, peak RSS, peak heap, CPU seconds */
     LISTING_UNCOUNTED, /* program, reason; processes, the most that one can have held */
+    LISTING_REMEDIES,  /* command, what it gives up, the kind of bound; bytes */
     LISTING_SITES,     /* function, file, callers; line, bytes */
     LISTINGS
 };
@@ -83,7 +84,7 @@ struct result {
     const char *name, *kind;
     const char *workload, *strategy, *summary, *allocator, *method, *label;
     const char *command, *repeat, *reference, *commit, *subject;
-    const char *attribution, *first_difference, *predicted_for, *largest_cost;
+    const char *attribution, *first_difference, *predicted_for, *largest_cost, *not_predicted;
     const char *unfinished; /* why the figures may be too low */
     const char *trace_path;
     uint64_t trace_hash;

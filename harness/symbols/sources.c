@@ -127,6 +127,23 @@ static void consider_debuglink(struct search *search, const struct elf_file *bin
     search->checks_crc = false;
 }
 
+static struct file_sizes sizes_of(const struct elf_file *file)
+{
+    struct file_sizes sizes = {0};
+    for (struct elf_section section = {0}; elf_file_next_section(file, &section);) {
+        const GElf_Shdr *header = &section.header;
+        GElf_Chdr packed;
+        if (header->sh_type == SHT_SYMTAB || header->sh_type == SHT_DYNSYM)
+            sizes.table_bytes +=
+                header->sh_size + elf_file_section_at(file, header->sh_link).header.sh_size;
+        bool is_packed = header->sh_flags & SHF_COMPRESSED && gelf_getchdr(section.handle, &packed);
+        sizes.unpacked_dwarf_bytes += is_packed ? packed.ch_size : 0;
+        if (same_text(elf_file_section_name(file, &section), ".debug_info"))
+            sizes.dwarf_bytes = is_packed ? packed.ch_size : header->sh_size;
+    }
+    return sizes;
+}
+
 static struct loaded finish(struct search *search, const struct keys *wanted)
 {
     struct loaded loaded = {0};
@@ -139,6 +156,8 @@ static struct loaded finish(struct search *search, const struct keys *wanted)
         loaded.symtab = elf_symtab_load(named, named, runtime, wanted);
     else
         loaded.mismatched = search->mismatched;
+    if (!wanted && holds_code(runtime))
+        loaded.file = sizes_of(named);
     elf_file_close(&mini);
     elf_file_close(&search->named);
     elf_file_close(&search->runtime);

@@ -10,8 +10,16 @@ struct symbol_options {
     bool disabled;
 };
 
+/* What libelf and libdw take from the heap when they read a file whole. */
+struct file_sizes {
+    uint64_t table_bytes;          /* symbols and their names */
+    uint64_t unpacked_dwarf_bytes; /* of the compressed sections */
+    uint64_t dwarf_bytes;          /* of .debug_info, unpacked */
+};
+
 struct loaded {
     struct symtab symtab;
+    struct file_sizes file;
     bool mismatched; /* there are no symbols because what is here is not what was recorded */
 };
 
