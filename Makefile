@@ -17,8 +17,10 @@ Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-5s %s\n' $(1) $(2))
 
 # Sources include the harness as "base/..." and the rest as "allocators/..." and "workloads/...".
-# Heap profiles need -g, and a frame for every function that allocates.
+# Heap profiles need -g, and a frame for every function that allocates. nanopb has no .pc file, and
+# has moved its headers into a folder.
 REQUIRED := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iharness -Iinclude -I. -g \
+	-idirafter /usr/include/nanopb \
 	-DMAPBENCH_VERSION='"$(VERSION)"' -DMAPBENCH_PYTHON='"$(PYTHON)"'
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wformat=2 -Wno-format-nonliteral \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)

@@ -1,8 +1,9 @@
 import os
+import re
 
 import pytest
 
-from support import compile_program, mapbench, record
+from support import ROOT, compile_program, mapbench, record
 
 MAKEFILE = """\
 all: $(patsubst %,%.o,1 2 3 4 5 6)
@@ -14,6 +15,8 @@ all: $(patsubst %,%.o,1 2 3 4 5 6)
 @pytest.fixture(scope="session", autouse=True)
 def private_home(tmp_path_factory):
     """Keeps perf's build-id cache, and the user's settings, out of the tests."""
+    os.environ.setdefault("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
+    os.environ.setdefault("GOCACHE", str(ROOT / "build/go-cache"))
     os.environ["HOME"] = str(tmp_path_factory.mktemp("home"))
     for name in ("HEAPPROFILE", "LD_PRELOAD", "MAKEFLAGS", "MAKELEVEL", "DEBUGINFOD_URLS"):
         os.environ.pop(name, None)
@@ -61,6 +64,17 @@ def recorded(folder, family):
             record(path, *options, command=["make", "-s", "-r", "-B", "-j4"])
         return path
     return make
+
+
+# What a CI machine may lack. Anything else that is skipped there has failed.
+EXCUSED = re.compile("no CORPUS|the kernel refuses|knows the figures of perf|needs root")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI") and not EXCUSED.search(str(report.longrepr)):
+        report.outcome = "failed"
 
 
 def pytest_unconfigure(config):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -126,3 +127,25 @@ def compile_program(source, output, *flags):
     execute(compiler, "-O1", "-g", "-fno-omit-frame-pointer", "-D_GNU_SOURCE", "-pthread",
             ROOT / "tests" / "programs" / source, "-o", output, *flags)
     return output
+
+
+def build(folder, name, source, *flags, language="c"):
+    """Compiles a program that is given as text."""
+    path = folder / f"{name}.{language}"
+    path.write_text(source)
+    command = {"c": ["gcc", "-O1", "-g", "-D_GNU_SOURCE", "-pthread"],
+               "cc": ["g++", "-O1", "-g", "-pthread"], "rs": ["rustc", "-g", "-O"]}[language]
+    execute(*command, path, "-o", folder / name, *flags)
+    return folder / name
+
+
+def needs(*programs):
+    """These come with `make deps-others`."""
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+def pprof(*words):
+    needs("go")
+    return execute("go", "tool", "pprof", *words).out

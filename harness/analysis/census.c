@@ -3,8 +3,6 @@
 #include "analysis/histogram.h"
 #include "symbols/demangle.h"
 
-#include <sys/resource.h>
-
 enum {
     TIDS_PER_PAGE = 16,
     SMALLEST_MAP_ARRAY = 32
@@ -279,9 +277,7 @@ bool census_take(struct census *census, const char *trace, const struct symbol_o
     census->mismatches = symbolizer.mismatches;
     bool is_whole = !error->kind &&
                     (!census->totals.has_callchains || count_chains(census, trace, options, error));
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    census->own_peak_rss = (uint64_t)usage.ru_maxrss * 1024;
+    census->own_peak_bytes = heap_counts()->peak_bytes;
     array_for_each(struct binary_cost, binary, &census->loaded)
         count_symbols(census, &symbolizer, binary);
     symbolizer_free(&symbolizer);

@@ -36,7 +36,7 @@ struct census {
     uint64_t symbols;
     ARRAY(struct binary_cost) loaded; /* in perf's order */
     struct chain_counts chains[VIEWS];
-    uint64_t own_peak_rss; /* after the work that `report` does too */
+    uint64_t own_peak_bytes; /* of the work that `report` does too */
     bool pipe_mode;
     struct mismatches mismatches;
     struct culprit parents[CENSUS_TOP], binaries[CENSUS_TOP]; /* heaviest first; count 0 if none */

@@ -13,6 +13,7 @@ static void *serve(void *context)
         background->function(background->context);
         sem_post(&background->done);
     }
+    background->counts = *heap_counts();
     return NULL;
 }
 
@@ -48,5 +49,6 @@ void background_free(struct background *background)
     background->function = NULL;
     sem_post(&background->given);
     pthread_join(background->thread, NULL);
+    heap_adopt(&background->counts);
     *background = (struct background){0};
 }

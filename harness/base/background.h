@@ -2,7 +2,7 @@
  * per thread. */
 #pragma once
 
-#include "base/util.h"
+#include "base/heap.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -14,6 +14,7 @@ struct background {
     void (*function)(void *context); /* NULL ends the thread */
     void *context;
     bool exists, is_busy;
+    struct heap_counts counts; /* the thread's, at its end */
 };
 
 /* Waits for any earlier function first. If there is no thread to be had, it just calls this one. */

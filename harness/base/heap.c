@@ -68,6 +68,12 @@ void heap_free_text(enum heap_kind kind, char *text)
         heap_free(kind, text, strlen(text) + 1);
 }
 
+void heap_adopt(const struct heap_counts *theirs)
+{
+    for (enum heap_kind kind = 0; kind < HEAP_KINDS; kind++)
+        heap_charge(kind, 0, theirs->live_by_kind[kind]);
+}
+
 const struct heap_counts *heap_counts(void)
 {
     return &counts;

@@ -51,6 +51,9 @@ void heap_free_text(enum heap_kind kind, char *text);
 
 const struct heap_counts *heap_counts(void);
 
+/* Takes over the blocks that a thread with these counts has left behind. */
+void heap_adopt(const struct heap_counts *theirs);
+
 /* The most that was live since the last call. */
 uint64_t heap_take_recent_peak(void);
 

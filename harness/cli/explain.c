@@ -113,13 +113,11 @@ static void print_verdict(const struct explanation *explanation)
 
 static void print_remedies(const struct explanation *explanation)
 {
-    static const char *const signs[] = {
-        [BOUND_ABOUT] = "", [BOUND_AT_MOST] = "<=", [BOUND_AT_LEAST] = ">="};
     printf("\nRemedies for perf %s, by their peak heap:\n",
            perf_generation_names[explanation->chosen]);
     for (size_t i = 0; i < explanation->remedy_count; i++) {
         const struct remedy *remedy = &explanation->remedies[i];
-        printf("  %2s%10s  %-44s without %s\n", signs[remedy->bound],
+        printf("  %2s%10s  %-44s without %s\n", remedy->is_lower_bound ? ">=" : "",
                text_bytes(remedy->bytes).text, remedy->command, remedy->gives_up);
     }
     const char *advice = costs[explanation->largest].advice;

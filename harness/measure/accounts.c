@@ -154,12 +154,16 @@ void accounts_ended(struct accounts *accounts, struct tree *tree, const struct m
 
 static void sort_rss(struct accounts *accounts, const struct member *member, uint64_t margin)
 {
-    const struct account *account = member->resident_bytes > accounts->sorted_rss_bytes + margin
-                                        ? account_of(accounts, member->pid)
-                                        : NULL;
-    if (!account || account->trouble[0])
+    if (member->resident_bytes <= accounts->sorted_rss_bytes + margin || member->is_borrowing)
         return;
-    struct rss_parts parts = rss_parts_read(member->spokesman, account->live_bytes);
+    const struct account *account = account_of(accounts, member->pid);
+    bool is_counted = account && !account->trouble[0];
+    struct rss_parts parts =
+        rss_parts_read(member->spokesman, is_counted ? account->live_bytes : 0);
+    if (!is_counted) { /* then nothing tells an allocator's memory from the rest */
+        parts.other_anonymous += parts.allocator_overhead;
+        parts.allocator_overhead = 0;
+    }
     accounts->sorted_rss_bytes = member->resident_bytes;
     /* RSS often stays at its peak while a program frees everything, which would hide the heap. */
     uint64_t sum = rss_parts_sum(&parts), best = rss_parts_sum(&accounts->use->parts);

@@ -10,8 +10,7 @@ static void add_remedy(struct explanation *explanation, struct perf_use use, con
     if (forecast.total >= stock->total && forecast.missing == stock->missing)
         return;
     struct remedy *remedy = &explanation->remedies[explanation->remedy_count++];
-    *remedy = (struct remedy){"", gives_up, forecast.total,
-                              forecast.missing ? BOUND_AT_LEAST : BOUND_ABOUT};
+    *remedy = (struct remedy){"", gives_up, forecast.total, forecast.missing};
     text_format(remedy->command, sizeof remedy->command, "%sperf report%s%s", before,
                 view_rules[use.view].flags, use.without_inlines ? " --no-inline" : "");
 }
@@ -20,7 +19,7 @@ static void add_remedy(struct explanation *explanation, struct perf_use use, con
 static int by_bytes(const void *left, const void *right)
 {
     const struct remedy *a = left, *b = right;
-    int is_unsure = (a->bound == BOUND_AT_LEAST) - (b->bound == BOUND_AT_LEAST);
+    int is_unsure = a->is_lower_bound - b->is_lower_bound;
     return is_unsure ? is_unsure : (a->bytes > b->bytes) - (a->bytes < b->bytes);
 }
 
@@ -40,7 +39,7 @@ static void rank_remedies(struct explanation *explanation)
     *ours = (struct remedy){"mapbench report",
                             census->totals.has_user_stacks ? "annotation, DWARF call chains"
                                                            : "annotation, inline frames",
-                            census->own_peak_rss, BOUND_AT_MOST};
+                            census->own_peak_bytes};
     if (census->totals.has_callchains)
         text_append(ours->command, sizeof ours->command, " --children -g");
     qsort(explanation->remedies, explanation->remedy_count, sizeof *ours, by_bytes);
@@ -112,12 +111,11 @@ void explanation_record(const struct explanation *explanation, const struct trac
     result->not_predicted = forecast->missing;
     list_culprits(result, LISTING_PARENTS, census->parents);
     list_culprits(result, LISTING_BINARIES, census->binaries);
-    static const char *const bounds[] = {
-        [BOUND_ABOUT] = "about", [BOUND_AT_MOST] = "at most", [BOUND_AT_LEAST] = "at least"};
     for (size_t i = 0; i < explanation->remedy_count; i++) {
         const struct remedy *remedy = &explanation->remedies[i];
         result_list(result, &result->listings[LISTING_REMEDIES],
-                    (struct listed_row){{remedy->command, remedy->gives_up, bounds[remedy->bound]},
+                    (struct listed_row){{remedy->command, remedy->gives_up,
+                                         remedy->is_lower_bound ? "at least" : "about"},
                                         {(double)remedy->bytes}});
     }
 }

@@ -8,11 +8,7 @@ struct remedy {
     char command[96];
     const char *gives_up;
     uint64_t bytes;
-    enum bound {
-        BOUND_ABOUT,
-        BOUND_AT_MOST,
-        BOUND_AT_LEAST
-    } bound;
+    bool is_lower_bound;
 };
 
 struct explanation {

@@ -215,9 +215,14 @@ static void add_parts(struct result *result, const struct rss_parts *parts)
 {
     if (!rss_parts_sum(parts))
         return;
-    result_add_run(result, METRIC_rss_heap_bytes, parts->heap);
-    result_add_run(result, METRIC_rss_allocator_overhead_bytes, parts->allocator_overhead);
-    result_add_run(result, METRIC_rss_other_anonymous_bytes, parts->other_anonymous);
+    bool is_counted = !is_left_out(result, METRIC_peak_heap_bytes);
+    if (is_counted) {
+        result_add_run(result, METRIC_rss_heap_bytes, parts->heap);
+        result_add_run(result, METRIC_rss_allocator_overhead_bytes, parts->allocator_overhead);
+    }
+    result_add_run(result, METRIC_rss_other_anonymous_bytes,
+                   parts->other_anonymous +
+                       (is_counted ? 0 : parts->heap + parts->allocator_overhead));
     result_add_run(result, METRIC_rss_stacks_bytes, parts->stacks);
     result_add_run(result, METRIC_rss_files_bytes, parts->files);
 }
@@ -232,6 +237,7 @@ bool run_figures_add_probed(struct result *result, const struct command_outcome 
     note_doubts(result, &probed->watched);
     if (uncounted)
         weigh_uncounted(result, uncounted, heap);
+    add_parts(result, &heap->parts);
     if (is_left_out(result, METRIC_peak_heap_bytes))
         return false;
     result_add_run(result, METRIC_peak_heap_bytes, heap->peak_bytes);
@@ -240,7 +246,6 @@ bool run_figures_add_probed(struct result *result, const struct command_outcome 
     result_add_run(result, METRIC_allocations, heap->allocations);
     result_add_real_run(result, METRIC_probed_wall_seconds, probed->watched.wall_seconds);
     result_add_real_run(result, METRIC_probed_cpu_seconds, probed->watched.usage.cpu_seconds);
-    add_parts(result, &heap->parts);
     result->heap_curve = (struct curve){"ms", heap->live, runs_so_far(result)};
     return true;
 }

@@ -1,0 +1,114 @@
+"""Inclusive reports and explain's forecasts for call graphs, against perf and pprof."""
+
+import re
+from collections import Counter
+
+import pytest
+
+import perfdata as pd
+from support import (MIB, build, execute, mapbench, metrics, needs_perf, pprof, results,
+                     symbol_flags, table)
+
+PERF_ROW = re.compile(r" *([\d.]+)%\t *[\d.]+%\t *(\d+) *\t(.*?) *\t(.*?) *\t\[.\] (.*?) *(\t.*)?")
+
+
+@pytest.fixture(scope="module")
+def graph(synth):
+    return synth("callgraph", "--forks", 300, "--samples", 20000)
+
+
+def perf_report(trace, *flags):
+    return " ".join(map(str, ["perf report --stdio -f -i", trace, *symbol_flags(trace), *flags]))
+
+
+def our_rows(trace, *flags, keys=("comm", "dso", "sym")):
+    text = mapbench("report", "-i", trace, "--children", "--tsv", "-s", ",".join(keys), *flags).out
+    return [dict(zip(("event", "samples", "period", *keys, "children_samples"), row))
+            for row in table(text)]
+
+
+def test_inclusive_and_own_samples_are_perfs(graph):
+    text = execute("sh", "-c", perf_report(graph, "-q -n -g none -t '\t'")).out
+    theirs = {found.group(3, 4, 5): (float(found[1]), int(found[2]))
+              for found in map(PERF_ROW.fullmatch, text.splitlines()) if found}
+    ours = {(row["comm"], row["dso"], row["sym"]): row for row in our_rows(graph)}
+    named = [key for key in theirs if not key[2].startswith("0")]
+    assert len(named) > 200
+    for key in named:
+        assert int(ours[key]["samples"]) == theirs[key][1]
+        assert int(ours[key]["children_samples"]) / 200 == pytest.approx(theirs[key][0], abs=0.0051)
+
+
+def test_pprof_has_the_same_totals(graph, tmp_path):
+    mapbench("report", graph, "--pprof", tmp_path / "p.pb.gz")
+    top = pprof("-top", "-nodefraction=0", "-sample_index=samples", tmp_path / "p.pb.gz")
+    theirs = {row[-1]: (int(row[0]), int(row[3])) for row in map(str.split, top.splitlines())
+              if len(row) == 6 and row[1].endswith("%") and row[0].isdigit()}
+    rows = [row for row in our_rows(graph, keys=["sym"]) if not row["sym"].startswith("0")]
+    repeats = Counter(row["sym"] for row in rows)
+    rows = [row for row in rows if repeats[row["sym"]] == 1][:200]
+    assert rows and "of 20000 total" in top
+    assert all(theirs[row["sym"]] == (int(row["samples"]), int(row["children_samples"]))
+               for row in rows)
+
+
+def chained(tmp_path, *chains):
+    trace = pd.Trace((pd.IP | pd.TID | pd.TIME | pd.CALLCHAIN,))
+    trace.comm(7, "app")
+    for chain in chains:
+        trace.sample(7, chain[0], chain=chain)
+    return trace.save(tmp_path / "t")
+
+
+def test_recursion_counts_once(tmp_path):
+    rows = our_rows(chained(tmp_path, [0x10, 0x20, 0x20, 0x20, 0x30], [0x20, 0x20, 0x30]))
+    assert {int(row["sym"], 16): (row["samples"], row["children_samples"]) for row in rows} == {
+        0x10: ("1", "1"), 0x20: ("1", "2"), 0x30: ("0", "2")}
+
+
+def test_depth_has_a_stated_limit(tmp_path):
+    trace = chained(tmp_path, list(range(1, 5001)))
+    assert "4096" in mapbench("report", trace, "--children", status=2).err
+    assert len(our_rows(trace, "--max-stack", 10)) == 10
+
+
+def test_explain_and_each_remedy_are_within_a_tenth(graph):
+    needs_perf("6.1", "6.12", "7.3")
+    result, = results("explain", graph)
+    assert result["largest_cost"] == "call_graphs"
+    claims = {remedy["command"].removeprefix("perf report"): remedy["heap_bytes"]
+              for remedy in result["remedies"] if remedy["command"].startswith("perf report")}
+    assert len(claims) == 4
+    for flags, claimed in {"": result["metrics"]["predicted_heap_bytes"], **claims}.items():
+        measured = metrics("run", "--once", perf_report(graph, flags))["peak_heap_bytes"]
+        assert claimed == pytest.approx(measured, rel=0.1, abs=MIB / 2), flags
+
+
+def test_each_version_has_its_own_sizes(synth):
+    """A fork copies 100 maps: 96 bytes each in 6.1; later, 56 and an array of 128 pointers."""
+    def growth(version):
+        few, many = (metrics("explain", synth("prefork", "--forks", forks, "--maps", 100,
+                                              "--samples", 10), "--perf-version", version)
+                     for forks in (100, 200))
+        return sum(many[key] - few[key] for key in ("heap_inherited_maps_bytes",
+                                                    "heap_own_maps_bytes")) / 100
+    assert growth("6.1") == pytest.approx(100 * 96, rel=0.1)
+    assert growth("6.12") == growth("7.3") == pytest.approx(100 * 56 + 128 * 8, rel=0.1)
+
+
+def test_explain_counts_libelfs_buffers(tmp_path):
+    source = "".join(f"void f{number}_{'x' * 200}(void) {{}}\n" for number in range(20000))
+    source = "".join(f'asm(".type {name},@function\\n{name}: nop\\n.size {name},1");\n'
+                     for name in re.findall(r"f\d+_x+", source))
+    trace = pd.Trace()
+    trace.mmap(7, 0x100000, 0x100000, str(build(tmp_path, "big.so", source, "-shared", "-g0")))
+    trace.sample(7, 0x101100)
+    found = metrics("explain", trace.save(tmp_path / "t"))
+    measured = metrics("run", "--once", perf_report(tmp_path / "t"))["peak_heap_bytes"]
+    assert found["heap_library_buffers_bytes"] > 4 * MIB
+    assert found["predicted_heap_bytes"] == pytest.approx(measured, rel=0.1)
+
+
+def test_no_verdict_from_half_a_sum(recorded):
+    text = mapbench("explain", recorded("--call-graph", "dwarf")).out
+    assert "at least" in text and "DWARF unwinding" in text and "cause" not in text

@@ -1,0 +1,68 @@
+"""An output folder never lies and never loses."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+
+from support import MAPBENCH, MIB, execute, mapbench, results
+
+
+@pytest.fixture
+def earlier(planted, tmp_path):
+    """A folder with passing results, and a function that checks it after a later failure."""
+    out = tmp_path / "out"
+    (tmp_path / "budgets.toml").write_text('[[budget]]\nname = "*"\nmax = "10 MiB"\n')
+    mapbench("run", "-r", 1, "--profile", "-n", "app", f"{planted} table 8", "-o", out)
+    mapbench("gate", out, "-b", tmp_path / "budgets.toml")
+    before = {path.relative_to(out): path.read_bytes() for path in out.rglob("[!.]*")
+              if path.is_file()}
+
+    def check():
+        mapbench("gate", out, "-b", tmp_path / "budgets.toml", status=3)
+        assert all((out / "last-complete" / name).read_bytes() == before[name] for name in before)
+    return out, check
+
+
+def test_a_late_failure_keeps_both_old_and_new(earlier, planted):
+    out, check = earlier
+    for _ in range(2):
+        mapbench("run", "-r", 1, "-n", "app", f"{planted} table 64", "-n", "bad", "false",
+                 "-o", out, status=3)
+        check()
+    document = json.loads((out / "results.json").read_text())
+    assert document["incomplete"]
+    assert document["results"][0]["metrics"]["peak_heap_bytes"] // MIB == 64
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal(number, earlier, tmp_path):
+    out, check = earlier
+    execute("mkfifo", tmp_path / "started")
+    with subprocess.Popen([MAPBENCH, "run", "-S", "sh", f"echo >{tmp_path}/started; sleep 3",
+                           "-o", out], stderr=subprocess.DEVNULL) as running:
+        (tmp_path / "started").read_text()
+        running.send_signal(number)
+    check()
+
+
+def test_no_room_to_write(earlier):
+    out, check = earlier
+    done = execute("sh", "-c", f"ulimit -f 0; exec {MAPBENCH} run -r1 true -o {out}", status=None)
+    assert done.returncode != 0
+    check()
+
+
+def test_files_of_two_invocations_never_mix(earlier):
+    out, _ = earlier
+    (out / "notes.txt").write_text("mine")
+    mapbench("run", "-r", 1, "true", "-o", out)
+    assert not list(out.glob("profiles/*")) and (out / "notes.txt").read_text() == "mine"
+
+
+def test_seventeen_workloads(synth, tmp_path):
+    traces = [synth("shell", "--forks", count, "--samples", 50) for count in range(1, 18)]
+    found = results("bench", *traces, "--strategy", "perf", "--allocator", "glibc", "-r", 1,
+                    "--no-profiles", "--no-stock-perf", "-o", tmp_path)
+    assert len({result["workload"] for result in found}) == 17

@@ -1,0 +1,97 @@
+"""From "memory went up" to the commit: revisions, bisection and diff."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+
+from support import MAPBENCH, MIB, execute, mapbench, results
+
+SOURCE = """#include <stdlib.h>
+void *volatile kept;
+__attribute__((noinline)) void load_index(void) { kept = malloc(%s << 20); }
+int main(void) { kept = malloc(4 << 20); load_index(); } /* %d */
+"""
+BUILD = "cc -g app.c -o app"
+
+
+def git(folder, *words):
+    return execute("git", "-C", folder, "-c", "user.name=test", "-c",
+                   "user.email=test@example.invalid", *words).out.strip()
+
+
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    """Commit 19 grows, and commit 15, which a bisection meets first, does not build."""
+    folder = tmp_path_factory.mktemp("repository")
+    git(folder, "init", "-q")
+    commits = []
+    for number in range(30):
+        size = "oops" if number == 15 else 4 if number >= 19 else 1
+        (folder / "app.c").write_text(SOURCE % (size, number))
+        git(folder, "add", "app.c")
+        git(folder, "commit", "-qm", f"change {number}")
+        commits.append(git(folder, "rev-parse", "HEAD"))
+    (folder / "app.c").write_text("uncommitted work")
+    return folder, commits
+
+
+def assert_untouched(folder):
+    assert git(folder, "status", "--porcelain") == "M app.c"
+    assert (folder / "app.c").read_text() == "uncommitted work"
+    assert len(git(folder, "worktree", "list").splitlines()) == 1
+
+
+def test_bisect_names_the_commit_function_and_line(history, tmp_path):
+    folder, commits = history
+    done = mapbench("run", "-r", 1, "--revisions", f"{commits[0]}..HEAD", "--bisect", 20, "--build",
+                    f"echo >>{tmp_path}/builds; {BUILD}", "./app", "-o", tmp_path / "out",
+                    cwd=folder)
+    assert commits[19] in done.out and "load_index app.c:3" in done.out
+    assert (tmp_path / "builds").read_text().count("\n") <= 8
+    assert json.loads((tmp_path / "out/results.json").read_text())["first_regression"] == commits[19]
+    assert_untouched(folder)
+
+
+def test_a_series_records_its_commits(history):
+    folder, commits = history
+    found = results("run", "-r", 1, "--revisions", f"{commits[18]},{commits[19]}", "--build", BUILD,
+                    "./app", cwd=folder)
+    assert [(r["commit"], r["metrics"]["peak_heap_bytes"]) for r in found] == [
+        (commits[18], 5 * MIB), (commits[19], 8 * MIB)]
+
+
+def test_an_interrupt_leaves_no_worktree(history):
+    folder, _ = history
+    with subprocess.Popen([MAPBENCH, "run", "--revisions", "HEAD", "--build",
+                           "kill -INT $(cat /proc/$PPID/stat | cut -d' ' -f1); sleep 5", "./app"],
+                          cwd=folder, stderr=subprocess.DEVNULL) as running:
+        assert running.wait() in (-signal.SIGINT, 128 + signal.SIGINT)
+    assert_untouched(folder)
+
+
+@pytest.fixture(scope="module")
+def saved(history, tmp_path_factory):
+    folder, commits = history
+    out = tmp_path_factory.mktemp("saved")
+    for side, commit in (("old", commits[0]), ("new", commits[-1])):
+        mapbench("run", "-r", 2, "--profiler", "exact", "--revisions", commit, "--build", BUILD,
+                 "./app", "-o", out / side, cwd=folder)
+    return out / "old", out / "new"
+
+
+@pytest.mark.parametrize("form", ["table", "text", "markdown"])
+def test_diff_names_what_grew(form, saved):
+    text = mapbench("diff", *saved, "--format", form).out
+    assert "+3.0 MiB" in text and "load" in text and "app.c:3" in text
+    assert form != "text" or max(map(len, text.splitlines())) <= 72
+
+
+def test_diff_warns_of_another_machine_and_writes_a_page(saved, tmp_path):
+    document = json.loads((saved[1] / "results.json").read_text())
+    document["environment"]["cpu"] = "another"
+    (tmp_path / "other.json").write_text(json.dumps(document))
+    assert "warning" not in mapbench("diff", *saved).err
+    assert "machine" in mapbench("diff", saved[0], tmp_path / "other.json", "-o", tmp_path).err
+    assert "load_index" in (tmp_path / "report.html").read_text()
