@@ -84,7 +84,7 @@ $(LIB)/workloads/%.zst: workloads/recordings/%.zst
 $(LIB)/scripts/%: scripts/%
 	$(Q)install -D -m 644 $< $@
 
-.PHONY: bench bench-perf bench-peers bench-scaling bench-glob baseline gate gate-update record
+.PHONY: bench bench-perf bench-peers bench-overheads bench-scaling bench-glob baseline gate gate-update record
 bench: all need-run ## compare the strategies; writes out/report.html
 	$(Q)build/mapbench bench -o $(OUT) $(ARGS)
 
@@ -94,10 +94,13 @@ baseline: bench ## make that run the committed baseline, with the README's chart
 bench-perf: all need-run need-patch ## patch, build, measure and prove real perf: [PERF_SRC=kernel tree] [ARGS=--short]
 	$(Q)$(PYTHON) -B tools/bench_perf.py --output "$(OUT)/perf" --source "$(PERF_SRC)" --corpus "$(CORPUS)" $(ARGS)
 
-bench-peers: all need-run need-perf ## time `report` beside perf report: [TRACE=file] [PERF=another perf]
-	$(Q)tools/bench-peers.sh "$(OUT)/peers" "$(TRACE)" "$(PERF)"
+bench-peers: all need-run need-perf ## time `report` beside perf's: [TRACE=file] [GRAPH_TRACE=file] [PERF=another perf]
+	$(Q)$(PYTHON) -B tools/peers.py --trace "$(TRACE)" --graph-trace "$(GRAPH_TRACE)" --perf "$(PERF)"
 
-bench-scaling: all ## measure how lean grows with forks, maps and nesting
+bench-overheads: all need-run need-perf need-peers ## measure what `run` costs a program, beside heaptrack
+	$(Q)$(PYTHON) -B tools/overheads.py
+
+bench-scaling: all ## measure how lean and `report` grow with a trace
 	$(Q)$(PYTHON) -B tools/scaling.py
 
 bench-glob: all need-run need-perf ## compare true peaks with the sum of a glob of dumps
@@ -113,7 +116,7 @@ gate-update: ## refresh that file's baselines
 
 # Through the environment, so that make and the shell leave the user's quoting alone.
 record: export RECORD_COMMAND := $(value CMD)
-record: need-perf ## record the kernel build again, or: CMD='command' [TRACE=file] [FREQUENCY=n]
+record: need-perf ## record the kernel build again, or: CMD='command' [TRACE=file] [FREQUENCY=n] [CALL_GRAPHS=1]
 	$(Q)workloads/record.sh "$(or $(TRACE),$(if $(value CMD),$(OUT)/recorded.data,workloads/recordings/kernel-build.data.zst))" \
 		$(if $(value CMD),sh -c "$$RECORD_COMMAND")
 

@@ -39,7 +39,8 @@ cat <<'PAGE'
 Fine. A damaged trace that could be salvaged draws a warning.
 .TP
 .B 1
-Over budget, or outputs differ.
+Over budget, outputs differ, or a strategy fails
+.BR verify .
 .TP
 .B 2
 Wrong usage, unreadable input or unwritable output.
@@ -49,16 +50,18 @@ The measurement is broken: an allocator is missing, a child failed, a metric is 
 .B bench
 or
 .B gate
-was given a partial trace.
+was given a partial trace or an incomplete folder.
 .SH ENVIRONMENT
 .TP
 .B HEAPPROFILE
 Makes
 .B replay
-write a gperftools dump at its peak, under this prefix.
+and
+.B run
+write a gperftools dump at the peak, under this prefix.
 .TP
 .B MAPBENCH_PYTHON
-The Python 3.11 or later, with matplotlib and tomlkit, that draws tables and reports.
+The Python 3.11 or later, with matplotlib, tomlkit, bs4 and wcwidth, that draws tables and reports.
 .TP
 .B NO_COLOR
 Turns colour off.

@@ -82,8 +82,9 @@ def _headline(workload: Workload, winner: Result, against: str) -> str:
 
 
 def lead(results: list[Result]) -> list[str]:
-    return [_headline(workload, winner, against) for workload in workloads(results)
-            for reference, against in REFERENCES.items() if (winner := workload.winner(reference))][:1]
+    return [
+        _headline(workload, winner, against) for workload in workloads(results)
+        for reference, against in REFERENCES.items() if (winner := workload.winner(reference))][:1]
 
 
 def glossary(results: list[Result]) -> list[str]:
@@ -100,12 +101,14 @@ def answer(results: list[Result]) -> list[Table]:
         for workload in workloads(results):
             if winner := workload.winner(reference):
                 table.add(workload.title, Cell(winner.text("strategy")),
-                          *cells(winner, "samples_attributed_differently"), *workload.saving(winner),
+                          *cells(winner, "samples_attributed_differently"),
+                          *workload.saving(winner),
                           workload.saving(winner, "stock_perf_heap_bytes")[1],
                           *cells(winner, "peak_heap_bytes"))
         table.notes = [f"Savings are against the replay under '{reference}'. 'of stock perf' is "
                        "their share of the installed perf report's peak heap on a recording, if "
-                       "that is of the same version. 'differ' counts samples attributed differently."]
+                       "that is of the same version. 'differ' counts samples attributed "
+                       "differently."]
         tables += [table] if table.rows else []
     return tables
 
@@ -163,17 +166,22 @@ def copies(workload: Workload) -> Table:
 
 
 def costs(workload: Workload) -> Table:
-    table = Table(f"{workload.name}: time in the storage", ["strategy", "model", "per fork", "per mmap", "per lookup"])
+    table = Table(f"{workload.name}: time in the storage",
+                  ["strategy", "model", "per fork", "per mmap", "per lookup"])
     for strategy, result in workload.by_strategy().items():
         if result.metric("mmap_seconds") is not None:
-            table.add(strategy, *cells(result, "peak_model_bytes", "fork_seconds", "mmap_seconds", "lookup_seconds"))
+            table.add(strategy, *cells(result, "peak_model_bytes", "fork_seconds", "mmap_seconds",
+                                       "lookup_seconds"))
         if counters := result.data.get("counters"):
-            table.notes.append(f"{strategy} counts: " + ", ".join(f"{name} {count:,}" for name, count in counters.items()) + ".")
+            counts = ", ".join(f"{name} {count:,}" for name, count in counters.items())
+            table.notes.append(f"{strategy} counts: {counts}.")
     return table
 
 
 def details(workload: Workload) -> list[Table]:
-    return [table for table in (allocator_matrix(workload), copies(workload), costs(workload)) if table.rows]
+    return [
+        table for table in (allocator_matrix(workload), copies(workload), costs(workload))
+        if table.rows]
 
 
 def sweeps(results: list[Result]) -> dict[str, dict[str, dict[int, float]]]:
@@ -182,7 +190,8 @@ def sweeps(results: list[Result]) -> dict[str, dict[str, dict[int, float]]]:
     for result in results:
         if sweep := result.data.get("sweep"):
             points = found.setdefault(sweep["axis"], {}).setdefault(result.text("strategy"), {})
-            points[sweep["forks" if sweep["axis"] == "forks" else "maps"]] = result.metric("peak_model_bytes") or 0
+            size = sweep["forks" if sweep["axis"] == "forks" else "maps"]
+            points[size] = result.metric("peak_model_bytes") or 0
     return found
 
 
@@ -191,7 +200,8 @@ def growth(results: list[Result]) -> list[Table]:
     for axis, curves in sweeps(results).items():
         sizes = sorted({size for points in curves.values() for size in points})
         other = "maps" if axis == "forks" else "forks"
-        fixed = next(r.data["sweep"][other] for r in results if r.data.get("sweep", {}).get("axis") == axis)
+        fixed = next(r.data["sweep"][other] for r in results
+                     if r.data.get("sweep", {}).get("axis") == axis)
         tables.append(Table(f"Model bytes against the number of {axis}, with {fixed:,} {other} "
                             "(synthetic prefork)",
                             ["strategy", *(f"{size:,}" for size in sizes)]))

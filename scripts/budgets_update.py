@@ -73,7 +73,8 @@ def _refresh_baseline(entry: Any, results: list[Result], figures: dict[str, floa
         figures[metric] = value or 0
     _refresh(entry, figures)
 
-    for key, sizes in zip(PROFILE_KEYS, (results[0].functions(), results[0].stacks())):
+    profiles = [results[0].functions(), results[0].stacks()]
+    for key, sizes in zip(PROFILE_KEYS, profiles):
         if sizes or key in entry:
             inline = tomlkit.inline_table()
             inline.update(dict(list(sizes.items())[:FUNCTIONS_KEPT]))
@@ -84,7 +85,8 @@ def _baselines_in(section: str) -> list[str]:
     """The results whose figures are in this table, under its header or inline."""
     try:
         header = section.partition("\n")[0]
-        is_deeper = header.lstrip().startswith("[") and any(tomllib.loads(header)["baseline"].values())
+        is_deeper = header.lstrip().startswith("[") and any(
+            tomllib.loads(header)["baseline"].values())
         return [] if is_deeper else list(tomllib.loads(section)["baseline"])
     except (KeyError, ValueError):
         return []

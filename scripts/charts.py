@@ -49,13 +49,14 @@ def _axes(title: str, x_label: str, y_label: str = "") -> Any:
 def _finish(axes: Any, legend: dict[str, Any], figures: dict[str, str], columns: int = 3) -> Chart:
     """`figures` say in words what the chart shows, for those who cannot see it."""
     if legend:
-        axes.legend(list(legend.values()), [" " + _short(name, 50) for name in legend], ncol=columns,
-                    loc="upper center", bbox_to_anchor=(0.45, -0.27), columnspacing=1,
+        axes.legend(list(legend.values()), [" " + _short(name, 50) for name in legend],
+                    ncol=columns, loc="upper center", bbox_to_anchor=(0.45, -0.27), columnspacing=1,
                     handlelength=1.4, handletextpad=0.5)
     out = io.StringIO()
     axes.figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
     title = axes.get_title(loc="left").replace("\n", " ")
-    return Chart(f"{title}. " + "; ".join(" ".join(item) for item in figures.items()) + ".", out.getvalue())
+    return Chart(f"{title}. " + "; ".join(" ".join(item) for item in figures.items()) + ".",
+                 out.getvalue())
 
 
 def _line_style(name: str, position: int) -> dict[str, Any]:
@@ -103,7 +104,9 @@ def timelines(title: str, results: dict[str, Result], which: str) -> list[Chart]
         legend[name], = axes.plot([i * curve["step"] / 1000 for i in range(len(sizes))], sizes,
                                   **_line_style(name, position))
     axes.set_ylim(bottom=0)
-    peaks = {name: f"peaks at {show_bytes(max(curve['bytes'], default=0))}" for name, curve in curves.items()}
+    peaks = {
+        name: f"peaks at {show_bytes(max(curve['bytes'], default=0))}"
+        for name, curve in curves.items()}
     return [_finish(axes, legend, peaks, 3 if by_record else 1)]
 
 
@@ -137,9 +140,9 @@ def rss_by_allocator(workload: Workload) -> Chart:
     axes.set_xticks(range(len(strategies)), [_short(name, 18) for name in strategies],
                     rotation=35, ha="right", fontsize=7)
     axes.grid(axis="x", visible=False)
-    return _finish(axes, legend, {
-        name: f"{show_bytes(workload.figure(name, allocators[0], 'peak_rss_bytes') or 0)} under {allocators[0]}"
-        for name in strategies}, 4)
+    sizes = {name: workload.figure(name, allocators[0], "peak_rss_bytes") for name in strategies}
+    return _finish(axes, legend, {name: f"{show_bytes(size or 0)} under {allocators[0]}"
+                                  for name, size in sizes.items()}, 4)
 
 
 def memory_against_time(workload: Workload) -> Chart:
@@ -147,7 +150,8 @@ def memory_against_time(workload: Workload) -> Chart:
     legend, figures = {}, {}
     for position, (name, result) in enumerate(workload.by_strategy().items()):
         seconds, size = result.metric("wall_seconds") or 0, result.metric("peak_heap_bytes") or 0
-        legend[name] = axes.scatter(1000 * seconds, size / MIB, color=_line_style(name, position)["color"],
+        legend[name] = axes.scatter(1000 * seconds, size / MIB,
+                                    color=_line_style(name, position)["color"],
                                     marker="s" if name.startswith("array") else "o")
         figures[name] = f"{show_bytes(size)} in {show(seconds, '_seconds')}"
     axes.set_xlim(left=0)
@@ -159,12 +163,16 @@ def series(title: str, steps: list[Result]) -> Chart:
     axes = _axes(f"By commit: {title}", "", "MiB")
     commits = [step.text("commit")[:7] for step in steps]
     legend, figures = {}, {}
-    for colour, (name, metric) in zip(COLOURS[1:], (("peak heap", "peak_heap_bytes"), ("peak RSS", "peak_rss_bytes"))):
-        points = [(x, size / MIB) for x, step in enumerate(steps) if (size := step.metric(metric)) is not None]
+    for colour, (name, metric) in zip(COLOURS[1:], (("peak heap", "peak_heap_bytes"),
+                                                    ("peak RSS", "peak_rss_bytes"))):
+        points = [(x, size / MIB) for x, step in enumerate(steps)
+                  if (size := step.metric(metric)) is not None]
         if points:
             legend[name], = axes.plot(*zip(*points), color=colour, marker="o", markersize=3)
-            figures[name] = f"from {show_bytes(points[0][1] * MIB)} to {show_bytes(points[-1][1] * MIB)}"
+            first, last = (show_bytes(points[end][1] * MIB) for end in (0, -1))
+            figures[name] = f"from {first} to {last}"
     every = len(steps) // 12 + 1
-    axes.set_xticks(range(0, len(steps), every), commits[::every], rotation=35, ha="right", fontsize=7)
+    axes.set_xticks(range(0, len(steps), every), commits[::every], rotation=35, ha="right",
+                    fontsize=7)
     axes.set_ylim(bottom=0)
     return _finish(axes, legend, figures)

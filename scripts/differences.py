@@ -18,7 +18,9 @@ Pair = tuple[Result, Result]
 def _pair(old: Result, new: Result) -> Pair:
     """Copies, in which the new one is compared with the old one and with nothing else."""
     def side(result: Result, age: str) -> Result:
-        data = {key: value for key, value in result.data.items() if key not in ("reference", "commit")}
+        data = {
+            key: value
+            for key, value in result.data.items() if key not in ("reference", "commit")}
         label = f"{age} {result.text('label') or result.name}"
         return replace(result, data={**data, "name": f"{result.name} ({age})", "label": label})
 
@@ -52,7 +54,8 @@ def _changed(pairs: list[Pair]) -> list[Table]:
         for metric in {**old.data["metrics"], **new.data["metrics"]}:
             change = noise.change(old, new, metric)
             is_gone = (old.metric(metric) is None) != (new.metric(metric) is None)
-            is_quotable = not catalog.is_noisy(metric) or metric in ("peak_rss_bytes", "wall_seconds")
+            is_quotable = (not catalog.is_noisy(metric)
+                           or metric in ("peak_rss_bytes", "wall_seconds"))
             if is_quotable and (is_gone or change[0].value):
                 table.add(f"{new.name.removesuffix(' (new)')} {metric}",
                           *(noise.figure(side, metric) for side in (old, new)), *change)

@@ -36,10 +36,12 @@ def _grow(root: Node, stacks: dict[str, float], side: str) -> None:
 def _box(name: str, node: Node, share: float, narrowest: float, is_difference: bool) -> str:
     change, width = node.size - node.base, node.width
     if is_difference:
-        colour = f"hsl({0 if change > 0 else 215} {90 * abs(change) / (max(node.size, node.base) or 1):.0f}% 78%)"
+        strength = 90 * abs(change) / (max(node.size, node.base) or 1)
+        colour = f"hsl({0 if change > 0 else 215} {strength:.0f}% 78%)"
         figure = f"{show_bytes(node.base)} to {show_bytes(node.size)}"
     else:
-        colour, figure = f"hsl({15 + zlib.crc32(escaped(name).encode()) % 40} 85% 75%)", show_bytes(node.size)
+        colour = f"hsl({15 + zlib.crc32(escaped(name).encode()) % 40} 85% 75%)"
+        figure = show_bytes(node.size)
     widths = {name: child.width for name, child in node.children.items()}
     inner = "".join(_box(name, node.children[name], widths[name] / width, narrowest, is_difference)
                     for name in sorted(widths) if widths[name] > narrowest)
@@ -57,5 +59,6 @@ def graph(title: str, stacks: dict[str, float], base: dict[str, float] | None = 
         return ""
     key = "" if base is None else " Red grew and blue shrank."
     return (f'<figure class="flames"><figcaption>{escaped(title)}. Callers are above what they '
-            f'call.{key}</figcaption>{_box("all", root, 1, root.width * NARROWEST, base is not None)}'
+            f'call.{key}</figcaption>'
+            f'{_box("all", root, 1, root.width * NARROWEST, base is not None)}'
             "</figure>")

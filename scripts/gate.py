@@ -156,15 +156,17 @@ class Gate:
     def _rule_checks(self, rule: Rule) -> Iterator[Check]:
         pieces = rule.pattern.split("*")
         telling = max(pieces, key=len)
-        candidates = ([result for name, group in self.by_name.items() if telling in name for result in group]
-                      if pieces[1:] else self.by_name.get(rule.pattern, []))
+        candidates = ([
+            result for name, group in self.by_name.items() if telling in name
+            for result in group] if pieces[1:] else self.by_name.get(rule.pattern, []))
         matches = [(result, stars) for result in candidates
                    if (stars := rule.match(result.name)) is not None]
         if rule.limit == "max_increase":
             self.overridden |= {(result.name, rule.metric) for result, _ in matches}
         if not matches:
             self.hints_left -= 1
-            close = difflib.get_close_matches(rule.pattern, self.by_name if self.hints_left >= 0 else [], 1, cutoff=0)
+            names = list(self.by_name) if self.hints_left >= 0 else []
+            close = difflib.get_close_matches(rule.pattern, names, 1, cutoff=0)
             yield Check(Verdict.BROKEN, rule.pattern, rule.metric, "this rule matches no result"
                         + "".join(f"; the nearest name is {name}" for name in close))
         for result, stars in matches:
@@ -185,11 +187,14 @@ class Gate:
         """A figure that nothing would check, unless it is only there to say what grew."""
         for metric, before in baseline.metrics.items():
             now = result.metric(metric)
-            is_checked = metric in self.budgets.tolerances or (result.name, metric) in self.overridden
+            is_checked = (metric in self.budgets.tolerances
+                          or (result.name, metric) in self.overridden)
             if not is_checked and not is_category(metric) and now is not None and now > before:
-                yield Check(Verdict.ADVISORY if metric in self.budgets.advisory else Verdict.BROKEN, result.name, metric,
-                            f"{show_exactly(now, metric)} is above its baseline of {show_exactly(before, metric)}, "
-                            "and no [tolerance] says how far it may be")
+                yield Check(
+                    Verdict.ADVISORY if metric in self.budgets.advisory else Verdict.BROKEN,
+                    result.name, metric, f"{show_exactly(now, metric)} is above its baseline of "
+                    f"{show_exactly(before, metric)}, "
+                    "and no [tolerance] says how far it may be")
 
     def checks(self) -> list[Check]:
         checks = [check for rule in self.budgets.rules for check in self._rule_checks(rule)]

@@ -34,7 +34,8 @@ def _charts(drawn: Iterable[charts.Chart]) -> str:
 def _run_charts(results: list[Result]) -> list[charts.Chart]:
     runs = of_kind(results, "run")
     drawn = [charts.series(name, steps) for name, steps in run_tables.series(runs).items()]
-    for first, group in grouped(run_tables.in_focus(runs), lambda run: (reference_of(run, runs) or run).name).items():
+    groups = grouped(run_tables.in_focus(runs), lambda run: (reference_of(run, runs) or run).name)
+    for first, group in groups.items():
         labelled = {r.text("label"): r for r in runs if r.name == first or r in group}
         for which, title in (("heap", "Heap"), ("rss", "RSS")):
             drawn += charts.timelines(f"{title} over time, {group[0].text('allocator')}",
@@ -53,8 +54,9 @@ def _own_file(result: Result, name: str | None) -> Path | None:
 def _flame_difference(reference: Result, base: Json, result: Result, profile: Json) -> str:
     if "stacks" not in base or "stacks" not in profile:
         return ""
-    return flames.graph(f"From {profile_tables.label(reference, base)} to "
-                        f"{profile_tables.label(result, profile)}", profile["stacks"], base["stacks"])
+    return flames.graph(
+        f"From {profile_tables.label(reference, base)} to "
+        f"{profile_tables.label(result, profile)}", profile["stacks"], base["stacks"])
 
 
 def _profile(result: Result, profile: Json, results: list[Result], folder: Path) -> str:
@@ -100,26 +102,31 @@ def _difference_sections(view: View) -> dict[str, str]:
         "Memory over time": _charts(_run_charts(view.results))}
 
 
+def _workload_tables(workload: bench_tables.Workload) -> str:
+    return markup.table(bench_tables.strategies(workload)) + folded(
+        "By allocator, and what each operation costs",
+        markup.tables(bench_tables.details(workload)))
+
+
 def _result_sections(results: list[Result], folder: Path) -> dict[str, str]:
     workloads = bench_tables.workloads(results)
+    timelines = (chart for w in workloads
+                 for chart in charts.timelines(w.title, w.by_strategy(), "heap"))
+    growth = (charts.growth(*item) for item in bench_tables.sweeps(results).items())
+    profiles = (folded(f"{w.title}: callers, flame graphs and differences",
+                       _profiles(w.results, w.results, folder)) for w in workloads)
     return {
         "Peak heap by category": _charts(map(charts.heap_by_category, workloads)),
-        "Heap over the replay": _charts(
-            chart for w in workloads
-            for chart in charts.timelines(w.title, w.by_strategy(), "heap")),
+        "Heap over the replay": _charts(timelines),
         "Memory over time": _charts(_run_charts(results)),
         "Where it goes": markup.tables(run_tables.breakdowns(results)),
-        "Growth": _charts(charts.growth(*item) for item in bench_tables.sweeps(results).items())
-        + markup.tables(bench_tables.growth(results)),
+        "Growth": _charts(growth) + markup.tables(bench_tables.growth(results)),
         "Memory against time": _charts(map(charts.memory_against_time, workloads)),
         "Strategies and allocators": _charts(map(charts.rss_by_allocator, workloads))
-        + "".join(markup.table(bench_tables.strategies(w))
-                  + folded("By allocator, and what each operation costs", markup.tables(bench_tables.details(w)))
-                  for w in workloads)
+        + "".join(map(_workload_tables, workloads))
         + markup.paragraphs(bench_tables.LEGEND if workloads else []),
-        "Heap profiles": _profiles(run_tables.in_focus(results), results, folder) + "".join(
-            folded(f"{w.title}: callers, flame graphs and differences", _profiles(w.results, w.results, folder))
-            for w in workloads),
+        "Heap profiles": _profiles(run_tables.in_focus(results), results, folder)
+        + "".join(profiles),
         "Build-ids": markup.tables(bench_tables.build_ids(results)),
         "Relocations": markup.tables(elf_tables.footprints(results)),
         "Other results": markup.tables(other_results(results)),
@@ -128,10 +135,12 @@ def _result_sections(results: list[Result], folder: Path) -> dict[str, str]:
 
 def _sections(view: View, folder: Path, files: list[str]) -> dict[str, str]:
     alarms = "".join(f'<p class="alarm" role="alert">{escaped(text)}</p>' for text in view.warnings)
+    details = (_difference_sections(view) if view.is_difference
+               else _result_sections(view.results, folder))
     return {
         "The answer": alarms + markup.paragraphs(view.lead, "lead") + markup.tables(view.answer)
         + markup.paragraphs([] if view.is_difference else bench_tables.glossary(view.results)),
-        **(_difference_sections(view) if view.is_difference else _result_sections(view.results, folder)),
+        **details,
         "Versions, and how to repeat this": markup.paragraphs(
             ["Run any command on this page from the folder in which the measuring command below "
              "was run. Paths that are not absolute start there."])

@@ -4,6 +4,13 @@ import noise
 from results import Result, grouped, of_kind, reference_of
 from tables import Cell, Table
 
+COLUMNS = ["workload/build", "peak heap", "predicted", "saved", "error", "of stock", "RSS", "time",
+           "output"]
+LEGEND = ("'series' has every patch; the others have those up to the one named. array-skip-exec "
+          "may change the output, and is not in the series. Savings are of peak heap, against "
+          "stock perf of the same version. 'predicted' is the saving of the model's strategy of "
+          "that name over 'array'. * marks a synthetic workload.")
+
 
 def _saving(result: Result, stock: Result) -> float | None:
     before, after = stock.metric("peak_heap_bytes"), result.metric("peak_heap_bytes")
@@ -14,24 +21,26 @@ def _row(result: Result, stock: Result) -> list[Cell]:
     predicted, saved = result.metric("predicted_saving_bytes"), _saving(result, stock)
     error = None if predicted is None or saved is None else predicted - saved
     differing = result.metric("samples_attributed_differently")
-    same = "same" if result.data.get("same_output") else f"{differing:,.0f} differ" if differing else "DIFFERS"
+    same = ("same" if result.data.get("same_output")
+            else f"{differing:,.0f} differ" if differing else "DIFFERS")
     whole = stock.metric("peak_heap_bytes")
-    return [Cell.of(result.metric("peak_heap_bytes"), "_bytes"), Cell.of(predicted, "_bytes"),
-            Cell.of(saved or None, "_bytes"), Cell("-") if error is None else Cell.change(error, "_bytes"),
-            Cell.of(100 * saved / whole if saved and whole else None, "_percent"),
-            Cell.of(result.metric("peak_rss_bytes"), "_bytes"), noise.figure(result, "wall_seconds"), Cell("-" if result is stock else same)]
+    return [
+        Cell.of(result.metric("peak_heap_bytes"), "_bytes"),
+        Cell.of(predicted, "_bytes"),
+        Cell.of(saved or None, "_bytes"),
+        Cell("-") if error is None else Cell.change(error, "_bytes"),
+        Cell.of(100 * saved / whole if saved and whole else None, "_percent"),
+        Cell.of(result.metric("peak_rss_bytes"), "_bytes"),
+        noise.figure(result, "wall_seconds"),
+        Cell("-" if result is stock else same)]
 
 
 def edits(results: list[Result]) -> list[Table]:
     measured = of_kind(results, "perf")
     tables = []
     for version, group in grouped(measured, lambda result: result.text("perf")).items():
-        tables.append(Table(
-            f"perf {version} report --stdio, stock and patched",
-            ["workload/build", "peak heap", "predicted", "saved", "error", "of stock", "RSS", "time", "output"],
-            notes=["'series' has every patch; the others have those up to the one named, and array-skip-exec, which may change the output, is not in the series. Savings are of peak heap, against "
-                   "stock perf of the same version. 'predicted' is the saving of the model's strategy of "
-                   "that name over 'array'. * marks a synthetic workload."]))
+        tables.append(Table(f"perf {version} report --stdio, stock and patched", COLUMNS,
+                            notes=[LEGEND]))
         for result in group:
             mark = "*" if result.is_synthetic else ""
             tables[-1].add(f"{result.text('workload')}{mark}/{result.text('strategy')}",
@@ -45,8 +54,9 @@ def lead(results: list[Result]) -> list[str]:
               and r.text("strategy") != "array-skip-exec"]
     if not proven:
         return []
-    best = min(proven, key=lambda r: (r.is_synthetic, r.text("workload") != proven[0].text("workload"),
-                                      r.metric("peak_heap_bytes") or 0))
+    best = min(
+        proven, key=lambda r: (r.is_synthetic, r.text("workload") != proven[0].text("workload"),
+                               r.metric("peak_heap_bytes") or 0))
     heap, _, saved, _, share, *_ = _row(best, reference_of(best, measured) or best)
     return [f"On {best.title}, patched perf {best.text('perf')} needs {heap.text} of heap: "
             f"{saved.text}, or {share.text}, less than stock, with the same output."]

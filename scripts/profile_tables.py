@@ -1,7 +1,6 @@
 """The tables of heap profiles: who holds the peak, and how that differs from the reference."""
 
 import shlex
-from collections import Counter
 from pathlib import Path
 
 from results import Json, Result, reference_of
@@ -41,7 +40,8 @@ def place(site: Json) -> str:
 
 
 def _with_callers(site: Json) -> str:
-    return " < ".join(filter(None, [place(site), *site["called_from"].split(" < ")[:CALLERS_SHOWN]]))
+    return " < ".join(filter(None,
+                             [place(site), *site["called_from"].split(" < ")[:CALLERS_SHOWN]]))
 
 
 def _notes(profile: Json) -> list[str]:
@@ -55,7 +55,8 @@ def _command(profile: Json) -> str:
     """It gives pprof's own table."""
     folder, pprof = Path(profile.get("folder", "")), profile.get("pprof", "pprof")
     if pprof in ("pprof", "go tool pprof"):
-        return f"{pprof} -top {shlex.quote(str(folder / profile['proto']))}" if "top" in profile else ""
+        path = shlex.quote(str(folder / profile.get("proto", "")))
+        return f"{pprof} -top {path}" if "top" in profile else ""
     if not {"program", "dump"} <= profile.keys():
         return ""
     return shlex.join([pprof, "--text", profile["program"], str(folder / profile["dump"])])
@@ -84,12 +85,14 @@ def _callers(base: Json, profile: Json) -> list[tuple[str, int, int]]:
 
 
 def _changed_site(function: str, grown: Json, other: Json) -> Json | None:
-    """The function's largest site among those that have no twin of the same size on the other side."""
-    twins = Counter(site["bytes"] for site in other.get("sites", []) if site["function"] == function)
-    own: list[Json] = [site for site in grown.get("sites", []) if site["function"] == function]
-    same_line = {site.get("line"): site["bytes"] for site in other.get("sites", []) if site["function"] == function}
-    changed = [site for site in own if not twins[site["bytes"]]] or own
-    return max(changed, key=lambda site: site["bytes"] - same_line.get(site.get("line"), 0), default=None)
+    """The function's largest site that has no twin of its size on the other side."""
+    own, others = ([site for site in profile.get("sites", []) if site["function"] == function]
+                   for profile in (grown, other))
+    twins = {site["bytes"] for site in others}
+    same_line = {site.get("line"): site["bytes"] for site in others}
+    changed: list[Json] = [site for site in own if site["bytes"] not in twins] or own
+    changed.sort(key=lambda site: int(same_line.get(site.get("line"), 0) - site["bytes"]))
+    return changed[0] if changed else None
 
 
 def _site_of(row: tuple[str, int, int], base: Json, profile: Json) -> Json:
@@ -120,7 +123,8 @@ def differences(reference: Result, base: Json, result: Result, profile: Json,
         table.columns.append("where")
         table.words_from = len(table.columns) - 1
         for (_, cells), site in zip(table.rows, [*sites, None]):
-            cells.append(Cell(_with_callers(site).removeprefix(site["function"]).strip() if site else ""))
+            cells.append(
+                Cell(_with_callers(site).removeprefix(site["function"]).strip() if site else ""))
     return [table]
 
 

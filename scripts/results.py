@@ -77,7 +77,7 @@ class Result:
     def items(self, key: str) -> list[Json]:
         return list(self.data.get(key, []))
 
-    def functions(self) -> dict[str, int]:
+    def functions(self) -> dict[str, float]:
         """Bytes at the peak by allocating function, from an exact profile if there is one."""
         exact = [profile for profile in self.items("profiles") if not profile.get("sampled")]
         return dict(exact[0].get("functions", {})) if exact else {}
@@ -119,7 +119,8 @@ def load_document(path: str) -> Json:
     if document.get("schema") != SCHEMA:
         raise BadInput(f"{path} has schema {document.get('schema')!r}; "
                        f"this mapbench reads schema {SCHEMA}")
-    shape = {"environment?": ENVIRONMENT, "results": [{**SHAPE, "environment?": ENVIRONMENT}]}
+    optional: Json = {"environment?": ENVIRONMENT}
+    shape = optional | {"results": [optional | SHAPE]}
     if place := misfit(document, shape, ""):
         raise BadInput(f"{path}: {place[1:]} is missing, or is not as mapbench writes it")
     return document
@@ -136,7 +137,7 @@ def results_in(document: Json, folder: Path) -> list[Result]:
 def _load_one(given: str, must_be_complete: bool) -> list[Result]:
     path = Path(file_of(given))
     is_marked = path.name == NAME and (path.parent / INCOMPLETE_MARK).exists()
-    if Path(given).is_dir() and must_be_complete and not path.exists() or is_marked and not path.exists():
+    if not path.exists() and (is_marked or must_be_complete and Path(given).is_dir()):
         raise BrokenMeasurement(f"there is no {path}: nothing was measured into that folder")
     document = load_document(file_of(given))
     if is_marked:
@@ -163,8 +164,9 @@ def merged(results: list[Result]) -> list[Result]:
                        "so they cannot be shown together")
     groups = grouped(results, lambda result: result.name).values()
     for first, *others in groups:
-        differing = [metric for metric in first.data["metrics"] if not catalog.is_noisy(metric) and any(
-            other.metric(metric) not in (None, first.metric(metric)) for other in others)]
+        differing = [
+            metric for metric in first.data["metrics"] if not catalog.is_noisy(metric) and any(
+                other.metric(metric) not in (None, first.metric(metric)) for other in others)]
         if differing:
             warn(f"only the first result named {first.name} is shown, though another differs in "
                  f"{differing[0]}; to compare two builds, use diff")

@@ -59,8 +59,9 @@ def _table(title: str, columns: list[str], shown: list[Result]) -> Table:
 
 
 def first_regression(results: list[Result]) -> list[Result]:
-    return [result for result in of_kind(results, "run")
-            if result.text("commit") and result.text("commit") == result.head.get("first_regression")]
+    return [
+        result for result in of_kind(results, "run")
+        if result.text("commit") and result.text("commit") == result.head.get("first_regression")]
 
 
 def _headline_metric(*sides: Result) -> tuple[str, str]:
@@ -145,7 +146,8 @@ def series(results: list[Result]) -> dict[str, list[Result]]:
 def _series_tables(results: list[Result]) -> list[Table]:
     tables = []
     for name, steps in series(results).items():
-        tables.append(Table(f"By commit: {name}", ["commit", "peak heap", "change", "peak RSS", "change"]))
+        tables.append(
+            Table(f"By commit: {name}", ["commit", "peak heap", "change", "peak RSS", "change"]))
         for before, result in zip([steps[0], *steps], steps):
             tables[-1].add(f"{result.text('commit')[:10]} {result.text('subject')[:40]}", *(
                 cell for metric in ("peak_heap_bytes", "peak_rss_bytes") for cell in (
@@ -174,8 +176,9 @@ def lead(results: list[Result]) -> list[str]:
     runs = of_kind(results, "run")
     if culprits := first_regression(runs):
         first = culprits[0]
-        return [f"The first commit that grew is {first.text('commit')}, \"{first.text('subject')}\".",
-                *(_sentence(result, runs) for result in culprits)]
+        return [
+            f"The first commit that grew is {first.text('commit')}, \"{first.text('subject')}\".",
+            *(_sentence(result, runs) for result in culprits)]
     if contests := _contests(runs):
         return [f"{contest[0].text('command')} is smallest under {_entrant(contest[0], contest)}."
                 for contest in contests[:3]]
@@ -185,7 +188,8 @@ def lead(results: list[Result]) -> list[str]:
 
 
 def answer(results: list[Result]) -> list[Table]:
-    verdict = [Table("The first regression", [], notes=lead(results))] * bool(first_regression(results))
+    verdict = ([Table("The first regression", [], notes=lead(results))]
+               if first_regression(results) else [])
     return comparisons(results) + _series_tables(results) + rankings(results) + verdict
 
 
@@ -214,5 +218,6 @@ def _programs(result: Result) -> Table:
 
 
 def breakdowns(results: list[Result]) -> list[Table]:
-    tables = (table for result in in_focus(results) for table in (_rss_parts(result), _programs(result)))
+    tables = (table for result in in_focus(results)
+              for table in (_rss_parts(result), _programs(result)))
     return [table for table in tables if table.rows]

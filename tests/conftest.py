@@ -67,7 +67,8 @@ def recorded(folder, family):
 
 
 # What a CI machine may lack. Anything else that is skipped there has failed.
-EXCUSED = re.compile("no CORPUS|the kernel refuses|knows the figures of perf|needs root")
+EXCUSED = re.compile("no CORPUS|the kernel refuses|knows the figures of perf|needs root"
+                     "|no hardware breakpoints")
 
 
 @pytest.hookimpl(hookwrapper=True)

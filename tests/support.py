@@ -16,7 +16,8 @@ PLAIN = ROOT / "build" / "mapbench"  # never sanitized, so it can be measured an
 MIB = 1 << 20
 
 CATALOG = json.loads(subprocess.check_output([MAPBENCH, "--catalog"]))
-SHAPES, ALLOCATORS, STRATEGIES = (list(CATALOG[key]) for key in ("shapes", "allocators", "strategies"))
+SHAPES, ALLOCATORS, STRATEGIES = (list(CATALOG[key])
+                                  for key in ("shapes", "allocators", "strategies"))
 
 SCRIPT_LINE = re.compile(r" *(?P<comm>.*?) +(?P<tid>-?\d+) +(?P<ip>[0-9a-f]+) (?P<symbol>.*)"
                          r" \((?!deleted\))(?P<dso>.*)\)")

@@ -9,7 +9,8 @@ import perfdata as pd
 from support import (MIB, build, execute, mapbench, metrics, needs_perf, pprof, results,
                      symbol_flags, table)
 
-PERF_ROW = re.compile(r" *([\d.]+)%\t *[\d.]+%\t *(\d+) *\t(.*?) *\t(.*?) *\t\[.\] (.*?) *(\t.*)?")
+PERF_ROW = re.compile(r" *([\d.]+)% *\t *[\d.]+% *\t *(\d+) *\t"
+                      r"(.*?) *\t(.*?) *\t\[.\] (.*?) *(\t.*)?")
 
 
 @pytest.fixture(scope="module")

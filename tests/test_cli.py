@@ -64,12 +64,31 @@ def test_the_manuals_commands_work(page, synth, tmp_path):
     shutil.copy(synth("prefork"), tmp_path / "perf.data")
     for name in ("old", "new"):
         compile_program("planted.c", tmp_path / name)
+    for name, source in re.findall(r"(?s)`(\w+\.c)`:[^`]*```c\n(.*?)```", page.read_text()):
+        (tmp_path / name).write_text(source)
+    execute("make", "-C", ROOT, "build/include/mapbench.h", "build/share/pkgconfig/mapbench.pc")
     for command in quick_commands(page):
         execute("bash", "-o", "pipefail", "-c", command, cwd=tmp_path,
-                env={"PATH": f"{MAPBENCH.parent}:{os.environ['PATH']}"})
+                env={"PATH": f"{MAPBENCH.parent}:{os.environ['PATH']}",
+                     "PKG_CONFIG_PATH": str(ROOT / "build/share/pkgconfig")})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_a_repeated_list_accumulates_and_other_repeats_are_refused(small):
+    def comms(*options):
+        text = mapbench("report", small("build"), "--tsv", "-s", "comm", *options).out
+        return {line.split("\t")[-1] for line in text.splitlines()}
+    first, second, *_ = sorted(comms())
+    assert comms("-c", first, "-c", second) == {first, second}
+    assert "--runs" in mapbench("replay", small("build"), "-r", 1, "-r", 2, status=2).err
+
+
+def test_a_parameter_may_serve_only_a_preparation(tmp_path):
+    mapbench("run", "-r", 1, "--once", "-p", "touch {x}", "-p", "true", "-L", "x", "a,b", "true",
+             "true", cwd=tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b"]

@@ -58,12 +58,12 @@ def test_symbols_and_differences():
     assert re.search(r"relocations .* -10,000\n", mapbench("elf", pointers, offsets).out)
 
 
-def measured(path):
-    done = mapbench("elf", path, "--measure", status=None)
+def measured(path, **options):
+    done = mapbench("elf", path, "--measure", status=None, **options)
     if "hardware breakpoint" in done.err:
         pytest.skip("this machine has no hardware breakpoints")
     assert "at main" in done.out, done.err
-    return metrics("elf", path, "--measure")
+    return metrics("elf", path, "--measure", **options)
 
 
 def test_perfs_dirty_pages_are_as_predicted():
@@ -85,8 +85,8 @@ def test_main_is_never_run(tmp_path):
     execute("gcc", "p.c", "-o", "p", cwd=tmp_path)
     mapbench("elf", "p", cwd=tmp_path)
     assert not (tmp_path / "early").exists()
-    if mapbench("elf", "p", "--measure", cwd=tmp_path, status=None).returncode == 0:
-        assert (tmp_path / "early").exists() and not (tmp_path / "main").exists()
+    measured("p", cwd=tmp_path)
+    assert (tmp_path / "early").exists() and not (tmp_path / "main").exists()
 
 
 def test_other_files_are_refused(planted, tmp_path):

@@ -151,7 +151,6 @@ def test_all_kinds_of_result_share_one_gate(small, planted, tmp_path):
     mapbench("render", *paths, "-o", tmp_path)
 
 
-
 def test_files_that_are_not_results(tmp_path):
     for text in ("", "[]", '{"schema": 2, "results": []}', '{"schema": 1, "results": [1]}'):
         (tmp_path / "r").write_text(text)
@@ -173,3 +172,73 @@ def test_advice_on_first_mistakes(gate):
     assert "nearest name is a/perf/glibc" in gate(budget("max = 1", name="a/perf"), status=3)
     assert "belongs at the top" in gate('[tolerance]\nadvisory = ["forks"]\n', status=2)
     assert "empty word" in gate(budget("max = 1"), "--markdown", "", status=2)
+
+
+def test_a_baseline_without_a_tolerance_never_passes(gate):
+    text = gate(budget('metric = "samples"\nmax = 9', "a")
+                + '[baseline."a"]\npeak_heap_bytes = 100\n',
+                found=[result("a", 9_999_999)], status=3)
+    assert "tolerance" in text
+
+
+def test_a_second_budget_file_is_not_dropped(gate, tmp_path):
+    (tmp_path / "tight").write_text(budget("max = 1"))
+    assert "--budgets" in gate(budget('max = "1 GiB"'), "-b", tmp_path / "tight", status=2)
+
+
+@pytest.mark.parametrize("option", ["--junit", "--bencher", "--markdown"])
+@pytest.mark.parametrize("name", ["budgets.toml", "0.json", "link"])
+def test_no_output_destroys_an_input(option, name, gate, tmp_path):
+    gate(budget('max = "1 GiB"', "*"))
+    (tmp_path / "link").hardlink_to(gate.file)
+    before = (tmp_path / name).read_bytes()
+    assert "would destroy" in gate(None, option, tmp_path / name, status=2)
+    assert (tmp_path / name).read_bytes() == before
+
+
+def test_junit_cases_have_their_own_names_and_none_stays_green(gate, tmp_path):
+    junit = tmp_path / "junit.xml"
+    gate(
+        budget("max = 1") + '[tolerance]\npeak_heap_bytes = "1%"\n[baseline."a/perf/glibc"]\n'
+        f"peak_heap_bytes = {24 * MIB}\n", "--junit", junit,
+        found=[result("a/perf/glibc", 24 * MIB)], status=1)
+    assert len({tuple(case.attrib.values())
+                for case in ElementTree.parse(junit).iter("testcase")}) == 2
+    gate("not TOML", "--junit", junit, status=2)
+    assert ElementTree.parse(junit).find("testsuite").get("errors") == "1"
+
+
+def test_markdown_is_appended_to_whatever_is_there(gate, tmp_path):
+    earlier = b"caf\xe9\r\n"
+    (tmp_path / "m").write_bytes(earlier)
+    inode = (tmp_path / "m").stat().st_ino
+    gate(budget('max = "1 GiB"', "*"), "--markdown", tmp_path / "m")
+    assert (tmp_path / "m").read_bytes().startswith(earlier + b"## Memory")
+    assert (tmp_path / "m").stat().st_ino == inode
+
+
+@pytest.mark.parametrize("baseline", ['baseline = { a = { peak_heap_bytes = 1 } }',
+                                      '[baseline]\r\na = { peak_heap_bytes = 1 }'])
+def test_update_takes_inline_tables_and_keeps_line_ends(baseline, gate):
+    found = [result("a", 50), result("b", 60)]
+    gate(f'{baseline}\r\n[tolerance]\r\npeak_heap_bytes = "1%"\r\n'.encode(), "--update",
+         found=found)
+    assert b"\n" not in gate.file.read_bytes().replace(b"\r\n", b"")
+    gate(None, found=found)
+    gate(None, found=[result("a", 51), found[1]], status=1)
+
+
+def test_standard_streams(gate, tmp_path):
+    gate(budget('max = "1 GiB"', "*"))
+    done = mapbench("gate", "0.json", "-b", "-", "--junit", "-", cwd=tmp_path,
+                    stdin=gate.file.read_bytes())
+    assert ElementTree.fromstring(done.out) and not (tmp_path / "-").exists()
+    for redirection in (">&-", ">/dev/full"):
+        done = execute("sh", "-c", f'"$0" gate 0.json -b budgets.toml {redirection}', MAPBENCH,
+                       cwd=tmp_path, status=2)
+        assert "standard output" in done.err and "Exception" not in done.err
+
+
+def test_advice_is_not_sought_for_every_one_of_many_rules(gate):
+    text = gate("".join(budget("max = 1", f"a/perf/{n}") for n in range(1500)), status=3)
+    assert text.count("matches no result") == 1500 and 0 < text.count("nearest name") < 50

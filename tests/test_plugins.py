@@ -56,13 +56,13 @@ FAULTS = {
     "pgoff goes back": ("back.pgoff +=", "back.pgoff -="),
     "the front is not trimmed": ("if (front.end > m->start) front.end = m->start;", ""),
     "the front is lost": ("front.end = m->start;", "continue;"),
-    "a split loses its back": ("back.end <= m->end)", "back.end <= m->end || back.start < m->start)"),
+    "a split loses its back":
+    ("back.end <= m->end)", "back.end <= m->end || back.start < m->start)"),
     "the end is inside": (".end > address", ".end >= address"),
     "a fork copies nothing": ("if (n) child", "if (0) child"),
     "a fork shares": ("memcpy(list_new(n), parent->maps,", "memmove(parent->maps, parent->maps,"),
     "a leak": ("    free(old);", ""),
-    "an endless loop": ("if (back.end <= m->end) continue;", "if (back.end <= m->end) for (;;);"),
-}
+    "an endless loop": ("if (back.end <= m->end) continue;", "if (back.end <= m->end) for (;;);"), }
 
 
 @pytest.fixture
@@ -123,9 +123,9 @@ def test_what_a_plug_in_mallocs_is_model_bytes(plugin, synth):
     (("mapbench_storages", "other_name"), "mapbench_storages"),
     ((".next = next,", ""), "next"),
     (("    free(old);", "*(volatile int *)8 = 0;"), "crash|SEGV|Segmentation"),
-    (("    free(old);", "free(old); mmap(0, 4096, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);"), "mmap"),
-    (("struct list {", "char pool[1 << 24]; struct list {"), "static"),
-])
+    (("    free(old);", "free(old); mmap(0, 4096, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);"),
+     "mmap"),
+    (("struct list {", "char pool[1 << 24]; struct list {"), "static"), ])
 def test_errors_name_the_plug_in(edit, cause, plugin, small):
     done = mapbench("replay", small("build"), "--plugin", plugin(*edit), "--strategy", "sorted",
                     status=None)

@@ -87,7 +87,8 @@ def test_pprof_needs_no_binaries(tmp_path):
     new.unlink()
     top = pprof("-top", "-cum", "-unit=B", after)
     assert f"of {14 * MIB}B total" in top and re.search(rf" {5 * MIB}B .* culprit", top)
-    assert re.search(rf" {4 * MIB}B .* culprit", pprof("-top", "-unit=B", "-diff_base", base, after))
+    assert re.search(rf" {4 * MIB}B .* culprit", pprof("-top", "-unit=B", "-diff_base", base,
+                                                       after))
     assert re.search(r"5MB +5:.*culprit", pprof("-list", "culprit", after))
     assert "of 2 total" in pprof("-top", "-sample_index=alloc_objects", after)
 

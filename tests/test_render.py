@@ -35,7 +35,8 @@ def test_shards_merge(small, tmp_path):
     first = shard("a", small("build"), "--strategy", "lean", "--allocator", "glibc")
     second = shard("b", small("build"), "--strategy", "shared", "--allocator", "glibc,jemalloc")
     text = mapbench("render", first, second).out
-    assert "RSS jemalloc" in text and len(re.findall(r"^(perf|lean|shared) ", text, re.M)) == 6  # size, cost
+    assert "RSS jemalloc" in text
+    assert len(re.findall(r"^(perf|lean|shared) ", text, re.M)) == 6  # size, cost
     other = shard("c", small("shell"), "--strategy", "perf", "--allocator", "glibc")
     assert "different traces" in mapbench("render", first, other, status=2).err
 
@@ -89,3 +90,15 @@ def test_files_of_every_released_schema_open_whole(folder, tmp_path):
     assert json.loads(merged) == json.loads((folder / "results.json").read_text())
     verdict = mapbench("gate", folder, "--budgets", folder / "budgets.toml", "--verbose").out
     assert all(f" {result['name']} " in verdict for result in json.loads(merged)["results"])
+
+
+@pytest.mark.parametrize("runs,mark", [([100, 100, 100], "+10.0%"), ([90, 100, 110], "~")])
+def test_a_change_within_the_spread_is_noise(runs, mark, tmp_path):
+    for name, sizes in (("old", runs), ("new", [110] * 3)):
+        path = saved_run(tmp_path / name, peak_rss_bytes=sizes[1] * MIB, allocations=7)
+        document = json.loads(path.read_text())
+        document["results"][0]["runs"] = {"peak_rss_bytes": [size * MIB for size in sizes]}
+        path.write_text(json.dumps(document))
+    text = mapbench("diff", tmp_path / "old", tmp_path / "new").out
+    assert re.search(r"peak RSS .* (\S+)\n", text)[1] == mark
+    assert re.search(r"allocations .* (\S+)\n", text)[1] == "="

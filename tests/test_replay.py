@@ -106,14 +106,53 @@ def test_skip_exec_says_why_copies_were_avoided(tmp_path):
     assert metrics("replay", path, "--strategy", "shared")["cow_copies"] == 2
 
 
+def let_time_pass(trace):
+    """More exits than lean remembers on a pipe."""
+    for child in range(PID + 100, PID + 3100):
+        trace.fork(PID, child)
+        trace.exit(child)
+
+
 def late_sample():
     trace = pd.family()
     trace.exit(PID + 1)
-    for child in range(PID + 2, PID + 3000):
-        trace.fork(PID, child)
-        trace.exit(child)
+    let_time_pass(trace)
     trace.sample(PID + 1, 0x2100)
     return trace
+
+
+def forgotten_samples(trace):
+    return metrics("replay", "-", "--strategy", "lean",
+                   stdin=trace.as_pipe())["samples_after_forgotten_exit"]
+
+
+def test_a_leader_is_remembered_until_its_last_thread_goes():
+    trace = pd.family()
+    trace.fork(PID + 1, PID + 1, tid=PID + 2)
+    trace.exit(PID + 1)
+    let_time_pass(trace)
+    trace.sample(PID + 1, 0x2100, tid=PID + 2)
+    assert forgotten_samples(trace) == 0
+    trace.exit(PID + 1, PID + 2)
+    let_time_pass(trace)
+    trace.sample(PID + 1, 0x2100)
+    assert forgotten_samples(trace) == 1
+
+
+def test_the_child_of_a_forgotten_task_is_in_doubt_too():
+    trace = late_sample()
+    trace.fork(PID + 1, PID + 2)
+    trace.sample(PID + 2, 0x2100)
+    assert forgotten_samples(trace) == 2
+
+
+def test_a_reused_pid_is_not_forgotten_for_its_forerunners_exit():
+    trace = pd.family()
+    trace.exit(PID + 1)
+    trace.fork(PID, PID + 1)
+    let_time_pass(trace)
+    trace.sample(PID + 1, 0x2100)
+    assert forgotten_samples(trace) == 0
 
 
 def test_lean_is_exact_long_after_an_exit(tmp_path):

@@ -50,7 +50,8 @@ def test_bisect_names_the_commit_function_and_line(history, tmp_path):
                     cwd=folder)
     assert commits[19] in done.out and "load_index app.c:3" in done.out
     assert (tmp_path / "builds").read_text().count("\n") <= 8
-    assert json.loads((tmp_path / "out/results.json").read_text())["first_regression"] == commits[19]
+    assert json.loads(
+        (tmp_path / "out/results.json").read_text())["first_regression"] == commits[19]
     assert_untouched(folder)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import perfdata as pd
 from perfdata import PID
-from support import compile_program, execute, mapbench, metrics, samples
+from support import build, compile_program, execute, mapbench, metrics, needs, samples
 
 BASE = 0x10000000
 
@@ -119,3 +119,71 @@ def test_a_recording_ignores_symbols_left_by_synth(options, recorded, tmp_path):
     assert "ignoring" in mapbench("report", path).err
     os.truncate(path, path.stat().st_size // 2)
     assert "ignoring" in mapbench("report", path).err
+
+
+@pytest.mark.parametrize("flags", [(), ("-fcf-protection", "-Wl,-z,now")], ids=["lazy", "now"])
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+def test_each_linkers_stubs(linker, flags, tmp_path):
+    """A call's target, as the processor would find it, is the stub."""
+    needs(f"ld.{linker}")
+    names = ["strlen", "labs", "atoi"]
+    calls = "".join(f"long to_{name}(char *a) {{ return {name}(a) + 1; }}" for name in names)
+    binary = build(tmp_path, "app", f"long strlen(), labs(), atoi(); {calls} int main() {{}}",
+                   "-w", "-fno-builtin", f"-fuse-ld={linker}", *flags)
+    listing = execute("objdump", "-dF", binary).out
+    for name in names:
+        offset = re.search(rf"(?s)<to_{name}> .*?\t(?:call|bl) .*?Offset: 0x(\w+)", listing)[1]
+        assert name_in(trace_of(tmp_path, binary, int(offset,
+                                                      16))) in (f"{name}@plt", f"{name}$plt")
+
+
+def test_stubs_through_the_got_and_of_indirect_functions(tmp_path):
+    binary = build(tmp_path, "app", """
+        static int quick(void) { return 1; }
+        static void *choose(void) { return quick; }
+        int chosen(void) __attribute__((ifunc("choose")));
+        int main(void) { return chosen(); }""")
+    stub, = re.findall(r"<\*ABS\*\+0x\w+@plt> \(File Offset: 0x(\w+)\):",
+                       execute("objdump", "-dF", binary).out)
+    assert name_in(trace_of(tmp_path, binary, int(stub, 16))) == "chosen@plt"
+    name = "__cxa_finalize@plt"
+    assert name_in(trace_of(tmp_path, binary, offset_of(binary, name))) == name
+
+
+def test_symbols_packed_into_a_stripped_binary(tmp_path):
+    binary = compile_program("planted.c", tmp_path / "program")
+    trace = trace_of(tmp_path, binary, offset_of(binary, "plant_table"))
+    execute("sh", "-ec", "objcopy --only-keep-debug program mini; strip -S mini; xz mini; "
+            "objcopy -s --add-section .gnu_debugdata=mini.xz program", cwd=tmp_path)
+    assert name_in(trace) == "plant_table"
+
+
+def test_parameters_keep_overloads_apart(tmp_path):
+    binary = build(tmp_path, "app", "void f(int) {} void f(char *) {} int main() {}", language="cc")
+    trace = trace_of(tmp_path, binary, offset_of(binary, "_Z1fPc"))
+    assert (name_in(trace), name_in(trace, "--parameters")) == ("f", "f(char*)")
+
+
+def test_our_vdso_does_not_name_another_kernels_samples(tmp_path):
+    trace = pd.Trace()
+    trace.mmap(PID, 0x7fff00000000, 0x2000, "[vdso]")
+    for offset in range(0, 0x2000, 16):
+        trace.sample(PID, 0x7fff00000000 + offset)
+    trace.list_build_id("[kernel.kallsyms]", b"\1" * 20, mode=pd.KERNEL)
+    assert metrics("replay", trace.save(tmp_path / "t"))["samples_symbolized"] == 0
+    assert "no symbols for [vdso]" in mapbench("report", tmp_path / "t").err
+
+
+@pytest.mark.parametrize("kept,name", [(None, "work"), (-10, "[unknown]"), (-26, "[unknown]")])
+def test_a_cached_kallsyms_counts_only_if_whole(kept, name, tmp_path):
+    text = "ffffffff81000000 T _text\nffffffff81000100 T work\nffffffff81000200 T _etext\n"
+    cache = tmp_path / ".debug/.build-id/01" / ("01" * 19)
+    cache.mkdir(parents=True)
+    (cache / "kallsyms").write_text(text[:kept])
+    trace = pd.Trace()
+    start = 0xffffffff81000000
+    trace.mmap(-1, start, 0x1000, "[kernel.kallsyms]_text", pgoff=start, mode=pd.KERNEL)
+    trace.sample(0, start + 0x110, mode=pd.KERNEL)
+    trace.list_build_id("[kernel.kallsyms]", b"\1" * 20, mode=pd.KERNEL)
+    done = mapbench("replay", trace.save(tmp_path / "t"), "--samples", env={"HOME": str(tmp_path)})
+    assert done.out.endswith(f"\t{name}\n") and ("no whole copy" in done.err) == bool(kept)

@@ -42,9 +42,9 @@ test-browser: all need-run need-test need-browser ## open a report in Chromium
 test-debian: need-root ## as root, run the README's commands and the .deb in a Debian root: [SUITE=trixie] [ARGS=--short]
 	$(Q)tools/in-debian.sh $(SUITE) "$(or $(DEBIAN_ROOT),$(or $(TMPDIR),/var/tmp)/mapbench-$(SUITE))" $(ARGS)
 
-C_FILES = $(shell find harness allocators workloads include examples tests -name '*.c')
+C_FILES = $(shell find harness allocators workloads include examples tests tools -name '*.c')
 lint: need-build need-lint ## run the formatter's check, the linters and the type checker
-	clang-format --dry-run -Werror $$(find harness allocators workloads include examples tests -name '*.[ch]' -o -name '*.cc')
+	clang-format --dry-run -Werror $$(find harness allocators workloads include examples tests tools -name '*.[ch]' -o -name '*.cc')
 	$(Q)printf '%s\n' $(C_FILES) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(REQUIRED) -fno-caret-diagnostics
 	shellcheck -s bash packaging/completion.bash
 	shellcheck .ci/run $(wildcard */*.sh)

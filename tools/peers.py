@@ -1,26 +1,54 @@
-"""Prints how many times more each peer needs than the first command of a `mapbench run`."""
+"""Measures `mapbench report` beside perf's, without and with call graphs."""
 
+import argparse
 import json
-import statistics
-import sys
+import shlex
+import subprocess
+import tempfile
 from pathlib import Path
 
+from ratios import MAPBENCH, ROOT, ROUNDS, ratio
+
 FIGURES = [("time", "wall_seconds", 1, "s"), ("CPU time", "cpu_seconds", 1, "s"),
-           ("peak RSS", "peak_rss_bytes", 1 << 20, "MiB"),
-           ("peak heap", "peak_heap_bytes", 1 << 20, "MiB")]
+           ("peak RSS", "peak_rss_bytes", 1 << 20, "MiB")]
 
 
-def main(path: str) -> None:
-    ours, *peers = json.loads(Path(path).read_text(encoding="utf-8"))["results"]
-    for peer in peers:
-        print(f"{peer['label']} against {ours['label']}: median ratio (range) of "
-              f"{len(ours['runs']['wall_seconds'])} interleaved runs")
-        for label, metric, scale, unit in FIGURES:
-            ratios = [a / b for a, b in zip(peer["runs"][metric], ours["runs"][metric])]
-            print(f"  {label:10}{peer['metrics'][metric] / scale:8.2f} {unit:4}"
-                  f"{ours['metrics'][metric] / scale:8.2f} {unit:4}"
-                  f"{statistics.median(ratios):7.1f}x ({min(ratios):.1f} to {max(ratios):.1f})")
+def compare(trace: Path, perf: str, our_flags: list[str], perfs_flags: list[str]) -> None:
+    beside = [f"--{kind}={trace}.{kind}" for kind in ("symfs", "kallsyms")
+              if Path(f"{trace}.{kind}").exists()]
+    commands = [[str(MAPBENCH), "report", *our_flags, "-i", str(trace)],
+                [perf, "report", "--stdio", "--force", *perfs_flags, *beside, "-i", str(trace)]]
+    ours, theirs = json.loads(subprocess.check_output(
+        [MAPBENCH, "run", "--runs", str(ROUNDS), "--warmup", "1", "--json",
+         *map(shlex.join, commands)]))["results"]
+    version = subprocess.check_output([perf, "--version"], text=True).strip()
+    print(f"{trace.name}: {' '.join([version, *perfs_flags])} against "
+          f"{' '.join(['mapbench report', *our_flags])}")
+    for label, metric, scale, unit in FIGURES:
+        print(f"  {label:10}{theirs['metrics'][metric] / scale:8.2f} {unit:4}"
+              f"{ours['metrics'][metric] / scale:8.2f} {unit:4}"
+              f"{ratio(theirs['runs'][metric], ours['runs'][metric])}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--perf", default="")
+    parser.add_argument("--trace", default="", help="by default, the recorded kernel build")
+    parser.add_argument("--graph-trace", default="", help="from record -g; by default, synthetic")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        plain = Path(options.trace or f"{folder}/kernel-build.data")
+        graph = Path(options.graph_trace or f"{folder}/synthetic-callgraph.data")
+        if not options.trace:
+            subprocess.run(["zstd", "-qd", ROOT / "workloads/recordings/kernel-build.data.zst",
+                            "-o", plain], check=True)
+        if not options.graph_trace:
+            subprocess.run([MAPBENCH, "synth", "callgraph", "--samples", "200000", "-o", graph],
+                           check=True)
+        for perf in ["perf", options.perf] if options.perf else ["perf"]:
+            compare(plain, perf, [], [])
+            compare(graph, perf, ["--children", "-g"], ["--no-inline"])
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()

@@ -32,19 +32,21 @@ def symbol_flags(trace: Path) -> list[str]:
 
 
 def _read(perf: Path, words: list[str], trace: Path) -> subprocess.CompletedProcess[bytes]:
-    return subprocess.run([perf, *words, "--force", "-i", trace, *symbol_flags(trace)], capture_output=True,
-                          stdin=subprocess.DEVNULL)
+    return subprocess.run([perf, *words, "--force", "-i", trace, *symbol_flags(trace)],
+                          capture_output=True, stdin=subprocess.DEVNULL)
 
 
 def record(perf: Path, folder: Path) -> list[Path]:
     """Fresh recordings, but for any that the kernel refuses."""
-    build = ["sh", "-c", "for i in 1 2 3 4 5 6; do echo '#include <stdio.h>' | cc -O2 -xc -c - -o /dev/null & done; wait"]
+    build = ["sh", "-c", "for i in 1 2 3 4 5 6; do "
+             "echo '#include <stdio.h>' | cc -O2 -xc -c - -o /dev/null & done; wait"]
     kinds = {"g": ["-g", "--", *build], "d": ["-d", "--", *build], "a": ["-a", "-g", "--", *build],
              "jit": ["-g", "--", sys.executable, "-c", JIT]}
     traces = []
     for kind, words in kinds.items():
         trace = folder / f"recorded-{kind}.data"
-        if subprocess.run([perf, "record", "-N", "-e", "cpu-clock", "-o", trace, *words], capture_output=True).returncode:
+        if subprocess.run([perf, "record", "-N", "-e", "cpu-clock", "-o", trace, *words],
+                          capture_output=True).returncode:
             say(f"the kernel refuses the '{kind}' recording, so the proof goes without it")
         else:
             traces.append(trace)
@@ -77,7 +79,8 @@ def own_tests(stock: Path, patched: Path) -> int:
     def passing(perf: Path) -> set[str]:
         listed = subprocess.run([perf, "test", "list"], capture_output=True, text=True)
         names = dict(TESTS.findall(listed.stdout + listed.stderr))
-        done = subprocess.run([perf, "test", *names], capture_output=True, text=True, errors="replace")
+        done = subprocess.run([perf, "test", *names], capture_output=True, text=True,
+                              errors="replace")
         return set(re.findall(r"(?m)^ *[\d.]+: (.*?) *: Ok", done.stdout + done.stderr))
 
     expected, found = passing(stock), passing(patched)
@@ -93,7 +96,10 @@ def sanitizer_findings(perf: Path, traces: list[Path]) -> set[str]:
     findings = set()
     for trace, words in itertools.product(traces, READINGS):
         said = _read(perf, words, trace).stderr.decode(errors="replace")
-        for kind, stack in re.findall(r"(?s)(leak|AddressSanitizer: [\w-]+|Assertion)(.*?)(?:\n\n|$)", said):
-            functions = [name for name in re.findall(r" in (\w+)", stack) if not re.search("alloc|interceptor", name)]
+        for kind, stack in re.findall(
+                r"(?s)(leak|AddressSanitizer: [\w-]+|Assertion)(.*?)(?:\n\n|$)", said):
+            functions = [
+                name for name in re.findall(r" in (\w+)", stack)
+                if not re.search("alloc|interceptor", name)]
             findings.add(" ".join([kind, *functions[:2]]))
     return findings

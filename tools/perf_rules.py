@@ -80,6 +80,7 @@ def apply(patch: Patch, perf: Path) -> None:
         try:
             texts[path] = edited(texts.get(path) or path.read_text(), edit)
         except (Mismatch, OSError) as error:
-            raise Mismatch(f"rule {number} of {patch.name} does not fit {edit['file']}: {error}") from error
+            raise Mismatch(f"rule {number} of {patch.name} does not fit {edit['file']}: "
+                           f"{error}") from error
     for path, text in texts.items():
         path.write_text(text)

@@ -13,7 +13,8 @@ from perf_rules import Patch
 
 # What perf's build reaches for.
 PARTS = ["Makefile", "tools", "scripts", "lib", "include", "arch/*/include", "arch/*/tools"]
-LEFT_OUT = "LIBPYTHON LIBPERL SLANG LIBBPF JEVENTS JVMTI LIBLLVM LIBNUMA LIBTRACEEVENT RUST SHELLCHECK GTK2"
+LEFT_OUT = ("LIBPYTHON LIBPERL SLANG LIBBPF JEVENTS JVMTI LIBLLVM LIBNUMA LIBTRACEEVENT RUST "
+            "SHELLCHECK GTK2")
 GIT = ["git", "-c", "user.name=mapbench", "-c", "user.email=mapbench@example.invalid",
        "-c", "commit.gpgsign=false", "-c", "core.hooksPath=/dev/null", "-c", "format.signOff=false"]
 
@@ -33,7 +34,8 @@ def run(*command: str | Path, cwd: Path | None = None, allowed: tuple[int, ...] 
 
 
 def _newest_package(folder: Path) -> Path:
-    names = re.findall(r"linux-source-[\d.]+", run("apt-cache", "pkgnames", "linux-source-")) if shutil.which("apt-cache") else []
+    known = run("apt-cache", "pkgnames", "linux-source-") if shutil.which("apt-cache") else ""
+    names = re.findall(r"linux-source-[\d.]+", known)
     if not names:
         sys.exit("bench-perf: no linux-source package is known here; give PERF_SRC=a kernel tree")
     name = max(names, key=lambda name: [int(part) for part in re.findall(r"\d+", name)])
@@ -48,8 +50,8 @@ def _copy(source: Path, root: Path) -> None:
         root.mkdir()
         with tarfile.open(source) as archive:
             top = next(iter(archive)).name.split("/")[0]
-        run("tar", "xf", source.resolve(), "--strip-components=1", "--wildcards", "--exclude=*/tools/testing",
-            *(f"{top}/{part}" for part in PARTS), cwd=root)
+        run("tar", "xf", source.resolve(), "--strip-components=1", "--wildcards",
+            "--exclude=*/tools/testing", *(f"{top}/{part}" for part in PARTS), cwd=root)
         return
     if not (source / "tools/perf").is_dir():
         sys.exit(f"bench-perf: {source} is no kernel tree: it has no tools/perf")
@@ -64,7 +66,8 @@ class Tree:
         """`source` is a kernel tree or its archive, or empty for the distribution's newest."""
         self.work, self.root = work, work / "linux"
         _copy(Path(source) if source else _newest_package(work), self.root)
-        numbers = dict(re.findall(r"(?m)^(VERSION|PATCHLEVEL) = (\d+)", (self.root / "Makefile").read_text()))
+        numbers = dict(
+            re.findall(r"(?m)^(VERSION|PATCHLEVEL) = (\d+)", (self.root / "Makefile").read_text()))
         self.version = f"{numbers['VERSION']}.{numbers['PATCHLEVEL']}"
         self.git("init", "--quiet")
         self.git("add", "--force", "tools/perf")
@@ -81,34 +84,40 @@ class Tree:
         try:
             perf_rules.apply(patch, self.root / "tools/perf")
         except perf_rules.Mismatch as error:
-            sys.exit(f"bench-perf: in perf {self.version}, {error}. The rules are for 6.12 and later.")
+            sys.exit(f"bench-perf: in perf {self.version}, {error}. "
+                     "The rules are for 6.12 and later.")
         self.git("commit", "--quiet", "--all", "--message", f"{patch.subject}\n\n{patch.message}")
         return self.head()
 
     def build(self, commit: str, name: str, sanitized: bool = False) -> Path:
         say(f"building perf {self.version}: {name}")
         self.git("checkout", "--quiet", "--detach", commit)
-        objects, program = self.work / ("sanitized" if sanitized else "objects"), self.work / "bin" / name
+        objects = self.work / ("sanitized" if sanitized else "objects")
+        program = self.work / "bin" / name
         objects.mkdir(exist_ok=True)
         # perf turns its checks of reference counts on by itself under ASan.
         flags = ["EXTRA_CFLAGS=-O0 -fsanitize=address", "DEBUG=1"] if sanitized else []
         run("make", f"-j{min(4, os.cpu_count() or 1)}", f"O={objects}", "WERROR=0", *flags,
-            *(f"NO_{feature}=1" for feature in LEFT_OUT.split()), "perf", cwd=self.root / "tools/perf")
+            *(f"NO_{feature}=1" for feature in LEFT_OUT.split()), "perf",
+            cwd=self.root / "tools/perf")
         program.parent.mkdir(exist_ok=True)
         shutil.copy(objects / "perf", program)
         return program
 
     def write_series(self, last: str, folder: Path, subject: str, letter: str) -> None:
-        """Fails unless the patches give `last` again on the stock tree, and checkpatch.pl passes them."""
+        """Fails unless the patches give `last` again on the stock tree, and pass checkpatch.pl."""
         shutil.rmtree(folder, ignore_errors=True)
-        self.git("format-patch", "--quiet", "--cover-letter", "--no-signature", "--stat=72", "-o", folder, f"{self.stock}..{last}")
+        self.git("format-patch", "--quiet", "--cover-letter", "--no-signature", "--stat=72", "-o",
+                 folder, f"{self.stock}..{last}")
         cover, *patches = sorted(folder.iterdir())
-        cover.write_text(cover.read_text().replace("*** SUBJECT HERE ***", subject).replace("*** BLURB HERE ***", letter))
+        cover.write_text(cover.read_text().replace("*** SUBJECT HERE ***",
+                                                   subject).replace("*** BLURB HERE ***", letter))
         self.git("checkout", "--quiet", "--detach", self.stock)
         self.git("am", "--quiet", *patches)
         self.git("diff", "--exit-code", last)
-        verdict = run("perl", "scripts/checkpatch.pl", "--no-tree", "--no-signoff", "--terse", "--color=never", *patches,
-                      cwd=self.root, allowed=(0, 1))
+        verdict = run("perl", "scripts/checkpatch.pl", "--no-tree", "--no-signoff", "--terse",
+                      "--color=never", *patches, cwd=self.root, allowed=(0, 1))
         if "ERROR" in verdict or "total:" not in verdict and verdict.strip():
             sys.exit(f"bench-perf: checkpatch.pl objects:\n{verdict}")
-        say(f"the {len(patches)} patches apply, and checkpatch.pl has no error and {verdict.count('WARNING')} warnings")
+        say(f"the {len(patches)} patches apply, and checkpatch.pl has no error and "
+            f"{verdict.count('WARNING')} warnings")

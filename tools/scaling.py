@@ -1,59 +1,96 @@
-"""Measures how lean's time and memory grow when a trace grows tenfold."""
+"""Measures how time and memory grow when a trace grows tenfold."""
 
 import json
-import statistics
+import random
+import struct
 import subprocess
-import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Callable
 
-MAPBENCH = str(Path(__file__).parent.parent / "build" / "mapbench")
-ROUNDS = 5
+from ratios import MAPBENCH, interleaved, ratio, timed
 
-Maker = Callable[[int], list[str]]
-
-
-def forks(count: int) -> list[str]:
-    return ["prefork", "--maps", "800", "--forks", str(count), "--samples", str(count)]
+Maker = Callable[[int, Path], None]
+CPUS = 8
 
 
-def jit_maps(count: int) -> list[str]:
-    return ["jit", "--maps", str(count), "--forks", "0", "--samples", str(count)]
+def synthesized(words: str) -> Maker:
+    """{} in `words` is the size."""
+    def make(size: int, path: Path) -> None:
+        subprocess.run([MAPBENCH, "synth", *words.replace("{}", str(size)).split(), "-o", path],
+                       check=True)
+    return make
 
 
-def nested(count: int) -> list[str]:
-    return ["prefork", "--nested", "--maps", "800", "--forks", str(count), "--samples", str(count)]
+def without_rounds(is_shuffled: bool, size: int, path: Path) -> None:
+    """Each CPU's samples follow the last one's, with no round marker. synth writes nothing so."""
+    times = [time for cpu in range(CPUS) for time in range(1 + cpu, size + 1, CPUS)]
+    if is_shuffled:
+        random.Random(1).shuffle(times)
+    attr = struct.pack("<IIQQQ", 1, 64, 0, 1, 7).ljust(64 + 16, b"\0")  # IP, TID and TIME; no ids
+    sample = struct.Struct("<IHHQIIQ")
+    data = b"".join(sample.pack(9, 2, sample.size, 0x1000 + time % 64, 7, 7, time)
+                    for time in times)
+    header = struct.pack("<8s6Q", b"PERFILE2", 104, len(attr), 104, len(attr), 104 + len(attr),
+                         len(data))
+    path.write_bytes(header.ljust(104, b"\0") + attr + data)
 
 
-def replay(trace: Path, through_pipe: bool) -> dict[str, float]:
-    command = [MAPBENCH, "replay", "-" if through_pipe else str(trace), "--strategy", "lean",
-               "--no-symbols", "--json"]
-    done = subprocess.run(command, input=trace.read_bytes() if through_pipe else b"",
-                          stdout=subprocess.PIPE, check=True)
-    return dict(json.loads(done.stdout)["results"][0]["metrics"])
+def make_pair(make: Maker, small: int, folder: Path) -> list[Path]:
+    traces = [Path(tempfile.mkdtemp(dir=folder)) / "trace.data" for _ in range(2)]
+    for trace, size in zip(traces, (small, 10 * small)):
+        make(size, trace)
+    return traces
 
 
-def compare(label: str, make: Maker, small: int, folder: Path, through_pipe: bool = False) -> None:
-    traces = [folder / "small.data", folder / "large.data"]
-    for trace, count in zip(traces, (small, 10 * small)):
-        subprocess.run([MAPBENCH, "synth", *make(count), "-o", str(trace),
-                        *(["--pipe"] if through_pipe else [])], check=True)
-    rounds = [[replay(trace, through_pipe) for trace in traces] for _ in range(ROUNDS)]
-    ratio = statistics.median(b["wall_seconds"] / a["wall_seconds"] for a, b in rounds)
-    models = " to ".join(f"{run['peak_model_bytes'] / 1024:,.0f}" for run in rounds[0])
-    print(f"{label:22}{small:>8,} to {10 * small:>9,}{ratio:7.1f}x time   model {models} KiB")
-    sys.stdout.flush()
+def compare_replays(label: str, make: Maker, small: int, folder: Path, piped: bool = False) -> None:
+    models = {}
+
+    def replay(trace: Path) -> float:
+        done = subprocess.run(
+            [MAPBENCH, "replay", "-" if piped else trace, "--strategy", "lean", "--no-symbols",
+             "--json"], input=trace.read_bytes() if piped else b"", stdout=subprocess.PIPE,
+            check=True)
+        metrics = json.loads(done.stdout)["results"][0]["metrics"]
+        models[trace] = f"{metrics['peak_model_bytes'] / 1024:,.0f}"
+        return float(metrics["wall_seconds"])
+
+    before, after = interleaved([partial(replay, t) for t in make_pair(make, small, folder)])
+    print(f"{label:40}{small:>9,}{ratio(after, before)}  {' to '.join(models.values())} KiB",
+          flush=True)
+
+
+def compare_reports(label: str, make: Maker, small: int, folder: Path, *flags: str) -> None:
+    def report(trace: Path) -> float:
+        return timed([MAPBENCH, "report", trace, *flags]).cpu
+
+    before, after = interleaved([partial(report, t) for t in make_pair(make, small, folder)])
+    print(f"{label:40}{small:>9,}{ratio(after, before)}", flush=True)
 
 
 def main() -> None:
+    prefork = "prefork --maps 800 --forks {} --samples {}"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        compare("forks", forks, 10_000, folder)
-        compare("forks", forks, 100_000, folder)
-        compare("forks, through a pipe", forks, 100_000, folder, through_pipe=True)
-        compare("overlapping JIT maps", jit_maps, 20_000, folder)
-        compare("nested forks", nested, 10_000, folder)
+        print(f"{'lean: ten times the':40}{'from':>9}  time, and model bytes")
+        compare_replays("forks", synthesized(prefork), 10_000, folder)
+        compare_replays("forks", synthesized(prefork), 100_000, folder)
+        compare_replays("forks, through a pipe", synthesized(f"{prefork} --pipe"), 100_000, folder,
+                        piped=True)
+        compare_replays("overlapping JIT maps", synthesized("jit --maps {} --forks 0 --samples {}"),
+                        20_000, folder)
+        compare_replays("nested forks", synthesized(f"{prefork} --nested"), 10_000, folder)
+        print(f"\n{'report: ten times the':40}{'from':>9}  CPU time")
+        compare_reports("samples without rounds, by CPU", partial(without_rounds, False), 200_000,
+                        folder)
+        compare_reports("samples without rounds, shuffled", partial(without_rounds, True), 200_000,
+                        folder)
+        compare_reports("samples, with --children -g", synthesized("callgraph --samples {}"),
+                        100_000, folder, "--children", "-g")
+        compare_reports("depth, with --children -g",
+                        synthesized("callgraph --samples 50000 --depth {}"), 20, folder,
+                        "--children", "-g")
 
 
 if __name__ == "__main__":

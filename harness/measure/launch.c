@@ -104,7 +104,7 @@ bool launch_start(const struct launch *launch, struct child *child, struct error
     sigset_t blocked = only_sigchld();
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &blocked, NULL);
-    fflush(stdout);
+    fflush(NULL);
 
     int channel[2] = {-1, -1};
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) == 0 ? fork() : -1;

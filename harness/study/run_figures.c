@@ -93,13 +93,11 @@ void run_figures_add_plain(struct result *result, const struct command_job *job,
         record_settings(result, job, watched);
         if (watched->had_killed_child)
             warn("a process started by %s ended by SIGKILL; unless the command meant that, its "
-                 "figures "
-                 "are too low",
+                 "figures are too low",
                  result->label);
         if (!watched->was_traced)
             warn("ptrace is forbidden here, so %s is polled: brief processes and peaks may be "
-                 "missed, "
-                 "and there is no count of processes, nor figures at the exit",
+                 "missed, and there is no count of processes, nor figures at the exit",
                  result->label);
     }
     note_doubts(result, watched);

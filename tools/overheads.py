@@ -1,0 +1,62 @@
+"""Measures what being measured costs a program, beside other heap profilers."""
+
+import json
+import shlex
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Callable
+
+from ratios import MAPBENCH, ROOT, interleaved, ratio, timed
+
+Command = list[str | Path]
+
+
+def under_run(command: Command, metric: str, *flags: str | Path) -> float:
+    """The program's own time, without what mapbench does after it has ended."""
+    output = subprocess.check_output(
+        [MAPBENCH, "run", "--runs", "1", "--json", *flags, shlex.join(map(str, command))],
+        stderr=subprocess.DEVNULL)
+    return float(json.loads(output)["results"][0]["metrics"][metric])
+
+
+def compare(title: str, alone: Callable[[], float], ways: dict[str, Callable[[], float]]) -> None:
+    base, *others = interleaved([alone, *ways.values()])
+    print(f"{title}, against {min(base):.2f} s alone")
+    for label, runs in zip(ways, others):
+        print(f"  {label:24}{ratio(runs, base)}", flush=True)
+
+
+def compare_profilers(title: str, command: Command, folder: Path) -> None:
+    def cpu(*before: str | Path) -> float:
+        return timed([*before, *command]).cpu
+
+    probed = partial(under_run, command, "probed_cpu_seconds", "--once")
+    compare(f"CPU time of {title}", cpu, {
+        "mapbench, counting": probed,
+        "mapbench, with stacks": partial(probed, "--profiler", "exact", "-o", folder / "run"),
+        "heaptrack": partial(cpu, "heaptrack", "-o", folder / "heaptrack"),
+        "HEAPPROFILE": partial(cpu, "env", "LD_PRELOAD=libtcmalloc.so.4",
+                               "TCMALLOC_STACKTRACE_METHOD=libgcc", f"HEAPPROFILE={folder}/dump")})
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        trace, load = folder / "build.data", folder / "load"
+        subprocess.run(["zstd", "-qd", ROOT / "workloads/recordings/kernel-build.data.zst", "-o",
+                        trace], check=True)
+        subprocess.run(["cc", "-O2", "-g", "-pthread", ROOT / "tools/load.c", "-o", load],
+                       check=True)
+        compare_profilers("perf report on the kernel build",
+                          ["perf", "report", "--stdio", "-i", trace], folder)
+        compare_profilers("a malloc loop in two threads", [load, "threads"], folder)
+        tree: Command = [load, "tree"]
+        compare("Wall time of a tree of 200 processes", lambda: timed(tree).wall,
+                {"watched": partial(under_run, tree, "wall_seconds"),
+                 "watched and probed": partial(under_run, tree, "wall_seconds", "--once")})
+
+
+if __name__ == "__main__":
+    main()
