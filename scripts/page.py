@@ -15,6 +15,7 @@ import profile_tables
 import run_tables
 from markup import escaped, folded
 from results import Json, Result, grouped, of_kind, reference_of
+from units import show
 from views import View, other_results, provenance
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -86,8 +87,11 @@ def _commands(results: list[Result]) -> str:
         metric = next((m for m in ("peak_heap_bytes", "predicted_heap_bytes", "relocations")
                        if result.metric(m) is not None), None)
         command = result.text("repeat" if result.text("kind") == "run" else "command")
+        value = result.metric(metric) if metric else None
         if command:
-            figure = f": {metric} {result.metric(metric):,.0f}" if metric else ""
+            exact = "--json" in command.split()  # or it prints a table, with round figures
+            figure = "" if value is None else (
+                f": {metric} " + (f"{value:,.0f}" if exact else show(value, str(metric))))
             entries.append(f"<dt>{escaped(result.name + figure)}</dt>"
                            f"<dd>{markup.preformatted(command, 'command')}</dd>")
     return folded("The command for each result", f"<dl>{''.join(entries)}</dl>" if entries else "")

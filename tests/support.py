@@ -1,13 +1,17 @@
 """Runs the real mapbench and the real perf."""
 
+import functools
 import json
 import os
 import re
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
+
+import perfdata
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("MAPBENCH_BUILD", "build")
@@ -64,14 +68,28 @@ def symbol_flags(trace):
 
 
 def perf_samples(trace):
-    """(comm, tid, ip, DSO, symbol) by perf script, or None if this perf cannot read the trace."""
+    """(comm, tid, ip, DSO, symbol) by perf script."""
     done = execute("perf", "script", "--force", "-i", trace, "--no-itrace", "--hide-call-graph",
                    "-F", "comm,tid,ip,sym,dso", *symbol_flags(trace), status=None)
-    if done.returncode != 0:
-        return None
+    if re.search("incompatible file format|failed to process type: 83", done.err):
+        pytest.skip("the recording is newer than this perf")
+    assert done.returncode == 0, done.err
     found = [SCRIPT_LINE.fullmatch(line) for line in done.out.splitlines()]
     assert all(found), done.out[:2000]
     return [match.group("comm", "tid", "ip", "dso", "symbol") for match in found]
+
+
+@functools.cache
+def perfs_habits():
+    """The flags that give its names, and whether its script forgets a task at the exit."""
+    with tempfile.TemporaryDirectory() as folder:
+        build = Path(folder) / "build"
+        mapbench("synth", "build", "--forks", 20, "--samples", 200, "-o", build)
+        late = perfdata.family()
+        late.exit(perfdata.PID + 1)
+        late.sample(perfdata.PID + 1, 0x2100)
+        return (["--parameters"] * any("(" in row[4] for row in perf_samples(build)),
+                perf_samples(late.save(Path(folder) / "late"))[-1][0] != "child")
 
 
 def is_plt(symbol):
@@ -81,12 +99,16 @@ def is_plt(symbol):
 def assert_agrees_with_perf(trace, *words, in_order=True, system_wide=False):
     """perf enters the namespaces of live strangers, and so leaves any chroot. System-wide, its
     user symbols and the names of its JIT maps may therefore come from elsewhere."""
-    ours = [(r[3].strip(), r[2], r[4], r[5], r[6]) for r in samples(trace, *words)]
+    naming, forgets = perfs_habits()
+    ours = [(r[3].strip(), r[2], r[4], r[5], r[6]) for r in samples(trace, *words, *naming)]
     theirs = perf_samples(trace)
     assert theirs and len(ours) == len(theirs)
-    pairs = zip(ours, theirs) if in_order else zip(sorted(ours), sorted(theirs))
-    wrong_symbols = []
-    for mine, perfs in pairs:
+    wrong_symbols, forgotten = [], 0
+    for mine, perfs in zip(*(rows if in_order else sorted(rows, key=lambda row: row[1:3])
+                             for rows in (ours, theirs))):
+        if forgets and perfs[0] == f":{mine[1]}" != mine[0] and mine[1:3] == perfs[1:3]:
+            forgotten += 1
+            continue
         assert mine[:3] == perfs[:3], (mine, perfs)
         in_kernel = int(mine[2], 16) >> 63
         # Once it has loaded kallsyms, perf stretches the kernel's map to the symbols' range.
@@ -99,6 +121,7 @@ def assert_agrees_with_perf(trace, *words, in_order=True, system_wide=False):
         if mine[4] != perfs[4] and not is_exempt:
             wrong_symbols.append((mine, perfs))
     assert len(wrong_symbols) <= len(ours) / 1000, wrong_symbols[:5]
+    assert forgotten < len(ours) / 4
     return ours
 
 

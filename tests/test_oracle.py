@@ -10,7 +10,7 @@ import pytest
 
 import perfdata as pd
 from support import (SHAPES, STRATEGIES, assert_agrees_with_perf, execute, is_plt, mapbench,
-                     metrics, needs_perf, perf_samples, samples, symbol_flags, table)
+                     metrics, needs_perf, perf_samples, perfs_habits, samples, symbol_flags, table)
 
 CORPUS = os.environ.get("MAPBENCH_CORPUS")
 
@@ -61,7 +61,7 @@ def perf_report(trace, keys):
 def test_report(source, keys, small, recorded):
     trace = recorded("-g") if source == "recording" else small(source)
     ours = Counter()
-    for row in table(mapbench("report", trace, "--tsv", "--sort", keys).out):
+    for row in table(mapbench("report", trace, "--tsv", "--sort", keys, *perfs_habits()[0]).out):
         ours[tuple(row[3:])] += int(row[1])
     theirs = perf_report(trace, keys)
     assert sum(ours.values()) == sum(theirs.values()) > 0
@@ -98,12 +98,12 @@ def test_corpus(expected, tmp_path):
         return comm.strip(), ip, dso if int(ip, 16) < 0x8000_0000_0000 else "kernel"
 
     ours = samples(trace, "--strategy", "lean")
-    theirs = perf_samples(trace)
-    if theirs is not None:
-        assert ([user_view(r[3], r[4], r[5]) for r in ours]
-                == [user_view(r[0], r[2], r[3]) for r in theirs])
     mapbench("slim", trace, "-o", tmp_path / "slim.data")
     assert samples(tmp_path / "slim.data") == ours
-    assert theirs is None or perf_samples(tmp_path / "slim.data") == theirs
     for command in (["report"], ["report", "--folded"], ["explain"], ["buildids"]):
         mapbench(*command, trace)
+
+    theirs = perf_samples(trace)
+    assert ([user_view(r[3], r[4], r[5]) for r in ours]
+            == [user_view(r[0], r[2], r[3]) for r in theirs])
+    assert perf_samples(tmp_path / "slim.data") == theirs

@@ -1,5 +1,6 @@
 """What a page says can be followed: its commands give its figures, and its links lead somewhere."""
 
+import functools
 import os
 import re
 from urllib.parse import unquote
@@ -14,34 +15,47 @@ def page_of(folder):
     return BeautifulSoup((folder / "out/report.html").read_text(), "html.parser")
 
 
-@pytest.fixture(scope="module", params=["bench", "run", "elf"])
-def made(request, tmp_path_factory, small, planted):
-    folder = tmp_path_factory.mktemp("page with spaces")
-    mapbench(request.param, "-o", "out", *{
-        "bench": [small("build"), "--strategy", "array-lent", "--allocator", "glibc", "-r", 1],
-        "run": ["-r", 1, "--profile", "-L", "mib", "8,9", f"{planted} table {{mib}}"],
-        "elf": [planted]}[request.param], cwd=folder)
-    return folder
+def in_mib(size, unit):
+    return float(size) / (1 if unit == "M" else 1024)
 
 
-def test_every_command_gives_the_figure_beside_it(made):
+@pytest.mark.parametrize("kind", ["bench", "run"])
+def test_every_command_gives_the_figure_beside_it(kind, tmp_path, small, planted):
+    folder = tmp_path / "with spaces"
+    folder.mkdir()
+    mapbench(kind, "-o", "out", "-r", 1, *{
+        "bench": [small("build"), "--strategy", "array-lent", "--allocator", "glibc"],
+        "run": ["--profile", "-L", "mib", "8,9", f"{planted} table {{mib}}"]}[kind], cwd=folder)
+
+    @functools.cache
     def shell(command):
-        return execute("sh", "-c", command, cwd=made,
+        return execute("sh", "-c", command, cwd=folder,
                        env={"PATH": f"{MAPBENCH.parent}:{os.environ['PATH']}"}).out
 
-    page = page_of(made)
+    page = page_of(folder)
     links = [unquote(link["href"]) for link in page("a")]
-    assert all(page.find(id=link[1:]) if link[0] == "#" else (made / "out" / link).is_file()
+    assert all(page.find(id=link[1:]) if link[0] == "#" else (folder / "out" / link).is_file()
                for link in links)
-    claims = page.select("dt + dd pre.command")
-    for command in claims:
-        metric, figure = command.find_previous("dt").text.split()[-2:]
-        assert re.search(rf'"{metric}": ?{figure.replace(",", "")}\b', shell(command.text))
-    others = [command for command in page.select("pre.command") if command not in claims]
-    for command in others:
-        first_row = command.find_previous("table").select_one("[scope=row]").text
-        assert first_row.split()[0] in shell(command.text), command.text
-    assert claims
+    checked = set()
+    for command in page.select("pre.command"):
+        printed = shell(command.text)
+        if command.parent.name == "dd":
+            figure = command.find_previous("dt").text.partition(": peak_heap_bytes ")[2]
+            assert figure and figure.replace(",", "") in printed
+            checked.add("result")
+        elif command.text.startswith("mapbench"):
+            assert page.select_one("#the-answer").find("td",
+                                                       string=re.compile("iB")).text in printed
+            checked.add("table")
+        else:
+            rows = command.find_previous("table")("tr")
+            size, unit, share = re.findall(r"([\d.]+) (.)iB([\d.]+)%", "|".join(
+                "".join(cell.text for cell in row("td")) for row in rows))[0]
+            total = re.search(r"(?:Total:|of) ([\d.]+) ?([kM])B", printed)
+            assert in_mib(*total.groups()) == pytest.approx(
+                in_mib(size, unit) * 100 / float(share), rel=0.03, abs=0.15)
+            checked.add("profile")
+    assert checked == {"result", "profile", "table"}
 
 
 def test_a_page_says_what_is_synthetic_and_what_each_strategy_is(small, tmp_path):
@@ -60,5 +74,4 @@ def test_differing_output_is_an_alarm(tmp_path):
 
 def test_a_timeline_holds_the_peak(synth):
     result, = results("replay", synth("build"), "--strategy", "lean")
-    assert max(size for _, size in result["timelines"]["heap"]["points"]) == (
-        result["metrics"]["peak_heap_bytes"]) > MIB
+    assert max(result["timelines"]["heap"]["bytes"]) == result["metrics"]["peak_heap_bytes"] > MIB

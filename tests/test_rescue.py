@@ -106,7 +106,7 @@ def test_explain_names_the_cause(synth, recorded):
     assert results("explain", synth("prefork"))[0]["parents"][0] == {
         "name": "server", "forks": 500, "maps": 400_000}
     assert "Forks are not the cause" in mapbench("explain", synth("threads")).out
-    assert "the call graph" in mapbench("explain", recorded("-g")).out
+    assert results("explain", recorded("-g"))[0]["metrics"]["heap_call_graphs_bytes"] > 0
 
 
 def test_a_slimmed_synthetic_trace_keeps_its_symbols(small, tmp_path):

@@ -66,8 +66,10 @@ def test_a_series_records_its_commits(history):
 def test_an_interrupt_leaves_no_worktree(history):
     folder, _ = history
     with subprocess.Popen([MAPBENCH, "run", "--revisions", "HEAD", "--build",
-                           "kill -INT $(cat /proc/$PPID/stat | cut -d' ' -f1); sleep 5", "./app"],
-                          cwd=folder, stderr=subprocess.DEVNULL) as running:
+                           "kill -INT $PPID; sleep 5", "./app"], cwd=folder,
+                          # A background job inherits SIGINT ignored.
+                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+                          stderr=subprocess.DEVNULL) as running:
         assert running.wait() in (-signal.SIGINT, 128 + signal.SIGINT)
     assert_untouched(folder)
 

@@ -154,7 +154,7 @@ def test_symbols_packed_into_a_stripped_binary(tmp_path):
     binary = compile_program("planted.c", tmp_path / "program")
     trace = trace_of(tmp_path, binary, offset_of(binary, "plant_table"))
     execute("sh", "-ec", "objcopy --only-keep-debug program mini; strip -S mini; xz mini; "
-            "objcopy -s --add-section .gnu_debugdata=mini.xz program", cwd=tmp_path)
+            "objcopy --strip-all --add-section .gnu_debugdata=mini.xz program", cwd=tmp_path)
     assert name_in(trace) == "plant_table"
 
 
@@ -166,6 +166,7 @@ def test_parameters_keep_overloads_apart(tmp_path):
 
 def test_our_vdso_does_not_name_another_kernels_samples(tmp_path):
     trace = pd.Trace()
+    trace.mmap(-1, 0, 0, "[kernel.kallsyms]_text", mode=pd.KERNEL)
     trace.mmap(PID, 0x7fff00000000, 0x2000, "[vdso]")
     for offset in range(0, 0x2000, 16):
         trace.sample(PID, 0x7fff00000000 + offset)

@@ -177,15 +177,9 @@ static bool is_left_out(const struct result *result, enum metric metric)
 
 void run_figures_leave_out_heap(struct result *result, const char *reason)
 {
-    static const enum metric of_the_heap[] = {METRIC_peak_heap_bytes,
-                                              METRIC_peak_tree_heap_bytes,
-                                              METRIC_final_heap_bytes,
-                                              METRIC_allocations,
-                                              METRIC_rss_heap_bytes,
-                                              METRIC_rss_allocator_overhead_bytes,
-                                              METRIC_rss_other_anonymous_bytes,
-                                              METRIC_rss_stacks_bytes,
-                                              METRIC_rss_files_bytes};
+    static const enum metric of_the_heap[] = {
+        METRIC_peak_heap_bytes, METRIC_peak_tree_heap_bytes, METRIC_final_heap_bytes,
+        METRIC_allocations,     METRIC_rss_heap_bytes,       METRIC_rss_allocator_overhead_bytes};
     if (!is_left_out(result, METRIC_peak_heap_bytes))
         warn("the heap of %s is left out: %s", result->label, reason);
     leave_out(result, of_the_heap, LENGTH(of_the_heap), reason);
