@@ -7,8 +7,9 @@ USUAL_SETS := build run perf test deb
 deps: ## install the packages for building, benchmarking and testing
 	$(Q)$(PACKAGER) install $(USUAL_SETS)
 
+# Several sets go in at once as deps-lint+browser.
 deps-%:
-	$(Q)$(PACKAGER) install $*
+	$(Q)$(PACKAGER) install $(subst +, ,$*)
 
 need-%:
 	$(Q)$(PACKAGER) check $(if $(filter $(USUAL_SETS),$*),deps,deps-$*) $*

@@ -4,6 +4,7 @@ UNIT_TESTS := $(basename $(notdir $(wildcard tests/unit/*_test.c)))
 FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/*_fuzzer.c)))
 FUZZ_SECONDS ?= 600
 SUITE ?= trixie
+TEST_JOBS ?= 2
 
 build/obj/sanitized/%.o: %.c Makefile | need-build
 	$(call say,CC,$<)
@@ -26,7 +27,7 @@ endef
 $(eval $(call test-programs,plain,build,-flto=auto $(CFLAGS)))
 $(eval $(call test-programs,sanitized,build/sanitized,$(SANITIZE)))
 
-PYTEST = MAPBENCH_CORPUS="$(CORPUS)" $(PYTHON) -B -m pytest -q -rs $(ARGS)
+PYTEST = MAPBENCH_CORPUS="$(CORPUS)" $(PYTHON) -B -m pytest -q -rsfE --numprocesses $(TEST_JOBS) $(ARGS)
 
 .PHONY: test test-sanitized test-browser lint fuzz
 test: all $(addprefix build/tests/,$(UNIT_TESTS) $(FUZZERS)) need-run need-perf need-test need-deb ## run the tests: [CORPUS=folder of recordings]
