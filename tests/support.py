@@ -84,7 +84,7 @@ def perfs_habits():
     """The flags that give its names, and whether its script forgets a task at the exit."""
     with tempfile.TemporaryDirectory() as folder:
         build = Path(folder) / "build"
-        mapbench("synth", "build", "--forks", 20, "--samples", 200, "-o", build)
+        mapbench("synth", "build", "--forks", 100, "--samples", 500, "-o", build)
         late = perfdata.family()
         late.exit(perfdata.PID + 1)
         late.sample(perfdata.PID + 1, 0x2100)

@@ -34,7 +34,8 @@ def test_layouts(options, tmp_path):
 
 
 @pytest.mark.parametrize("form", ["as_file", "as_pipe"])
-@pytest.mark.parametrize("pack", [bytes, gzip.compress, pd.zstd, 81, 83], ids=str)
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, pd.zstd, 81, 83],
+                         ids=lambda pack: getattr(pack, "__name__", pack))
 def test_compression(pack, form, tmp_path):
     trace = pd.random_history(1)
     trace.list_build_id("/absent/lib1", b"\7" * 20)

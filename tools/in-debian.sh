@@ -41,4 +41,4 @@ STEPS
 # shellcheck disable=SC2016 # for the inner shell
 unshare --mount sh -ec 'mount --rbind "$1" "$1"
 	for folder in proc sys dev; do mount --rbind "/$folder" "$1/$folder"; done
-	exec chroot "$1" env -u MAKEFLAGS -u MAKELEVEL HOME=/root PATH=/usr/sbin:/usr/bin sh /steps.sh' sh "$root"
+	exec chroot "$1" env -u CI -u MAKEFLAGS -u MAKELEVEL HOME=/root PATH=/usr/sbin:/usr/bin sh /steps.sh' sh "$root"

@@ -1,4 +1,4 @@
-/* What tools/overheads.py measures: "threads" only allocates, and "tree" keeps 200 children busy. */
+/* For tools/overheads.py: "threads" only allocates, and "tree" keeps 200 children busy. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
