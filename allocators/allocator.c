@@ -29,6 +29,7 @@ struct allocator allocator_at(const char *path)
     registry_for_each(struct allocator, known, &allocators) {
         if (allocator_is_in(known, path)) {
             allocator.held = known->held;
+            allocator.misses_blocks = known->misses_blocks;
             allocator.version = known->version;
             allocator.profiler = known->profiler;
         }

@@ -24,6 +24,7 @@ struct allocator {
     /* Live bytes by the allocator's own count, so in its rounded sizes. False if it is absent.
      * NULL if it has no count that we know. */
     bool (*held)(uint64_t *bytes);
+    bool (*misses_blocks)(void); /* whether that count is too low at present; may be NULL */
     const char *(*version)(void);
     const struct profiler *profiler; /* may be NULL */
 };

@@ -22,6 +22,8 @@ def read_text(path: str, limit_mib: int) -> str:
         raise BadInput(f"cannot read {path}: {error.strerror}") from error
     if len(data) > limit_mib << 20:
         raise BadInput(f"{path} is larger than the limit of {limit_mib} MiB")
+    if not data:
+        return ""  # Beautiful Soup 4.13 would give the text "b''"
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
         raise BadInput(f"{path} is not a text file; save it as UTF-8")

@@ -64,6 +64,13 @@ def test_a_known_answer_to_the_byte(allocator, tmp_path):
     assert (found["peak_heap_bytes"], found["final_heap_bytes"]) == (before + SIZES, before)
 
 
+@pytest.mark.parametrize("allocator", ALLOCATORS + EXTRA)
+def test_an_allocators_own_count_is_whole_or_absent(allocator, small):
+    found = metrics("replay", small("prefork"), "--allocator", allocator)
+    if "allocator_held_bytes" in found or "mimalloc" not in allocator:
+        assert 1 <= found["allocator_held_bytes"] / found["peak_heap_bytes"] < 1.4
+
+
 def installed_libraries():
     listing = execute("/sbin/ldconfig", "-p").out
     return re.findall(r"=> (.*/lib(?:tcmalloc|jemalloc|mimalloc)\.so\.\d+)$", listing, re.M)

@@ -98,12 +98,13 @@ def test_each_version_has_its_own_sizes(synth):
 
 
 def test_explain_counts_libelfs_buffers(tmp_path):
-    source = "".join(f"void f{number}_{'x' * 200}(void) {{}}\n" for number in range(20000))
+    names = (f"f{number}_{'x' * 200}" for number in range(20000))
     source = "".join(f'asm(".type {name},@function\\n{name}: nop\\n.size {name},1");\n'
-                     for name in re.findall(r"f\d+_x+", source))
+                     for name in names)
     trace = pd.Trace()
-    trace.mmap(7, 0x100000, 0x100000, str(build(tmp_path, "big.so", source, "-shared", "-g0")))
-    trace.sample(7, 0x101100)
+    library = build(tmp_path, "big.so", source, "-shared", "-g0")
+    trace.mmap(pd.PID, 0x100000, 0x100000, str(library))
+    trace.sample(pd.PID, 0x101100)
     found = metrics("explain", trace.save(tmp_path / "t"))
     measured = metrics("run", "--once", perf_report(tmp_path / "t"))["peak_heap_bytes"]
     assert found["heap_library_buffers_bytes"] > 4 * MIB

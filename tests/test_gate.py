@@ -232,7 +232,7 @@ def test_standard_streams(gate, tmp_path):
     gate(budget('max = "1 GiB"', "*"))
     done = mapbench("gate", "0.json", "-b", "-", "--junit", "-", cwd=tmp_path,
                     stdin=gate.file.read_bytes())
-    assert ElementTree.fromstring(done.out) and not (tmp_path / "-").exists()
+    assert len(ElementTree.fromstring(done.out)) and not (tmp_path / "-").exists()
     for redirection in (">&-", ">/dev/full"):
         done = execute("sh", "-c", f'"$0" gate 0.json -b budgets.toml {redirection}', MAPBENCH,
                        cwd=tmp_path, status=2)

@@ -33,10 +33,12 @@ def test_the_heap_is_the_same_under_every_allocator(prefork):
     found = [metrics("replay", prefork(200), "--allocator", name, "--runs", 2)
              for name in ALLOCATORS]
     assert len({(m["peak_heap_bytes"], m["allocations"]) for m in found}) == 1
-    assert len({m["allocator_held_bytes"] for m in found}) > 2
+    counted = [m for m in found if "allocator_held_bytes" in m]  # not under mimalloc 3.0
+    assert len({m["allocator_held_bytes"] for m in counted}) > 2
     for m in found:
         assert m["peak_heap_bytes"] == sum(v for k, v in m.items() if k.startswith("heap_"))
         assert 500 * 200 * 96 < m["peak_model_bytes"] < m["peak_heap_bytes"]
+    for m in counted:
         assert m["peak_heap_bytes"] <= m["allocator_held_bytes"] < m["peak_rss_bytes"]
 
 
@@ -194,7 +196,11 @@ def test_bench_compares_strategies(prefork, tmp_path):
     assert [found[f"family/{name}/glibc"]["metrics"]["samples_attributed_differently"]
             for name in STRATEGIES] == [int("skip-exec" in name) for name in STRATEGIES]
     result = found["family/shared/mimalloc"]
-    assert len(result["runs"]["peak_rss_bytes"]) == 2 and result["metrics"]["stock_perf_heap_bytes"]
+    assert len(result["runs"]["peak_rss_bytes"]) == 2
+    shared, array_shared = (found[f"family/{name}/mimalloc"]["metrics"].get("stock_perf_heap_bytes")
+                            for name in ("shared", "array-shared"))
+    is_old = execute("perf", "--version").out.startswith("perf version 6.1.")
+    assert (bool(shared), bool(array_shared)) == (is_old, not is_old)
     again = json.loads(execute("sh", "-c", f"{PLAIN.parent}/{result['command']}").out)["results"][0]
     assert again["trace"] == result["trace"]
     assert again["metrics"]["peak_heap_bytes"] == result["metrics"]["peak_heap_bytes"]

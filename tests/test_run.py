@@ -216,8 +216,13 @@ def test_two_binaries_differ_by_function(allocator, planted, tmp_path):
 
 
 def test_a_cut_dump_is_refused(planted, tmp_path):
-    assert "cut short" in once("--profile", "-o", tmp_path, f"{planted} stacks 16", status=3).err
-    assert not list(tmp_path.glob("profiles/*"))
+    """gperftools 2.10 cuts a dump at 1 MiB, and 2.16 does not."""
+    done = once("--profile", "-o", tmp_path, f"{planted} stacks 16", status=None)
+    dumps = [dump.stat().st_size for dump in tmp_path.glob("profiles/*.heap")]
+    if done.returncode:
+        assert done.returncode == 3 and "cut short" in done.err and not dumps
+    else:
+        assert max(dumps) > MIB
 
 
 def test_the_probe_agrees_with_the_replays_own_count(synth):

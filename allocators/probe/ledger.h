@@ -37,7 +37,10 @@ struct account {
 };
 
 struct ledger {
-    char allocator[PATH_MAX];
+    /* These have a cache line to themselves, as every process writes them. */
+    _Atomic uint64_t tree_bytes, peak_tree_bytes;
+
+    _Alignas(64) char allocator[PATH_MAX];
     bool records_stacks; /* so LEDGER_JOURNALS journals follow, from LEDGER_BYTES on */
 
     /* With a path, the allocator's profiler dumps there as a process nears the expected peak. */
@@ -48,10 +51,7 @@ struct ledger {
     uint64_t unprofiled_bytes; /* that it held before its profiler started */
     char profiling_trouble[256];
 
-    _Alignas(64) _Atomic uint64_t tree_bytes;
-    _Atomic uint64_t peak_tree_bytes;
-
-    _Alignas(64) _Atomic uint64_t accounts_used; /* no later one was ever taken */
+    _Atomic uint64_t accounts_used; /* no later one was ever taken */
     atomic_bool is_journal_taken[LEDGER_JOURNALS];
     struct account accounts[LEDGER_ACCOUNTS];
 };

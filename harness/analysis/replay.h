@@ -40,9 +40,11 @@ struct batch {
     bool starts_over; /* forget every earlier batch; this one is empty */
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot be parenthesised
 #define batch_for_each(item, batch)                                                               \
     for (const struct sample *item = (batch)->samples; item != (batch)->samples + (batch)->count; \
-         item++) /* NOLINT(bugprone-macro-parentheses) */
+         item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* The callchain of the batch's samples; empty if they have none. */
 static inline struct frames batch_frames(const struct batch *batch)

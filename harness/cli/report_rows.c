@@ -85,8 +85,10 @@ static void print_table_row(const struct row *row, uint64_t total_period,
 {
     if (row->samples != layout->samples || row->period != layout->period ||
         row->inclusive.period != layout->inclusive_period || !*layout->start) {
-        text_format(layout->start, sizeof layout->start, layout->is_inclusive ? "%9.2f%%" : "",
-                    percent_of(row->inclusive.period, total_period));
+        *layout->start = '\0';
+        if (layout->is_inclusive)
+            text_append(layout->start, sizeof layout->start, "%9.2f%%",
+                        percent_of(row->inclusive.period, total_period));
         text_append(layout->start, sizeof layout->start, "%9.2f%%  %12" PRIu64,
                     percent_of(row->period, total_period), row->samples);
         layout->inclusive_period = row->inclusive.period;

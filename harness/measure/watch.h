@@ -23,9 +23,9 @@ struct watch_plan {
 };
 
 struct watched {
-    int status; /* 0 for a server that stopped when told to */
     double wall_seconds;
     struct usage usage;
+    int status;       /* 0 for a server that stopped when told to */
     int fatal_signal; /* that ended a descendant, by a crash or for lack of memory */
     bool was_traced;
     bool had_killed_child; /* by SIGKILL, and not for lack of memory */

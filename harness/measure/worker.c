@@ -18,9 +18,10 @@ static void at_peak(void)
 {
     double start = clock_seconds();
     library_heap_pause(true);
-    if (job->allocator->held)
-        job->allocator->held(&outcome->held_bytes);
-    has_dumped = job->dump && job->allocator->profiler->dump(job->dump);
+    const struct allocator *allocator = job->allocator;
+    if (allocator->held && !(allocator->misses_blocks && allocator->misses_blocks()))
+        allocator->held(&outcome->held_bytes);
+    has_dumped = job->dump && allocator->profiler->dump(job->dump);
     library_heap_pause(false);
     excluded_seconds += clock_seconds() - start;
 }

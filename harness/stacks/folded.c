@@ -14,16 +14,17 @@ struct named_node {
 static struct table merge_by_name(const struct call_tree *tree)
 {
     struct table merged = TABLE_OF(HEAP_ANALYSIS, struct named_node, amount);
-    ARRAY(uint32_t) places = {0};
+    size_t size = (tree->nodes.count + 1) * sizeof(uint32_t);
+    uint32_t *places = heap_alloc_zeroed(HEAP_ANALYSIS, size);
     for (uint32_t node = 0; node < tree->nodes.count; node++) {
         uint32_t parent = call_tree_node(tree, node)->parent;
-        struct named_node key = {parent == NO_NODE ? NO_NODE : places.items[parent],
+        struct named_node key = {parent == NO_NODE ? NO_NODE : places[parent],
                                  call_tree_frame(tree, node)->function, 0};
         struct named_node *named = table_put(&merged, &key);
         named->amount += call_tree_amount(tree, node);
-        *array_push(HEAP_ANALYSIS, &places) = table_position(&merged, named);
+        places[node] = table_position(&merged, named);
     }
-    array_free(HEAP_ANALYSIS, &places);
+    heap_free(HEAP_ANALYSIS, places, size);
     table_seal(&merged);
     return merged;
 }
