@@ -2,74 +2,152 @@
 
 #include "base/sort.h"
 
-static bool is_shown(const struct sample_tree *samples, const struct tree_row *row)
+struct ranking {
+    const struct sample_tree *samples;
+    bool counts_callees;
+};
+
+/* Where a row goes. */
+struct standing {
+    uint32_t attr;
+    uint64_t amount; /* of the tree's last type */
+};
+
+static bool is_shown(const struct sample_tree *samples, const struct frame *frame)
 {
     const struct filter *filter = &samples->options.report.filter;
-    const struct frame *frame = call_tree_frame(&samples->tree, row->first_node);
     return (!filter->dsos.list.count ||
             filter_passes_dso(filter, sample_tree_dso(samples, frame))) &&
            filter_passes_symbol(
                filter, frame->function ? names_text(&samples->tree.names, frame->function) : NULL);
 }
 
-static size_t attr_of(const void *row, void *samples)
+static int by_standing(struct standing a, struct standing b)
 {
-    return sample_tree_root(samples, ((const struct tree_row *)row)->root)->attr;
+    return a.attr != b.attr ? ORDER(a.attr, b.attr) : ORDER(b.amount, a.amount);
 }
 
-/* Most rows tie, at one sample; a second sort by key orders those far faster than comparisons. */
-static void rank_one_event(struct tree_row *rows, size_t count)
+static struct standing tree_standing(const struct sample_tree *samples, const struct tree_row *row)
 {
-    sort_by_key(rows, count, sizeof *rows, NULL);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        for (uint64_t rank = rows[first].rank; end < count && rows[end].rank == rank; end++)
-            rows[end].rank = rows[end].first_node;
-        sort_by_key(rows + first, end - first, sizeof *rows, NULL);
+    return (struct standing){
+        sample_tree_root(samples, call_tree_node(&samples->tree, row->root)->frame)->attr,
+        row->rank};
+}
+
+static inline struct standing rare_standing(const struct ranking *ranking,
+                                            const struct rare_row *row)
+{
+    const struct sample_tree *samples = ranking->samples;
+    return (struct standing){sample_tree_root(samples, row->root)->attr,
+                             !samples->period          ? row->periods[ranking->counts_callees]
+                             : ranking->counts_callees ? row->inclusive
+                                                       : row->own};
+}
+
+static int by_tree_standing(const void *left, const void *right, void *samples)
+{
+    const struct tree_row *a = left, *b = right;
+    int order = by_standing(tree_standing(samples, a), tree_standing(samples, b));
+    return order ? order : ORDER(a->first_node, b->first_node);
+}
+
+static int by_rare_standing(const void *a, const void *b, void *ranking)
+{
+    return by_standing(rare_standing(ranking, a), rare_standing(ranking, b));
+}
+
+static void rank_tree_rows(struct tree_rows *rows, const struct ranking *ranking)
+{
+    const struct sample_tree *samples = ranking->samples;
+    size_t kept = 0;
+    array_for_each(struct tree_row, row, &rows->rows) {
+        const struct frame *frame = call_tree_frame(&samples->tree, row->first_node);
+        if (!ranking->counts_callees)
+            row->rank = samples->period ? row->own : tree_row_own(rows, row, 1);
+        if ((ranking->counts_callees ? row->inclusive : row->own) && is_shown(samples, frame) &&
+            !(samples->options.report.by[SORT_SYM] && frame_stands_for_rare(frame)))
+            rows->rows.items[kept++] = *row;
     }
+    rows->rows.count = kept;
+    sort(rows->rows.items, kept, sizeof *rows->rows.items, by_tree_standing, (void *)samples);
+}
+
+static struct frame rare_frame(const struct rare_row *row)
+{
+    return (struct frame){.module = row->module, .address = row->address};
+}
+
+/* Returns how many are kept. */
+static size_t rank_rare_rows(struct table *rows, struct ranking *ranking)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct rare_row *row = table_at(rows, i);
+        struct frame frame = rare_frame(row);
+        if ((ranking->counts_callees || row->own) && is_shown(ranking->samples, &frame))
+            memmove(table_at(rows, kept++), row, rows->item_size);
+    }
+    sort(rows->items, kept, rows->item_size, by_rare_standing, ranking);
+    return kept;
 }
 
 struct inclusive inclusive_new(struct sample_tree *samples, bool counts_callees)
 {
     const bool *by = samples->options.report.by;
+    struct ranking ranking = {samples, counts_callees};
     struct inclusive inclusive = {samples,
                                   tree_rows_new(&samples->tree, by[SORT_SYM]   ? ROWS_BY_FRAME
                                                                 : by[SORT_DSO] ? ROWS_BY_MODULE
-                                                                               : ROWS_BY_ROOT)};
-    struct tree_rows *rows = &inclusive.rows;
-    size_t kept = 0, events = samples->totals.count;
-    array_for_each(struct tree_row, row, &rows->rows) {
-        row->rank = ~(counts_callees    ? row->rank
-                      : samples->period ? row->own
-                                        : tree_row_own(rows, row, 1));
-        if ((counts_callees ? row->inclusive : row->own) && is_shown(samples, row))
-            rows->rows.items[kept++] = *row;
+                                                                               : ROWS_BY_ROOT),
+                                  rank_rare_rows(&samples->rare.rows, &ranking),
+                                  {0}};
+    rank_tree_rows(&inclusive.rows, &ranking);
+    size_t rare_before = 0, position = 0;
+    array_for_each(const struct tree_row, row, &inclusive.rows.rows) {
+        for (; rare_before < inclusive.rare_count &&
+               by_standing(rare_standing(&ranking, table_at(&samples->rare.rows, rare_before)),
+                           tree_standing(samples, row)) < 0;
+             rare_before++)
+            position++;
+        *array_push(HEAP_ANALYSIS, &inclusive.positions) = position++;
     }
-    rows->rows.count = kept;
-    if (!kept)
-        return inclusive;
-    size_t *ends = heap_alloc(HEAP_ANALYSIS, 2 * events * sizeof *ends);
-    sort_into_buckets(rows->rows.items, kept, sizeof(struct tree_row), ends, events, attr_of,
-                      samples);
-    for (size_t event = 0, first = 0; event < events; first = ends[event++])
-        rank_one_event(rows->rows.items + first, ends[event] - first);
-    heap_free(HEAP_ANALYSIS, ends, 2 * events * sizeof *ends);
     return inclusive;
 }
 
-struct row inclusive_row(const struct inclusive *inclusive, size_t position)
+void inclusive_free(struct inclusive *inclusive)
 {
-    const struct sample_tree *samples = inclusive->samples;
-    const struct tree_rows *rows = &inclusive->rows;
-    const struct tree_row *found = &rows->rows.items[position];
-    const struct stack_root *root = sample_tree_root(samples, found->root);
-    const struct frame *frame = call_tree_frame(&samples->tree, found->first_node);
+    tree_rows_free(&inclusive->rows);
+    array_free(HEAP_ANALYSIS, &inclusive->positions);
+}
+
+static size_t tree_rows_before(const struct inclusive *inclusive, size_t position)
+{
+    struct keys all = {inclusive->positions.items, inclusive->positions.count, sizeof(uint64_t)};
+    /* Most rows come after the tree's last. */
+    return all.count && keys_at(&all, all.count - 1) >= position ? keys_below(&all, position)
+                                                                 : all.count;
+}
+
+const struct tree_row *inclusive_tree_row(const struct inclusive *inclusive, size_t position)
+{
+    size_t before = tree_rows_before(inclusive, position);
+    return before < inclusive->positions.count && inclusive->positions.items[before] == position
+               ? &inclusive->rows.rows.items[before]
+               : NULL;
+}
+
+static struct row row_of(const struct sample_tree *samples, uint32_t root_frame,
+                         const struct frame *frame, uint32_t own, uint32_t inclusive)
+{
+    const struct stack_root *root = sample_tree_root(samples, root_frame);
     const struct names *names = &samples->tree.names;
     const struct dso *dso = sample_tree_dso(samples, frame);
     bool in_kernel = dso ? dso->kind >= DSO_KERNEL : frame->address >> 48 == 0xffff;
-    struct row row = {
+    return (struct row){
         .attr = root->attr,
-        .samples = found->own,
-        .inclusive.samples = found->inclusive,
+        .samples = own,
+        .period = own * samples->period,
+        .inclusive = {inclusive, inclusive * samples->period},
         .comm = names_text(names, root->comm),
         .dso = dso ? dso->short_name : UNKNOWN_NAME,
         .pid = root->pid,
@@ -79,8 +157,32 @@ struct row inclusive_row(const struct inclusive *inclusive, size_t position)
         .symbol = frame->function ? names_text(names, frame->function) : NULL,
         .address = frame_shown_address(frame),
     };
-    row.period = samples->period ? row.samples * samples->period : tree_row_own(rows, found, 1);
-    row.inclusive.period = samples->period ? row.inclusive.samples * samples->period
-                                           : tree_row_inclusive(rows, found, 1);
+}
+
+static struct row rare_row_at(const struct sample_tree *samples, size_t position)
+{
+    const struct rare_row *rare = table_at(&samples->rare.rows, position);
+    struct frame frame = rare_frame(rare);
+    struct row row = row_of(samples, rare->root, &frame, rare->own, rare->inclusive);
+    if (!samples->period) {
+        row.period = rare->periods[0];
+        row.inclusive.period = rare->periods[1];
+    }
+    return row;
+}
+
+struct row inclusive_row(const struct inclusive *inclusive, size_t position)
+{
+    const struct sample_tree *samples = inclusive->samples;
+    const struct tree_row *found = inclusive_tree_row(inclusive, position);
+    if (!found)
+        return rare_row_at(samples, position - tree_rows_before(inclusive, position));
+    struct row row =
+        row_of(samples, call_tree_node(&samples->tree, found->root)->frame,
+               call_tree_frame(&samples->tree, found->first_node), found->own, found->inclusive);
+    if (!samples->period) {
+        row.period = tree_row_own(&inclusive->rows, found, 1);
+        row.inclusive.period = tree_row_inclusive(&inclusive->rows, found, 1);
+    }
     return row;
 }

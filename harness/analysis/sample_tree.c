@@ -3,23 +3,21 @@
 #include "base/notice.h"
 #include "stacks/tally.h"
 
-#define NO_FRAME UINT32_MAX
 #define OWN_ROW ((uint64_t)1 << 62)
 
 static const struct amount_type amount_types[] = {{"samples", "count"}, {"period", "count"}};
 
-/* An address within a DSO. */
-struct place {
-    uint64_t offset;
-    uint32_t dso;
-    uint32_t frame; /* of its symbol, or NO_FRAME */
+/* A frame of the tree; or, if that is NO_FRAME, an address that has no symbol. */
+struct link {
+    uint64_t address;
+    uint32_t frame, module;
 };
 
 /* A sample whose user frames are still to come. */
 struct held_stack {
     uint32_t root, depth;
     uint64_t period;
-    uint32_t *frames;
+    struct link *links;
 };
 
 struct waiting_thread {
@@ -28,8 +26,10 @@ struct waiting_thread {
     ARRAY(struct held_stack) stacks;
 };
 
-enum {
-    RECENT_PLACES = 8192
+/* The period of the samples that wait for one chain. */
+struct waiting_period {
+    uint64_t serial, cookie;
+    uint64_t period;
 };
 
 struct builder {
@@ -37,8 +37,9 @@ struct builder {
     uint32_t attr;
     struct table waiting;
     struct stack_tally tally;
-    ARRAY(uint32_t) stack;   /* the frames at hand, innermost first */
-    ARRAY(uint32_t) modules; /* by DSO: a name */
+    ARRAY(struct link) stack; /* the frames at hand, innermost first */
+    ARRAY(uint32_t) modules;  /* by DSO: a name */
+    uint32_t rare_name;
 };
 
 void sample_tree_free(struct sample_tree *samples)
@@ -46,8 +47,8 @@ void sample_tree_free(struct sample_tree *samples)
     call_tree_free(&samples->tree);
     comm_log_free(&samples->comms);
     table_free(&samples->roots);
-    heap_free(HEAP_ANALYSIS, samples->recent, RECENT_PLACES * sizeof *samples->recent);
-    table_free(&samples->places);
+    places_free(&samples->places);
+    rare_frames_free(&samples->rare);
     table_free(&samples->modules);
     array_free(HEAP_ANALYSIS, &samples->totals);
     replay_close(samples->replay);
@@ -74,41 +75,10 @@ static struct frames frames_in(const struct batch *batch)
                : batch_frames(batch);
 }
 
-/* Most frames are among a few thousand, which this keeps in the CPU's cache. */
-static inline struct place *recent_place(const struct sample_tree *samples,
-                                         struct location location)
+/* perf goes by the file offset for a sample itself, but by the address for its frames. */
+static uint64_t own_address(const struct sample *sample)
 {
-    return &samples->recent[hash_mix(location.dso->index, location.offset) % RECENT_PLACES];
-}
-
-static inline bool is_place(const struct place *place, struct location location)
-{
-    return place->offset == location.offset && place->dso == location.dso->index;
-}
-
-static void forget_recent(struct sample_tree *samples)
-{
-    memset(samples->recent, 0xff, RECENT_PLACES * sizeof *samples->recent);
-}
-
-static inline void note_place(struct sample_tree *samples, struct location location)
-{
-    struct place *recent = location.dso ? recent_place(samples, location) : NULL;
-    if (!recent || is_place(recent, location))
-        return;
-    *recent = (struct place){location.offset, location.dso->index, NO_FRAME};
-    *(struct place *)table_put(&samples->places, recent) = *recent;
-}
-
-static inline uint32_t frame_of_symbol(struct sample_tree *samples, struct location location)
-{
-    struct place *recent = recent_place(samples, location);
-    if (!is_place(recent, location)) {
-        *recent = (struct place){location.offset, location.dso->index, NO_FRAME};
-        const struct place *place = table_find(&samples->places, recent);
-        recent->frame = place ? place->frame : NO_FRAME;
-    }
-    return recent->frame;
+    return sample->location.offset == sample->ip ? sample->ip : sample->location.offset | OWN_ROW;
 }
 
 static void note_sample(struct sample_tree *samples, const struct sample *sample)
@@ -120,26 +90,54 @@ static void note_sample(struct sample_tree *samples, const struct sample *sample
     samples->period =
         samples->period == UINT64_MAX || samples->period == sample->period ? sample->period : 0;
     comm_log_entry(&samples->comms, sample->thread);
-    note_place(samples, sample->location);
+    places_add(&samples->places, sample->location);
+    *rare_frames_weight(&samples->rare, own_address(sample)) += sample->period;
 }
 
 static void start_survey(struct sample_tree *samples)
 {
     comm_log_free(&samples->comms);
-    table_free(&samples->places);
-    forget_recent(samples);
+    places_clear(&samples->places);
     samples->totals.count = 0;
     samples->period = UINT64_MAX;
 }
 
-static bool survey_batch(struct sample_tree *samples, const struct batch *batch,
-                         struct error *error)
+/* Returns the depth. */
+static size_t survey_chain(struct sample_tree *samples, const struct batch *batch, uint64_t period,
+                           struct table *waiting)
 {
+    struct frames frames = frames_in(batch);
+    struct waiting_period key = {batch->thread->serial}, *found;
+    if (batch->event->kind == EVENT_DEFERRED_CALLCHAIN) {
+        key.cookie = batch->event->deferred.cookie;
+        if ((found = table_find(waiting, &key))) {
+            period = found->period;
+            table_remove(waiting, found);
+        }
+    }
+    size_t depth = 0;
+    for (uint64_t address; depth < frames_wanted(samples) && frames_next(&frames, &address);
+         depth++) {
+        places_add(&samples->places,
+                   replay_locate(samples->replay, batch->thread, frames.mode, address));
+        *rare_frames_weight(&samples->rare, address) += period;
+    }
+    key.cookie = frames.cookie;
+    if (frames.deferred)
+        ((struct waiting_period *)table_put(waiting, &key))->period += period;
+    return depth;
+}
+
+static bool survey_batch(struct sample_tree *samples, const struct batch *batch,
+                         struct table *waiting, struct error *error)
+{
+    uint64_t period = 0;
     if (batch->starts_over)
         start_survey(samples);
     if (batch->event->kind == EVENT_COMM)
         comm_log_rename(&samples->comms, batch->thread);
     batch_for_each(sample, batch) {
+        period += sample->period;
         if (filter_passes_time(&samples->options.report.filter, sample->time_ns))
             note_sample(samples, sample);
     }
@@ -147,71 +145,39 @@ static bool survey_batch(struct sample_tree *samples, const struct batch *batch,
         samples->totals.items[batch->samples->attr].samples >= UINT32_MAX / 2)
         return fail_input(error, "call graphs are limited to %s samples",
                           text_count(UINT32_MAX / 2).text);
-    struct frames frames = frames_in(batch);
-    size_t depth = 0;
-    for (uint64_t address;
-         batch->thread && depth < frames_wanted(samples) && frames_next(&frames, &address); depth++)
-        note_place(samples, replay_locate(samples->replay, batch->thread, frames.mode, address));
+    size_t depth = batch->thread ? survey_chain(samples, batch, period, waiting) : 0;
     return depth <= STACK_DEPTH_MAX || !samples->options.keeps_addresses ||
            fail_input(error,
                       "a call chain has %zu frames, and the limit is %d; cut them with --max-stack",
                       depth, STACK_DEPTH_MAX);
 }
 
-static const struct dso *dso_of_place(const void *place, void *samples)
-{
-    return replay_dso(((const struct sample_tree *)samples)->replay,
-                      ((const struct place *)place)->dso);
-}
-
-static void name_place(void *item, uint32_t name, uint32_t tag, void *context)
-{
-    struct call_tree *tree = &((struct sample_tree *)context)->tree;
-    struct frame frame = {name, names_add(&tree->names, dso_of_place(item, context)->short_name),
-                          .line = tag & LINE_MAX_VALUE};
-    ((struct place *)item)->frame = call_tree_add_frame(tree, frame);
-}
-
-/* Only the places that have a symbol stay. */
-static void name_places(struct sample_tree *samples)
-{
-    struct table *places = &samples->places;
-    struct symbolizer symbolizer;
-    symbolizer_init(&symbolizer, &samples->options.symbols, samples->replay);
-    table_seal(places);
-    symbolizer_name_all(&symbolizer,
-                        &(struct lookups){places->items, places->count, places->item_size,
-                                          &samples->tree.names, samples, dso_of_place, name_place});
-    samples->mismatches = symbolizer.mismatches;
-    symbolizer_free(&symbolizer);
-    const struct place *all = places->items;
-    for (size_t i = 0, count = table_reopen(places); i < count; i++) {
-        struct place place = all[i];
-        if (place.frame != NO_FRAME)
-            *(struct place *)table_put(places, &place) = place;
-    }
-}
-
 bool sample_tree_survey(struct sample_tree *samples, const struct sample_tree_options *options,
                         struct error *error)
 {
-    *samples = (struct sample_tree){*options, call_tree_new(amount_types, LENGTH(amount_types), 0),
+    *samples = (struct sample_tree){*options,
+                                    call_tree_new(amount_types, LENGTH(amount_types), 0),
                                     .roots = TABLE_OF(HEAP_ANALYSIS, struct stack_root, frame),
-                                    .places = TABLE_OF(HEAP_ANALYSIS, struct place, frame),
+                                    .places = places_new(),
+                                    .rare = rare_frames_new(),
                                     .modules = TABLE_OF(HEAP_ANALYSIS, struct stack_module, dso)};
-    samples->recent = heap_alloc(HEAP_ANALYSIS, RECENT_PLACES * sizeof *samples->recent);
     samples->comms = comm_log_new(&samples->tree.names);
     start_survey(samples);
     if (!reopen(samples, error))
         return false;
-    for (const struct batch *batch;
-         (batch = replay_next(samples->replay, error)) && survey_batch(samples, batch, error);)
+    struct table waiting = TABLE_OF(HEAP_ANALYSIS, struct waiting_period, period);
+    for (const struct batch *batch; (batch = replay_next(samples->replay, error)) &&
+                                    survey_batch(samples, batch, &waiting, error);)
         replay_show_progress(samples->replay, "Finding addresses");
+    table_free(&waiting);
     if (error->kind)
         return false;
     progress("Loading symbols");
-    name_places(samples);
-    forget_recent(samples);
+    struct symbolizer symbolizer;
+    symbolizer_init(&symbolizer, &options->symbols, samples->replay);
+    places_name(&samples->places, &symbolizer, samples->replay, &samples->tree);
+    samples->mismatches = symbolizer.mismatches;
+    symbolizer_free(&symbolizer);
     if (!options->keeps_addresses || samples->period == UINT64_MAX)
         samples->period = 0;
     samples->tree.type_count = samples->period ? 1 : LENGTH(amount_types);
@@ -232,25 +198,22 @@ static uint32_t module_of(struct builder *builder, const struct dso *dso)
     return *name;
 }
 
-static uint32_t frame_of(struct builder *builder, struct location location, uint64_t address,
-                         size_t depth)
+static inline struct link link_at(struct builder *builder, struct location location,
+                                  uint64_t address)
 {
     struct sample_tree *samples = builder->samples;
     const struct dso *dso = location.dso;
-    struct frame frame = {.module = dso ? module_of(builder, dso) : 0};
-    uint32_t named = dso ? frame_of_symbol(samples, location) : NO_FRAME;
+    uint32_t module = dso ? module_of(builder, dso) : 0,
+             named = places_frame(&samples->places, location);
     if (named != NO_FRAME)
-        return named;
-    if (samples->options.keeps_addresses) {
-        /* perf goes by the file offset for the sample itself, but by the address for its frames. */
-        frame.address = depth || location.offset == address ? address : location.offset | OWN_ROW;
-    } else {
-        const char *name = dso ? dso->short_name : UNKNOWN_NAME;
-        char label[512];
-        text_format(label, sizeof label, *name == '[' ? "%s" : "[%s]", name);
-        frame.function = names_add(&samples->tree.names, label);
-    }
-    return call_tree_add_frame(&samples->tree, frame);
+        return (struct link){.frame = named};
+    if (samples->options.keeps_addresses)
+        return (struct link){address, NO_FRAME, module};
+    const char *name = dso ? dso->short_name : UNKNOWN_NAME;
+    char label[512];
+    text_format(label, sizeof label, *name == '[' ? "%s" : "[%s]", name);
+    struct frame whole_dso = {names_add(&samples->tree.names, label), module, {{0}}};
+    return (struct link){.frame = call_tree_add_frame(&samples->tree, whole_dso)};
 }
 
 static void push_frames(struct builder *builder, const struct thread *thread, struct frames *frames)
@@ -259,23 +222,44 @@ static void push_frames(struct builder *builder, const struct thread *thread, st
     uint64_t address;
     for (size_t depth = 1; depth <= frames_wanted(samples) && frames_next(frames, &address);
          depth++) {
-        uint32_t frame = frame_of(
-            builder, replay_locate(samples->replay, thread, frames->mode, address), address, depth);
+        struct link link = link_at(
+            builder, replay_locate(samples->replay, thread, frames->mode, address), address);
         /* The first is mostly the sample's own frame again. */
-        if (depth > 1 || builder->stack.count != 1 || builder->stack.items[0] != frame)
-            *array_push(HEAP_ANALYSIS, &builder->stack) = frame;
+        if (depth > 1 || builder->stack.count != 1 ||
+            memcmp(builder->stack.items, &link, sizeof link) != 0)
+            *array_push(HEAP_ANALYSIS, &builder->stack) = link;
     }
 }
 
-/* `inner` may be NULL. The first `depth` of the frames at hand lie between it and the root. */
-static void count_stack(struct builder *builder, const struct held_stack *inner, size_t depth,
-                        uint32_t root, uint64_t period)
+static uint32_t frame_of_address(struct builder *builder, struct link link, uint32_t root,
+                                 bool is_own, uint64_t period)
 {
-    if (inner)
-        stack_tally_push(&builder->tally, inner->frames, inner->depth);
-    stack_tally_push(&builder->tally, builder->stack.items, depth);
-    stack_tally_push(&builder->tally, &root, 1);
-    stack_tally_count(&builder->tally, (inner ? inner->depth : 0) + depth + 1, period);
+    struct sample_tree *samples = builder->samples;
+    struct frame frame = {.module = link.module, .address = link.address};
+    if (rare_frames_has(&samples->rare, link.address)) {
+        frame = (struct frame){builder->rare_name, link.module, .file = builder->rare_name};
+        if (samples->options.report.by[SORT_SYM])
+            rare_frames_add(&samples->rare, (struct rare_sighting){link.address, link.module, root,
+                                                                   period, is_own});
+    }
+    return call_tree_add_frame(&samples->tree, frame);
+}
+
+/* `inner` may have no links. The first `depth` of those at hand lie between it and the root. */
+static void count_stack(struct builder *builder, const struct held_stack *inner, size_t depth)
+{
+    depth += inner->depth;
+    uint32_t *frames = stack_tally_reserve(&builder->tally, depth + 1);
+    for (size_t i = 0; i < depth; i++) {
+        struct link link =
+            i < inner->depth ? inner->links[i] : builder->stack.items[i - inner->depth];
+        frames[i] = link.frame != NO_FRAME
+                        ? link.frame
+                        : frame_of_address(builder, link, inner->root, i == 0, inner->period);
+    }
+    frames[depth] = inner->root;
+    rare_frames_end_stack(&builder->samples->rare);
+    stack_tally_count(&builder->tally, depth + 1, inner->period);
 }
 
 /* Counts a thread's held samples under the first `depth` of the frames at hand. */
@@ -284,8 +268,8 @@ static void release(struct builder *builder, struct waiting_thread *thread, size
     array_for_each(struct held_stack, held, &thread->stacks) {
         size_t room =
             frames_wanted(builder->samples) - MIN(held->depth, frames_wanted(builder->samples));
-        count_stack(builder, held, MIN(depth, room), held->root, held->period);
-        heap_free(HEAP_ANALYSIS, held->frames, held->depth * sizeof *held->frames);
+        count_stack(builder, held, MIN(depth, room));
+        heap_free(HEAP_ANALYSIS, held->links, held->depth * sizeof *held->links);
     }
     array_free(HEAP_ANALYSIS, &thread->stacks);
     table_remove(&builder->waiting, thread);
@@ -296,6 +280,7 @@ static void finish_counting(struct builder *builder)
     while (builder->waiting.count)
         release(builder, table_at(&builder->waiting, 0), 0);
     stack_tally_finish(&builder->tally);
+    rare_frames_finish(&builder->samples->rare);
 }
 
 static void hold(struct builder *builder, const struct sample *sample, uint64_t cookie,
@@ -355,11 +340,11 @@ static void add_sample(struct builder *builder, const struct sample *sample, str
     uint32_t root = root_of(builder, sample);
     if (root == NO_FRAME)
         return;
-    uint32_t own = frame_of(builder, sample->location, sample->ip, 0);
+    struct link own = link_at(builder, sample->location, own_address(sample));
     builder->stack.count = 0;
     if (samples->options.keeps_addresses)
         *array_push(HEAP_ANALYSIS, &builder->stack) = own;
-    else if (!passes_as_stack(samples, sample, own))
+    else if (!passes_as_stack(samples, sample, own.frame))
         return;
     push_frames(builder, sample->thread, &frames);
     if (frames.deferred) {
@@ -368,7 +353,18 @@ static void add_sample(struct builder *builder, const struct sample *sample, str
     }
     if (!builder->stack.count)
         *array_push(HEAP_ANALYSIS, &builder->stack) = own;
-    count_stack(builder, NULL, builder->stack.count, root, sample->period);
+    count_stack(builder, &(struct held_stack){root, .period = sample->period},
+                builder->stack.count);
+}
+
+static void start_rare_rows(struct sample_tree *samples)
+{
+    uint64_t least_total = UINT64_MAX;
+    array_for_each(const struct event_total, total, &samples->totals)
+        least_total = total->samples ? MIN(least_total, total->period) : least_total;
+    /* Halved, so that no rounding can matter. */
+    double least = (double)(least_total / 2) * MIN(samples->options.rare_percent, 100) / 100;
+    rare_frames_start(&samples->rare, (uint64_t)least, !samples->period);
 }
 
 static void add_batch(struct builder *builder, const struct batch *batch)
@@ -377,6 +373,7 @@ static void add_batch(struct builder *builder, const struct batch *batch)
     if (batch->starts_over) {
         finish_counting(builder);
         call_tree_zero(&builder->samples->tree);
+        start_rare_rows(builder->samples);
     }
     if (batch->event->kind == EVENT_DEFERRED_CALLCHAIN && batch->thread) {
         struct waiting_thread *thread =
@@ -397,7 +394,9 @@ bool sample_tree_build(struct sample_tree *samples, uint32_t attr, struct error 
     if (!reopen(samples, error))
         return false;
     struct builder builder = {samples, attr, .tally.tree = &samples->tree,
-                              .waiting = TABLE_OF(HEAP_ANALYSIS, struct waiting_thread, cookie)};
+                              .waiting = TABLE_OF(HEAP_ANALYSIS, struct waiting_thread, cookie),
+                              .rare_name = names_add(&samples->tree.names, "(rare)")};
+    start_rare_rows(samples);
     for (const struct batch *batch; (batch = replay_next(samples->replay, error));) {
         add_batch(&builder, batch);
         replay_show_progress(samples->replay, "Counting stacks");
@@ -406,16 +405,17 @@ bool sample_tree_build(struct sample_tree *samples, uint32_t attr, struct error 
     table_free(&builder.waiting);
     array_free(HEAP_ANALYSIS, &builder.stack);
     array_free(HEAP_ANALYSIS, &builder.modules);
-    table_free(&samples->places);
+    places_free(&samples->places);
     call_tree_seal(&samples->tree);
     return !error->kind &&
            (replay_totals(samples->replay).trace.records == surveyed ||
             fail_input(error, "the trace changed between two passes; is it still being recorded?"));
 }
 
-const struct stack_root *sample_tree_root(const struct sample_tree *samples, uint32_t node)
+const struct stack_root *sample_tree_root(const struct sample_tree *samples, uint32_t frame)
 {
-    return table_at(&samples->roots, call_tree_frame(&samples->tree, node)->line);
+    return table_at(&samples->roots,
+                    ((const struct frame *)table_at(&samples->tree.frames, frame))->line);
 }
 
 const struct dso *sample_tree_dso(const struct sample_tree *samples, const struct frame *frame)

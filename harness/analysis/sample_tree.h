@@ -6,8 +6,8 @@
 
 #include "analysis/comm_log.h"
 #include "analysis/filter.h"
-#include "analysis/symbolizer.h"
-#include "stacks/call_tree.h"
+#include "analysis/places.h"
+#include "analysis/rare_frames.h"
 
 #define ALL_EVENTS UINT32_MAX
 
@@ -26,6 +26,9 @@ struct sample_tree_options {
      * its whole DSO; and a sample ends in a frame of its own, if perf gives that a row of its own.
      */
     bool keeps_addresses;
+    /* Addresses below this share of an event may go to `rare`. In the tree, one frame per DSO then
+     * stands for them all. */
+    double rare_percent;
 };
 
 /* A root of the tree. Its frame is named as the comm. */
@@ -44,8 +47,8 @@ struct sample_tree {
     struct replay *replay; /* the latest, at its end */
     struct mismatches mismatches;
     struct comm_log comms;
-    struct table places;
-    struct place *recent;
+    struct places places;
+    struct rare_frames rare;
     struct table modules; /* of struct stack_module */
 };
 
@@ -63,10 +66,15 @@ bool sample_tree_build(struct sample_tree *samples, uint32_t attr, struct error 
 
 void sample_tree_free(struct sample_tree *samples);
 
-const struct stack_root *sample_tree_root(const struct sample_tree *samples, uint32_t node);
+const struct stack_root *sample_tree_root(const struct sample_tree *samples, uint32_t frame);
 
 /* The DSO that a frame lies in, or NULL. */
 const struct dso *sample_tree_dso(const struct sample_tree *samples, const struct frame *frame);
+
+static inline bool frame_stands_for_rare(const struct frame *frame)
+{
+    return frame->function && frame->file;
+}
 
 /* Whether the frame is a sample's own, which perf's call chains do not have. */
 static inline bool frame_is_own_row(const struct frame *frame)

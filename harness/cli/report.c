@@ -93,6 +93,7 @@ static void report_inclusive(const struct report_request *request,
     struct error error;
     struct sample_tree samples;
     options.keeps_addresses = true;
+    options.rare_percent = request->graph ? request->graph_percent_limit : 100;
     must(sample_tree_survey(&samples, &options, &error), &error);
     check_events(request, &replay_header(samples.replay)->attrs);
     must(sample_tree_build(&samples, ALL_EVENTS, &error), &error);
@@ -100,7 +101,7 @@ static void report_inclusive(const struct report_request *request,
     struct row_source source = graph_row_source(&rows);
     print_all_rows(request, samples.replay, &source);
     warn_at_the_end(request, samples.replay, &samples.mismatches, true);
-    tree_rows_free(&rows.inclusive.rows);
+    inclusive_free(&rows.inclusive);
     sample_tree_free(&samples);
 }
 

@@ -28,12 +28,12 @@ static struct event_total total_of(const void *context, uint32_t attr)
 }
 
 /* A branch that has all of its parent's samples continues it, and needs no figure. */
-static void print_branch(const struct graph_branch *branch, void *context)
+static bool print_branch(const struct graph_branch *branch, void *context)
 {
     const struct drawing *drawing = context;
     const struct frame *frame = branch->frame;
-    if (frame_is_own_row(frame))
-        return;
+    if (frame_is_own_row(frame) || frame_stands_for_rare(frame))
+        return frame_is_own_row(frame);
     printf("%*s", MARGIN + INDENT * (int)MIN(branch->depth, INDENTS_MAX), "");
     if (branch->splits_off)
         printf("|--%.2f%%--", (double)branch->amount * drawing->percent_per_unit);
@@ -42,6 +42,7 @@ static void print_branch(const struct graph_branch *branch, void *context)
     else
         printf("0x%" PRIx64, frame->address);
     putchar('\n');
+    return true;
 }
 
 static void print_graph(const void *context, size_t position, const struct row *row)
@@ -53,8 +54,11 @@ static void print_graph(const void *context, size_t position, const struct row *
     uint64_t least = (uint64_t)ceil((double)total * request->graph_percent_limit / 100);
     if ((request->format.is_inclusive ? row->inclusive.period : row->period) / unit < least)
         return;
+    const struct tree_row *top = inclusive_tree_row(&rows->inclusive, position);
+    if (!top)
+        return;
     struct drawing drawing = {&rows->inclusive.samples->tree.names, percent_of(1, total)};
-    graph_walk(&rows->inclusive.rows, &rows->inclusive.rows.rows.items[position],
+    graph_walk(&rows->inclusive.rows, top,
                &(struct graph_request){
                    request->graph == GRAPH_OF_CALLERS, request->format.is_inclusive,
                    inclusive_period_type(&rows->inclusive), least, print_branch, &drawing});
@@ -63,6 +67,6 @@ static void print_graph(const void *context, size_t position, const struct row *
 
 struct row_source graph_row_source(const struct graph_rows *rows)
 {
-    return (struct row_source){rows, rows->inclusive.rows.rows.count, row_at, total_of,
+    return (struct row_source){rows, inclusive_count(&rows->inclusive), row_at, total_of,
                                rows->request->graph ? print_graph : NULL};
 }

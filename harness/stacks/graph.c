@@ -71,7 +71,8 @@ static void walk(const struct tree_rows *rows, const struct graph_request *reque
         struct graph_branch branch = {call_tree_frame(rows->tree, first->node), bundle->amount,
                                       depth, bundle->amount != parent_amount};
         struct flows next = {0};
-        request->visit(&branch, request->context);
+        if (!request->visit(&branch, request->context))
+            continue;
         for (const struct flow *flow = first; flow < first + bundle->count; flow++)
             step(rows, request, *flow, &next);
         walk(rows, request, next, bundle->amount, depth + branch.splits_off);

@@ -16,7 +16,8 @@ struct graph_request {
                         */
     size_t type;
     uint64_t least; /* smaller branches are left out */
-    void (*visit)(const struct graph_branch *branch, void *context);
+    /* Returns whether to go on below the branch. */
+    bool (*visit)(const struct graph_branch *branch, void *context);
     void *context;
 };
 

@@ -26,11 +26,9 @@ static void count_batch(void *context)
     batch->frames.count = batch->stacks.count = 0;
 }
 
-void stack_tally_push(struct stack_tally *tally, const uint32_t *frames, size_t count)
+uint32_t *stack_tally_reserve(struct stack_tally *tally, size_t depth)
 {
-    struct stack_batch *batch = &tally->batches[tally->filling];
-    if (count)
-        memcpy(array_extend(HEAP_ANALYSIS, &batch->frames, count), frames, count * sizeof *frames);
+    return array_extend(HEAP_ANALYSIS, &tally->batches[tally->filling].frames, depth);
 }
 
 void stack_tally_count(struct stack_tally *tally, size_t depth, uint64_t period)

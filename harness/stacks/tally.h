@@ -21,9 +21,9 @@ struct stack_tally {
     struct background helper;
 };
 
-/* A stack is given in any number of pieces, innermost first, and then counted: it adds 1 to the
- * first amount, and `period` to any second. */
-void stack_tally_push(struct stack_tally *tally, const uint32_t *frames, size_t count);
+/* A stack's frames are written to the room reserved, innermost first, and then it is counted: it
+ * adds 1 to the first amount, and `period` to any second. */
+uint32_t *stack_tally_reserve(struct stack_tally *tally, size_t depth);
 void stack_tally_count(struct stack_tally *tally, size_t depth, uint64_t period);
 
 /* Until this, the tree's nodes and amounts are the other thread's. The tally can be used again. */

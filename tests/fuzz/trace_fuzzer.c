@@ -16,21 +16,22 @@ static void check_stacks(const char *path, const struct strategy *strategy)
                                           strategy,
                                           {.disabled = true},
                                           {.by = {true, true, true, true, true}},
-                                          .keeps_addresses = true};
+                                          .keeps_addresses = true,
+                                          .rare_percent = 50};
     if (sample_tree_survey(&samples, &options, &error) &&
         sample_tree_build(&samples, ALL_EVENTS, &error)) {
         struct inclusive inclusive = inclusive_new(&samples, true);
         uint64_t missing = 0;
         array_for_each(const struct event_total, total, &samples.totals)
             missing += total->samples;
-        for (size_t i = 0; i < inclusive.rows.rows.count; i++) {
+        for (size_t i = 0; i < inclusive_count(&inclusive); i++) {
             struct row row = inclusive_row(&inclusive, i);
             require(row.samples <= row.inclusive.samples &&
                     row.inclusive.samples <= samples.totals.items[row.attr].samples);
             missing -= row.samples;
         }
         require(missing == 0);
-        tree_rows_free(&inclusive.rows);
+        inclusive_free(&inclusive);
     }
     sample_tree_free(&samples);
 }

@@ -1,0 +1,70 @@
+/*
+ * Frames without a symbol that are too rare to show in any call graph. Code without frame pointers
+ * leaves mostly such frames, each in a stack of its own, and they would make up nine tenths of a
+ * call tree. Here each costs one row.
+ */
+#pragma once
+
+#include "base/array.h"
+#include "base/background.h"
+#include "base/hash.h"
+#include "base/table.h"
+
+struct rare_row {
+    uint64_t address;
+    uint32_t module; /* a name */
+    uint32_t root;   /* a frame */
+    uint32_t own, inclusive;
+    uint64_t periods[]; /* own and inclusive, if the samples' periods differ */
+};
+
+enum {
+    RARE_BUCKETS = 1 << 16
+};
+
+struct rare_sighting {
+    uint64_t address;
+    uint32_t module, root;
+    uint64_t period;
+    bool is_own;
+};
+
+/* Whole stacks, each without repeats. */
+struct rare_batch {
+    struct table *rows;
+    ARRAY(struct rare_sighting) sightings;
+};
+
+/* It must not move once started. */
+struct rare_frames {
+    /* Addresses share these sums of periods, so one may seem commoner than it is, but never rarer.
+     */
+    uint64_t *weights;
+    uint64_t least_common;
+    struct table rows; /* a second thread's, between the start and the finish */
+    struct rare_batch batches[2];
+    size_t filling, stack_start;
+    struct background helper;
+};
+
+struct rare_frames rare_frames_new(void);
+void rare_frames_free(struct rare_frames *rare);
+
+static inline uint64_t *rare_frames_weight(const struct rare_frames *rare, uint64_t address)
+{
+    return &rare->weights[hash_mix(0, address) % RARE_BUCKETS];
+}
+
+/* Once every address has its weight. It forgets any rows. */
+void rare_frames_start(struct rare_frames *rare, uint64_t least_common, bool keeps_periods);
+
+static inline bool rare_frames_has(const struct rare_frames *rare, uint64_t address)
+{
+    return *rare_frames_weight(rare, address) < rare->least_common;
+}
+
+/* Give each rare frame of a stack, and then end it. A stack counts once for each of its rows. */
+void rare_frames_add(struct rare_frames *rare, struct rare_sighting sighting);
+void rare_frames_end_stack(struct rare_frames *rare);
+
+void rare_frames_finish(struct rare_frames *rare);
