@@ -1,5 +1,6 @@
 """Inclusive reports and explain's forecasts for call graphs, against perf and pprof."""
 
+import random
 import re
 from collections import Counter
 
@@ -65,6 +66,40 @@ def test_recursion_counts_once(tmp_path):
     rows = our_rows(chained(tmp_path, [0x10, 0x20, 0x20, 0x20, 0x30], [0x20, 0x20, 0x30]))
     assert {int(row["sym"], 16): (row["samples"], row["children_samples"]) for row in rows} == {
         0x10: ("1", "1"), 0x20: ("1", "2"), 0x30: ("0", "2")}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rare_and_common_frames_against_a_plain_count(seed, tmp_path):
+    """Odd seeds have periods that differ, and the later two defer their chains."""
+    rng = random.Random(seed)
+    trace = pd.Trace((pd.IP | pd.TID | pd.TIME | pd.PERIOD | pd.CALLCHAIN,))
+    own, inclusive, paths = Counter(), Counter(), Counter()
+    for cookie in range(600):
+        chain = [rng.randint(1, rng.choice([3, 3, 900])) for _ in range(rng.randint(2, 5))]
+        chain += chain[-1:] * rng.randint(0, 1)
+        period = rng.choice([1, 5, 300]) if seed % 2 else 7
+        if seed < 2:
+            trace.sample(pd.PID, chain[0], chain=chain, period=period)
+        else:
+            trace.sample(pd.PID, chain[0], chain=[chain[0], pd.CONTEXT_DEFERRED, cookie],
+                         period=period)
+            trace.deferred(pd.PID, cookie, chain[1:])
+        own[chain[0]] += period
+        chain.reverse()
+        for address in set(chain):
+            inclusive[address] += period
+            start = chain.index(address)
+            paths.update({tuple(chain[start:end]): period
+                          for end in range(start + 2, len(chain) + 1)})
+    path = trace.save(tmp_path / "t")
+    rows = [(int(row[3], 16), int(row[2]), int(row[5])) for row in
+            table(mapbench("report", path, "--children", "--tsv", "-s", "sym").out)]
+    assert sorted(rows) == sorted((key, own[key], inclusive[key]) for key in inclusive)
+    assert [row[2] for row in rows] == sorted(inclusive.values(), reverse=True)
+    drawn = re.findall(r"(?m)^ +(?:\|--[\d.]+%--)?0x(\w+)$",
+                       mapbench("report", path, "--children", "-g", "graph,1,caller").out)
+    wanted = [branch[-1] for branch, period in paths.items() if period >= own.total() / 100]
+    assert wanted and sorted(int(address, 16) for address in drawn) == sorted(wanted)
 
 
 def test_depth_has_a_stated_limit(tmp_path):

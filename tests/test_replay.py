@@ -157,6 +157,19 @@ def test_a_reused_pid_is_not_forgotten_for_its_forerunners_exit():
     assert forgotten_samples(trace) == 0
 
 
+def test_a_reused_pid_has_its_own_place_in_the_window():
+    """The window holds 1,024 exits, so only the first of the two has left it."""
+    trace = pd.family()
+    for others in (range(100, 700), range(700, 1300)):
+        trace.fork(PID, PID + 2)
+        trace.exit(PID + 2)
+        for child in others:
+            trace.fork(PID, PID + child)
+            trace.exit(PID + child)
+    trace.sample(PID + 2, 0x1100)
+    assert forgotten_samples(trace) == 0
+
+
 def test_lean_is_exact_long_after_an_exit(tmp_path):
     path = late_sample().save(tmp_path / "t")
     assert places(path, "--strategy", "lean")[-1] == ("child", "/absent/child")

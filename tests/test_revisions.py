@@ -57,10 +57,18 @@ def test_bisect_names_the_commit_function_and_line(history, tmp_path):
 
 def test_a_series_records_its_commits(history):
     folder, commits = history
-    found = results("run", "-r", 1, "--revisions", f"{commits[18]},{commits[19]}", "--build", BUILD,
+    found = results("run", "-r", 1, "--revisions", ",".join(commits[18:21]), "--build", BUILD,
                     "./app", cwd=folder)
     assert [(r["commit"], r["metrics"]["peak_heap_bytes"]) for r in found] == [
-        (commits[18], 5 * MIB), (commits[19], 8 * MIB)]
+        (commits[18], 5 * MIB), (commits[19], 8 * MIB), (commits[20], 8 * MIB)]
+    assert [r.get("reference") for r in found] == [None, found[0]["name"], found[1]["name"]]
+
+
+def test_growth_below_the_percentage_is_no_regression(history):
+    folder, commits = history
+    done = mapbench("run", "-r", 1, "--revisions", f"{commits[0]}..HEAD", "--bisect", 61, "--build",
+                    BUILD, "./app", "--json", cwd=folder)
+    assert "has not grown" in done.err and "first_regression" not in json.loads(done.out)
 
 
 def test_an_interrupt_leaves_no_worktree(history):

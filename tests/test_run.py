@@ -163,6 +163,14 @@ def test_outputs_are_compared():
     assert "is the same" in once("--check-output", "echo a", "printf 'a\\n'").out
     done = once("--check-output", "printf 'a\\nb'", "printf 'a\\nc'", status=1)
     assert "line 2" in done.err and "DIFFERS" in done.out
+    once("--check-output", "printf ab", "printf a", status=1)
+    once("--check-output", "printf a", "printf ab", status=1)
+
+
+def test_one_differing_run_is_not_forgiven_by_the_next(tmp_path):
+    found = results("run", "-r", 2, "--once", "-S", "sh", "--check-output", "true",
+                    "[ -e seen ] || echo first; >seen", cwd=tmp_path, status=1)
+    assert [result["same_output"] for result in found] == [True, False]
 
 
 def test_the_table_marks_noise(planted):

@@ -218,6 +218,13 @@ def test_one_static_helper_does_not_spoil_a_tree(program, planted):
     assert [entry["program"] for entry in result["uncounted"]] == ["app"]
 
 
+def test_a_larger_static_helper_puts_only_the_trees_heap_in_doubt(program, planted):
+    helper = program("int main(void) { hold(8); }", "-static")
+    result, = results("run", "-r", 1, "-S", "sh", f"{helper}; {planted} table 32")
+    assert result["metrics"]["peak_heap_bytes"] == mib(32)
+    assert "static" in result["missing"]["peak_tree_heap_bytes"]
+
+
 def test_a_go_program(tmp_path):
     needs("go")
     (tmp_path / "app.go").write_text("""package main
