@@ -67,7 +67,7 @@ def test_a_known_answer_to_the_byte(allocator, tmp_path):
 @pytest.mark.parametrize("allocator", ALLOCATORS + EXTRA)
 def test_an_allocators_own_count_is_whole_or_absent(allocator, small):
     found = metrics("replay", small("prefork"), "--allocator", allocator)
-    if "allocator_held_bytes" in found or "mimalloc" not in allocator:
+    if "allocator_held_bytes" in found or allocator in ("glibc", "tcmalloc", "jemalloc"):
         assert 1 <= found["allocator_held_bytes"] / found["peak_heap_bytes"] < 1.4
 
 

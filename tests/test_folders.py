@@ -47,6 +47,19 @@ def test_a_signal(number, earlier, tmp_path):
     check()
 
 
+def test_results_so_far_say_so_wherever_they_are_taken(tmp_path):
+    mapbench("run", "-r", 1, "true", "cp out/results.json taken.json", "-o", "out", cwd=tmp_path)
+    assert json.loads((tmp_path / "taken.json").read_text())["incomplete"]
+
+
+def test_a_folders_list_cannot_reach_outside_it(tmp_path):
+    (tmp_path / "out/inner").mkdir(parents=True)
+    (tmp_path / "mine").write_text("mine")
+    (tmp_path / "out/.incomplete").write_text(f"../mine\ninner/../../mine\n{tmp_path}/mine\n")
+    mapbench("run", "-r", 1, "true", "-o", tmp_path / "out")
+    assert (tmp_path / "mine").read_text() == "mine"
+
+
 def test_no_room_to_write(earlier):
     out, check = earlier
     done = execute("sh", "-c", f"ulimit -f 0; exec {MAPBENCH} run -r1 true -o {out}", status=None)

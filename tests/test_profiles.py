@@ -50,6 +50,16 @@ def test_stacks_add_up_to_the_peak(how, allocator, planted, tmp_path):
     assert sum(int(line.rpartition(" ")[2]) for line in folded) == found["peak_heap_bytes"]
 
 
+def test_stacks_past_the_listed_ones_still_count(tmp_path):
+    functions = "".join(f"void f{n}(void) {{ kept = malloc({n} + 1); }}" for n in range(300))
+    calls = "".join(f"f{n}();" for n in range(300))
+    found, exact = profile(tmp_path, build(
+        tmp_path, "app", f"#include <stdlib.h>\nvoid *kept; {functions} int main() {{ {calls} }}",
+        "-O0"))
+    assert exact["stacks"]["(smaller ones)"] == sum(range(101))
+    assert sum(exact["stacks"].values()) == found["peak_heap_bytes"]
+
+
 def test_racing_threads_add_up_too(tmp_path):
     app = build(tmp_path, "app", """#include <pthread.h>
         #include <stdlib.h>

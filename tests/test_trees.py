@@ -203,6 +203,17 @@ def assert_parts_add_up(found):
     assert parts == pytest.approx(found["peak_rss_bytes"], rel=0.05)
 
 
+def test_each_part_of_rss(program):
+    found = once(program("""int main(void) {
+        char stack[2 * MIB];
+        kept = memset(stack, 1, sizeof stack);
+        kept = memset(mmap(NULL, 8 * MIB, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 8 * MIB);
+        hold(32);
+        usleep(100000); }"""))
+    assert [found[f"rss_{part}_bytes"] for part in PARTS[:4]] == [mib(32), mib(0), mib(8), mib(2)]
+    assert_parts_add_up(found)
+
+
 def test_a_static_program_has_rss_and_a_reason(program):
     app = program("int main(void) { hold(32); usleep(100000); }", "-static")
     result, = results("run", "-r", 1, app)
@@ -223,6 +234,34 @@ def test_a_larger_static_helper_puts_only_the_trees_heap_in_doubt(program, plant
     result, = results("run", "-r", 1, "-S", "sh", f"{helper}; {planted} table 32")
     assert result["metrics"]["peak_heap_bytes"] == mib(32)
     assert "static" in result["missing"]["peak_tree_heap_bytes"]
+
+
+def test_allocations_are_those_of_all_processes(program):
+    assert once(program("""int main(void) {
+        fork();
+        for (int i = 0; i < 1000; i++) free(kept = malloc(9));
+        wait(NULL); }"""))["allocations"] == 2000
+
+
+def test_a_block_stays_in_the_trees_heap_while_an_orphan_has_it(program):
+    assert once(program("""int main(void) {
+        int alive[2];
+        pipe(alive);
+        if (!fork()) {
+            pid_t holder = getpid();
+            hold(32);
+            if (fork()) return 0;
+            while (kill(holder, 0) == 0) usleep(1000);
+            return !hold(16);
+        }
+        close(alive[1]);
+        wait(NULL);
+        read(alive[0], alive, 1); }""", "-w"))["peak_tree_heap_bytes"] == mib(48)
+
+
+def test_a_child_that_only_execs_counts_for_its_new_program():
+    result, = results("run", "-r", 1, "sh -c '/bin/true; /bin/true; :'")
+    assert sorted(row["processes"] for row in result["programs"]) == [1, 2]
 
 
 def test_a_go_program(tmp_path):
