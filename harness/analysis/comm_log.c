@@ -13,7 +13,7 @@ struct logged_comm {
 
 struct comm_log comm_log_new(struct names *names)
 {
-    return (struct comm_log){TABLE_OF(HEAP_ANALYSIS, struct logged_comm, name), names};
+    return (struct comm_log){TABLE_OF(HEAP_ANALYSIS, struct logged_comm, name), names, 0};
 }
 
 void comm_log_free(struct comm_log *log)
@@ -36,11 +36,14 @@ uint32_t comm_log_entry(struct comm_log *log, const struct thread *thread)
     struct comm_key key = thread->comm ? (struct comm_key){.comm = thread->comm->digest}
                                        : (struct comm_key){.unnamed_thread = thread->serial};
     size_t known = log->entries.count;
+    /* Samples mostly come in runs of one name. */
+    if (log->latest < known && memcmp(table_at(&log->entries, log->latest), &key, sizeof key) == 0)
+        return log->latest;
     struct logged_comm *entry = table_put(&log->entries, &key);
     struct short_text placeholder;
     if (log->entries.count > known)
         entry->name = names_add(log->names, thread_name(thread, &placeholder));
-    return table_position(&log->entries, entry);
+    return log->latest = table_position(&log->entries, entry);
 }
 
 uint32_t comm_log_name(const struct comm_log *log, uint32_t entry)

@@ -10,6 +10,7 @@
 struct comm_log {
     struct table entries;
     struct names *names;
+    uint32_t latest;
 };
 
 struct comm_log comm_log_new(struct names *names);

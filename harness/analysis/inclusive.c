@@ -51,9 +51,11 @@ static int by_tree_standing(const void *left, const void *right, void *samples)
     return order ? order : ORDER(a->first_node, b->first_node);
 }
 
-static int by_rare_standing(const void *a, const void *b, void *ranking)
+static int by_rare_standing(const void *left, const void *right, void *ranking)
 {
-    return by_standing(rare_standing(ranking, a), rare_standing(ranking, b));
+    const struct rare_row *a = left, *b = right;
+    int order = by_standing(rare_standing(ranking, a), rare_standing(ranking, b));
+    return order ? order : ORDER(b->own, a->own);
 }
 
 static void rank_tree_rows(struct tree_rows *rows, const struct ranking *ranking)
@@ -120,20 +122,22 @@ void inclusive_free(struct inclusive *inclusive)
     array_free(HEAP_ANALYSIS, &inclusive->positions);
 }
 
-static size_t tree_rows_before(const struct inclusive *inclusive, size_t position)
+/* The tree's row at a position; or NULL, and the index of the rare row there. */
+static const struct tree_row *find_row(const struct inclusive *inclusive, size_t position,
+                                       size_t *rare)
 {
     struct keys all = {inclusive->positions.items, inclusive->positions.count, sizeof(uint64_t)};
     /* Most rows come after the tree's last. */
-    return all.count && keys_at(&all, all.count - 1) >= position ? keys_below(&all, position)
-                                                                 : all.count;
+    bool is_past = !all.count || keys_at(&all, all.count - 1) < position;
+    size_t before = is_past ? all.count : keys_below(&all, position);
+    *rare = position - before;
+    return !is_past && keys_at(&all, before) == position ? &inclusive->rows.rows.items[before]
+                                                         : NULL;
 }
 
 const struct tree_row *inclusive_tree_row(const struct inclusive *inclusive, size_t position)
 {
-    size_t before = tree_rows_before(inclusive, position);
-    return before < inclusive->positions.count && inclusive->positions.items[before] == position
-               ? &inclusive->rows.rows.items[before]
-               : NULL;
+    return find_row(inclusive, position, &(size_t){0});
 }
 
 static struct row row_of(const struct sample_tree *samples, uint32_t root_frame,
@@ -174,9 +178,10 @@ static struct row rare_row_at(const struct sample_tree *samples, size_t position
 struct row inclusive_row(const struct inclusive *inclusive, size_t position)
 {
     const struct sample_tree *samples = inclusive->samples;
-    const struct tree_row *found = inclusive_tree_row(inclusive, position);
+    size_t rare;
+    const struct tree_row *found = find_row(inclusive, position, &rare);
     if (!found)
-        return rare_row_at(samples, position - tree_rows_before(inclusive, position));
+        return rare_row_at(samples, rare);
     struct row row =
         row_of(samples, call_tree_node(&samples->tree, found->root)->frame,
                call_tree_frame(&samples->tree, found->first_node), found->own, found->inclusive);

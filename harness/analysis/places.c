@@ -13,7 +13,8 @@ static void forget_recent(struct places *places)
 struct places places_new(void)
 {
     struct places places = {TABLE_OF(HEAP_ANALYSIS, struct place, frame),
-                            heap_alloc(HEAP_ANALYSIS, RECENT_PLACES * sizeof *places.recent)};
+                            .recent =
+                                heap_alloc(HEAP_ANALYSIS, RECENT_PLACES * sizeof *places.recent)};
     forget_recent(&places);
     return places;
 }
@@ -29,6 +30,13 @@ void places_free(struct places *places)
     table_free(&places->all);
     heap_free(HEAP_ANALYSIS, places->recent, RECENT_PLACES * sizeof *places->recent);
     places->recent = NULL;
+}
+
+void places_flush(struct places *places)
+{
+    uint32_t positions[TABLE_BATCH];
+    table_put_all(&places->all, places->pending, places->pending_count, positions);
+    places->pending_count = 0;
 }
 
 static const struct dso *dso_of_place(const void *place, void *naming)
@@ -49,6 +57,8 @@ void places_name(struct places *places, struct symbolizer *symbolizer, const str
 {
     struct table found = places->all;
     table_seal(&found);
+    for (size_t i = 0; i < found.count; i++)
+        ((struct place *)table_at(&found, i))->frame = NO_FRAME;
     symbolizer_name_all(symbolizer, &(struct lookups){found.items, found.count, found.item_size,
                                                       &tree->names, &(struct naming){replay, tree},
                                                       dso_of_place, name_place});

@@ -6,6 +6,7 @@
 #include "stacks/call_tree.h"
 
 #define NO_FRAME UINT32_MAX
+#define NO_DSO UINT32_MAX
 
 /* An address within a DSO. */
 struct place {
@@ -21,6 +22,8 @@ enum {
 struct places {
     struct table all;
     struct place *recent; /* most frames are among a few thousand, which fit the CPU's cache */
+    struct place pending[TABLE_BATCH];
+    size_t pending_count;
 };
 
 struct places places_new(void);
@@ -31,11 +34,14 @@ void places_free(struct places *places); /* may be called again */
 void places_name(struct places *places, struct symbolizer *symbolizer, const struct replay *replay,
                  struct call_tree *tree);
 
-/* The slot for a location that has a DSO. Returns whether it held that location already. */
-static inline bool places_recall(struct places *places, struct location location,
-                                 struct place **slot)
+static inline struct place place_of(struct location location)
 {
-    struct place place = {location.offset, location.dso->index, NO_FRAME};
+    return (struct place){location.offset, location.dso ? location.dso->index : NO_DSO, NO_FRAME};
+}
+
+/* Finds the place's slot among the recent ones. Returns whether it was there already. */
+static inline bool places_recall(struct places *places, struct place place, struct place **slot)
+{
     *slot = &places->recent[hash_mix(place.dso, place.offset) % RECENT_PLACES];
     if ((*slot)->offset == place.offset && (*slot)->dso == place.dso)
         return true;
@@ -43,22 +49,28 @@ static inline bool places_recall(struct places *places, struct location location
     return false;
 }
 
-static inline void places_add(struct places *places, struct location location)
+/* Must follow the last addition. */
+void places_flush(struct places *places);
+
+static inline void places_add(struct places *places, struct place place)
 {
     struct place *slot;
-    if (location.dso && !places_recall(places, location, &slot))
-        *(struct place *)table_put(&places->all, slot) = *slot;
+    if (place.dso == NO_DSO || places_recall(places, place, &slot))
+        return;
+    places->pending[places->pending_count++] = place;
+    if (places->pending_count == TABLE_BATCH)
+        places_flush(places);
 }
 
 /* Once they are named. NO_FRAME if it has no symbol. */
-static inline uint32_t places_frame(struct places *places, struct location location)
+static inline uint32_t places_frame(struct places *places, struct place place)
 {
     struct place *slot;
-    if (!location.dso)
+    if (place.dso == NO_DSO)
         return NO_FRAME;
-    if (!places_recall(places, location, &slot)) {
-        const struct place *place = table_find(&places->all, slot);
-        slot->frame = place ? place->frame : NO_FRAME;
+    if (!places_recall(places, place, &slot)) {
+        const struct place *found = table_find(&places->all, slot);
+        slot->frame = found ? found->frame : NO_FRAME;
     }
     return slot->frame;
 }

@@ -3,37 +3,16 @@
 #include "base/sort.h"
 
 enum {
-    BATCH_SIGHTINGS = 4096,
     ROW_WORDS_MAX = sizeof(struct rare_row) / sizeof(uint64_t) + 2
 };
 
-struct rare_frames rare_frames_new(void)
+static void count_sightings(const void *items, size_t size, void *context)
 {
-    return (struct rare_frames){heap_alloc_zeroed(HEAP_ANALYSIS, RARE_BUCKETS * sizeof(uint64_t)),
-                                .rows = TABLE_OF(HEAP_ANALYSIS, struct rare_row, own)};
-}
-
-void rare_frames_free(struct rare_frames *rare)
-{
-    heap_free(HEAP_ANALYSIS, rare->weights, RARE_BUCKETS * sizeof *rare->weights);
-    table_free(&rare->rows);
-}
-
-void rare_frames_start(struct rare_frames *rare, uint64_t least_common, bool keeps_periods)
-{
-    table_free(&rare->rows);
-    rare->rows.item_size = sizeof(struct rare_row) + (keeps_periods ? 2 * sizeof(uint64_t) : 0);
-    rare->least_common = least_common;
-    rare->batches[0].rows = rare->batches[1].rows = &rare->rows;
-}
-
-static void count_batch(void *context)
-{
-    struct rare_batch *batch = context;
-    struct table *rows = batch->rows;
-    for (size_t first = 0; first < batch->sightings.count; first += TABLE_BATCH) {
-        const struct rare_sighting *seen = batch->sightings.items + first;
-        size_t count = MIN(TABLE_BATCH, batch->sightings.count - first);
+    struct table *rows = context;
+    for (size_t first = 0, end = size / sizeof(struct rare_sighting); first < end;
+         first += TABLE_BATCH) {
+        const struct rare_sighting *seen = (const struct rare_sighting *)items + first;
+        size_t count = MIN(TABLE_BATCH, end - first);
         uint64_t keys[TABLE_BATCH * ROW_WORDS_MAX];
         uint32_t positions[TABLE_BATCH];
         for (size_t i = 0; i < count; i++)
@@ -49,12 +28,34 @@ static void count_batch(void *context)
             }
         }
     }
-    batch->sightings.count = 0;
+}
+
+void rare_frames_init(struct rare_frames *rare)
+{
+    *rare = (struct rare_frames){heap_alloc_zeroed(HEAP_ANALYSIS, RARE_BUCKETS * sizeof(uint64_t)),
+                                 .rows = TABLE_OF(HEAP_ANALYSIS, struct rare_row, own),
+                                 .sightings = {count_sightings, .context = &rare->rows}};
+}
+
+void rare_frames_free(struct rare_frames *rare)
+{
+    heap_free(HEAP_ANALYSIS, rare->weights, RARE_BUCKETS * sizeof *rare->weights);
+    table_free(&rare->rows);
+}
+
+void rare_frames_start(struct rare_frames *rare, uint64_t least_common, bool keeps_periods)
+{
+    table_free(&rare->rows);
+    rare->rows.item_size = sizeof(struct rare_row) + (keeps_periods ? 2 * sizeof(uint64_t) : 0);
+    for (size_t bucket = 0; bucket < RARE_BUCKETS; bucket++)
+        rare->is_common[bucket / 64] |= (uint64_t)(rare->weights[bucket] >= least_common)
+                                        << bucket % 64;
 }
 
 void rare_frames_add(struct rare_frames *rare, struct rare_sighting sighting)
 {
-    *array_push(HEAP_ANALYSIS, &rare->batches[rare->filling].sightings) = sighting;
+    *(struct rare_sighting *)relay_extend(&rare->sightings, sizeof sighting) = sighting;
+    rare->in_stack++;
 }
 
 static int by_place(const void *left, const void *right, void *context)
@@ -79,23 +80,18 @@ static size_t merge_repeats(struct rare_sighting *stack, size_t count)
 
 void rare_frames_end_stack(struct rare_frames *rare)
 {
-    struct rare_batch *batch = &rare->batches[rare->filling];
-    size_t start = rare->stack_start, *end = &batch->sightings.count;
-    if (*end > start + 1)
-        *end = start + merge_repeats(batch->sightings.items + start, *end - start);
-    rare->stack_start = *end < BATCH_SIGHTINGS ? *end : 0;
-    if (*end >= BATCH_SIGHTINGS) {
-        background_start(&rare->helper, count_batch, batch);
-        rare->filling = !rare->filling;
+    struct relay *relay = &rare->sightings;
+    if (rare->in_stack > 1) {
+        relay->filling.count -= rare->in_stack * sizeof(struct rare_sighting);
+        void *stack = relay_extend(relay, 0);
+        relay_extend(relay, merge_repeats(stack, rare->in_stack) * sizeof(struct rare_sighting));
     }
+    rare->in_stack = 0;
+    relay_offer(relay);
 }
 
 void rare_frames_finish(struct rare_frames *rare)
 {
-    background_free(&rare->helper);
-    count_batch(&rare->batches[rare->filling]);
-    rare->stack_start = 0;
+    relay_finish(&rare->sightings);
     table_seal(&rare->rows);
-    for (size_t i = 0; i < LENGTH(rare->batches); i++)
-        array_free(HEAP_ANALYSIS, &rare->batches[i].sightings);
 }

@@ -5,9 +5,8 @@
  */
 #pragma once
 
-#include "base/array.h"
-#include "base/background.h"
 #include "base/hash.h"
+#include "base/relay.h"
 #include "base/table.h"
 
 struct rare_row {
@@ -29,30 +28,23 @@ struct rare_sighting {
     bool is_own;
 };
 
-/* Whole stacks, each without repeats. */
-struct rare_batch {
-    struct table *rows;
-    ARRAY(struct rare_sighting) sightings;
-};
-
-/* It must not move once started. */
+/* It must not move. */
 struct rare_frames {
     /* Addresses share these sums of periods, so one may seem commoner than it is, but never rarer.
      */
     uint64_t *weights;
-    uint64_t least_common;
+    uint64_t is_common[RARE_BUCKETS / 64];
     struct table rows; /* a second thread's, between the start and the finish */
-    struct rare_batch batches[2];
-    size_t filling, stack_start;
-    struct background helper;
+    struct relay sightings;
+    size_t in_stack;
 };
 
-struct rare_frames rare_frames_new(void);
+void rare_frames_init(struct rare_frames *rare);
 void rare_frames_free(struct rare_frames *rare);
 
-static inline uint64_t *rare_frames_weight(const struct rare_frames *rare, uint64_t address)
+static inline size_t rare_bucket(uint64_t address)
 {
-    return &rare->weights[hash_mix(0, address) % RARE_BUCKETS];
+    return hash_mix(0, address) % RARE_BUCKETS;
 }
 
 /* Once every address has its weight. It forgets any rows. */
@@ -60,7 +52,8 @@ void rare_frames_start(struct rare_frames *rare, uint64_t least_common, bool kee
 
 static inline bool rare_frames_has(const struct rare_frames *rare, uint64_t address)
 {
-    return *rare_frames_weight(rare, address) < rare->least_common;
+    size_t bucket = rare_bucket(address);
+    return !(rare->is_common[bucket / 64] >> bucket % 64 & 1);
 }
 
 /* Give each rare frame of a stack, and then end it. A stack counts once for each of its rows. */

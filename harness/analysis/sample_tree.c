@@ -1,11 +1,7 @@
 #include "analysis/sample_tree.h"
 
-#include "base/notice.h"
+#include "analysis/sample_passes.h"
 #include "stacks/tally.h"
-
-#define OWN_ROW ((uint64_t)1 << 62)
-
-static const struct amount_type amount_types[] = {{"samples", "count"}, {"period", "count"}};
 
 /* A frame of the tree; or, if that is NO_FRAME, an address that has no symbol. */
 struct link {
@@ -26,163 +22,16 @@ struct waiting_thread {
     ARRAY(struct held_stack) stacks;
 };
 
-/* The period of the samples that wait for one chain. */
-struct waiting_period {
-    uint64_t serial, cookie;
-    uint64_t period;
-};
-
 struct builder {
     struct sample_tree *samples;
     uint32_t attr;
     struct table waiting;
-    struct stack_tally tally;
+    struct relay tally;
     ARRAY(struct link) stack; /* the frames at hand, innermost first */
     ARRAY(uint32_t) modules;  /* by DSO: a name */
-    uint32_t rare_name;
+    uint32_t rare_name, rare_unmapped;
+    const struct stack_root *latest_root;
 };
-
-void sample_tree_free(struct sample_tree *samples)
-{
-    call_tree_free(&samples->tree);
-    comm_log_free(&samples->comms);
-    table_free(&samples->roots);
-    places_free(&samples->places);
-    rare_frames_free(&samples->rare);
-    table_free(&samples->modules);
-    array_free(HEAP_ANALYSIS, &samples->totals);
-    replay_close(samples->replay);
-}
-
-static bool reopen(struct sample_tree *samples, struct error *error)
-{
-    replay_close(samples->replay);
-    samples->replay =
-        replay_open(samples->options.trace, samples->options.strategy, REPLAY_COUNTS, error);
-    return samples->replay;
-}
-
-static size_t frames_wanted(const struct sample_tree *samples)
-{
-    return samples->options.max_stack ? samples->options.max_stack : SIZE_MAX;
-}
-
-static struct frames frames_in(const struct batch *batch)
-{
-    const struct event *event = batch->event;
-    return event->kind == EVENT_DEFERRED_CALLCHAIN && batch->thread
-               ? (struct frames){event->deferred.callchain, .mode = CPUMODE_USER}
-               : batch_frames(batch);
-}
-
-/* perf goes by the file offset for a sample itself, but by the address for its frames. */
-static uint64_t own_address(const struct sample *sample)
-{
-    return sample->location.offset == sample->ip ? sample->ip : sample->location.offset | OWN_ROW;
-}
-
-static void note_sample(struct sample_tree *samples, const struct sample *sample)
-{
-    while (samples->totals.count <= sample->attr)
-        *array_push(HEAP_ANALYSIS, &samples->totals) = (struct event_total){0};
-    samples->totals.items[sample->attr].samples++;
-    samples->totals.items[sample->attr].period += sample->period;
-    samples->period =
-        samples->period == UINT64_MAX || samples->period == sample->period ? sample->period : 0;
-    comm_log_entry(&samples->comms, sample->thread);
-    places_add(&samples->places, sample->location);
-    *rare_frames_weight(&samples->rare, own_address(sample)) += sample->period;
-}
-
-static void start_survey(struct sample_tree *samples)
-{
-    comm_log_free(&samples->comms);
-    places_clear(&samples->places);
-    samples->totals.count = 0;
-    samples->period = UINT64_MAX;
-}
-
-/* Returns the depth. */
-static size_t survey_chain(struct sample_tree *samples, const struct batch *batch, uint64_t period,
-                           struct table *waiting)
-{
-    struct frames frames = frames_in(batch);
-    struct waiting_period key = {batch->thread->serial}, *found;
-    if (batch->event->kind == EVENT_DEFERRED_CALLCHAIN) {
-        key.cookie = batch->event->deferred.cookie;
-        if ((found = table_find(waiting, &key))) {
-            period = found->period;
-            table_remove(waiting, found);
-        }
-    }
-    size_t depth = 0;
-    for (uint64_t address; depth < frames_wanted(samples) && frames_next(&frames, &address);
-         depth++) {
-        places_add(&samples->places,
-                   replay_locate(samples->replay, batch->thread, frames.mode, address));
-        *rare_frames_weight(&samples->rare, address) += period;
-    }
-    key.cookie = frames.cookie;
-    if (frames.deferred)
-        ((struct waiting_period *)table_put(waiting, &key))->period += period;
-    return depth;
-}
-
-static bool survey_batch(struct sample_tree *samples, const struct batch *batch,
-                         struct table *waiting, struct error *error)
-{
-    uint64_t period = 0;
-    if (batch->starts_over)
-        start_survey(samples);
-    if (batch->event->kind == EVENT_COMM)
-        comm_log_rename(&samples->comms, batch->thread);
-    batch_for_each(sample, batch) {
-        period += sample->period;
-        if (filter_passes_time(&samples->options.report.filter, sample->time_ns))
-            note_sample(samples, sample);
-    }
-    if (batch->count && samples->totals.count > batch->samples->attr &&
-        samples->totals.items[batch->samples->attr].samples >= UINT32_MAX / 2)
-        return fail_input(error, "call graphs are limited to %s samples",
-                          text_count(UINT32_MAX / 2).text);
-    size_t depth = batch->thread ? survey_chain(samples, batch, period, waiting) : 0;
-    return depth <= STACK_DEPTH_MAX || !samples->options.keeps_addresses ||
-           fail_input(error,
-                      "a call chain has %zu frames, and the limit is %d; cut them with --max-stack",
-                      depth, STACK_DEPTH_MAX);
-}
-
-bool sample_tree_survey(struct sample_tree *samples, const struct sample_tree_options *options,
-                        struct error *error)
-{
-    *samples = (struct sample_tree){*options,
-                                    call_tree_new(amount_types, LENGTH(amount_types), 0),
-                                    .roots = TABLE_OF(HEAP_ANALYSIS, struct stack_root, frame),
-                                    .places = places_new(),
-                                    .rare = rare_frames_new(),
-                                    .modules = TABLE_OF(HEAP_ANALYSIS, struct stack_module, dso)};
-    samples->comms = comm_log_new(&samples->tree.names);
-    start_survey(samples);
-    if (!reopen(samples, error))
-        return false;
-    struct table waiting = TABLE_OF(HEAP_ANALYSIS, struct waiting_period, period);
-    for (const struct batch *batch; (batch = replay_next(samples->replay, error)) &&
-                                    survey_batch(samples, batch, &waiting, error);)
-        replay_show_progress(samples->replay, "Finding addresses");
-    table_free(&waiting);
-    if (error->kind)
-        return false;
-    progress("Loading symbols");
-    struct symbolizer symbolizer;
-    symbolizer_init(&symbolizer, &options->symbols, samples->replay);
-    places_name(&samples->places, &symbolizer, samples->replay, &samples->tree);
-    samples->mismatches = symbolizer.mismatches;
-    symbolizer_free(&symbolizer);
-    if (!options->keeps_addresses || samples->period == UINT64_MAX)
-        samples->period = 0;
-    samples->tree.type_count = samples->period ? 1 : LENGTH(amount_types);
-    return true;
-}
 
 static uint32_t module_of(struct builder *builder, const struct dso *dso)
 {
@@ -204,7 +53,7 @@ static inline struct link link_at(struct builder *builder, struct location locat
     struct sample_tree *samples = builder->samples;
     const struct dso *dso = location.dso;
     uint32_t module = dso ? module_of(builder, dso) : 0,
-             named = places_frame(&samples->places, location);
+             named = places_frame(&samples->places, place_of(location));
     if (named != NO_FRAME)
         return (struct link){.frame = named};
     if (samples->options.keeps_addresses)
@@ -231,25 +80,30 @@ static void push_frames(struct builder *builder, const struct thread *thread, st
     }
 }
 
+static struct frame rare_frame_in(const struct builder *builder, uint32_t module)
+{
+    return (struct frame){builder->rare_name, module, .file = builder->rare_name};
+}
+
 static uint32_t frame_of_address(struct builder *builder, struct link link, uint32_t root,
                                  bool is_own, uint64_t period)
 {
     struct sample_tree *samples = builder->samples;
-    struct frame frame = {.module = link.module, .address = link.address};
-    if (rare_frames_has(&samples->rare, link.address)) {
-        frame = (struct frame){builder->rare_name, link.module, .file = builder->rare_name};
-        if (samples->options.report.by[SORT_SYM])
-            rare_frames_add(&samples->rare, (struct rare_sighting){link.address, link.module, root,
-                                                                   period, is_own});
-    }
-    return call_tree_add_frame(&samples->tree, frame);
+    if (!rare_frames_has(&samples->rare, link.address))
+        return call_tree_add_frame(&samples->tree,
+                                   (struct frame){.module = link.module, .address = link.address});
+    if (samples->options.report.by[SORT_SYM])
+        rare_frames_add(&samples->rare,
+                        (struct rare_sighting){link.address, link.module, root, period, is_own});
+    return link.module ? call_tree_add_frame(&samples->tree, rare_frame_in(builder, link.module))
+                       : builder->rare_unmapped;
 }
 
 /* `inner` may have no links. The first `depth` of those at hand lie between it and the root. */
 static void count_stack(struct builder *builder, const struct held_stack *inner, size_t depth)
 {
     depth += inner->depth;
-    uint32_t *frames = stack_tally_reserve(&builder->tally, depth + 1);
+    uint32_t *frames = stack_tally_add(&builder->tally, depth + 1, inner->period);
     for (size_t i = 0; i < depth; i++) {
         struct link link =
             i < inner->depth ? inner->links[i] : builder->stack.items[i - inner->depth];
@@ -259,7 +113,6 @@ static void count_stack(struct builder *builder, const struct held_stack *inner,
     }
     frames[depth] = inner->root;
     rare_frames_end_stack(&builder->samples->rare);
-    stack_tally_count(&builder->tally, depth + 1, inner->period);
 }
 
 /* Counts a thread's held samples under the first `depth` of the frames at hand. */
@@ -279,7 +132,7 @@ static void finish_counting(struct builder *builder)
 {
     while (builder->waiting.count)
         release(builder, table_at(&builder->waiting, 0), 0);
-    stack_tally_finish(&builder->tally);
+    relay_finish(&builder->tally);
     rare_frames_finish(&builder->samples->rare);
 }
 
@@ -317,10 +170,13 @@ static uint32_t root_of(struct builder *builder, const struct sample *sample)
                              report->by[SORT_CPU] ? sample->cpu : 0,
                              0};
     size_t known = samples->roots.count;
+    if (builder->latest_root && memcmp(builder->latest_root, &key, samples->roots.key_size) == 0)
+        return builder->latest_root->frame;
     struct stack_root *root = table_put(&samples->roots, &key);
     if (samples->roots.count > known)
         root->frame = call_tree_add_frame(&samples->tree,
                                           (struct frame){comm, .line = known & LINE_MAX_VALUE});
+    builder->latest_root = root;
     return root->frame;
 }
 
@@ -393,9 +249,11 @@ bool sample_tree_build(struct sample_tree *samples, uint32_t attr, struct error 
     uint64_t surveyed = replay_totals(samples->replay).trace.records;
     if (!reopen(samples, error))
         return false;
-    struct builder builder = {samples, attr, .tally.tree = &samples->tree,
+    struct builder builder = {samples, attr, .tally = stack_tally_new(&samples->tree),
                               .waiting = TABLE_OF(HEAP_ANALYSIS, struct waiting_thread, cookie),
                               .rare_name = names_add(&samples->tree.names, "(rare)")};
+    if (samples->options.keeps_addresses)
+        builder.rare_unmapped = call_tree_add_frame(&samples->tree, rare_frame_in(&builder, 0));
     start_rare_rows(samples);
     for (const struct batch *batch; (batch = replay_next(samples->replay, error));) {
         add_batch(&builder, batch);

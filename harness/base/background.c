@@ -17,7 +17,7 @@ static void *serve(void *context)
     return NULL;
 }
 
-static void background_wait(struct background *background)
+void background_wait(struct background *background)
 {
     if (background->is_busy)
         await(&background->done);

@@ -20,5 +20,7 @@ struct background {
 /* Waits for any earlier function first. If there is no thread to be had, it just calls this one. */
 void background_start(struct background *background, void (*function)(void *), void *context);
 
+void background_wait(struct background *background);
+
 /* Waits, and ends the thread. */
 void background_free(struct background *background);

@@ -1,53 +1,50 @@
 #include "stacks/tally.h"
 
-enum {
-    BATCH_FRAMES = 1 << 14
+struct counted_stack {
+    uint64_t period;
+    uint32_t depth;
+    uint32_t frames[];
 };
 
-static void count_batch(void *context)
+static size_t size_of(size_t depth)
 {
-    struct stack_batch *batch = context;
-    struct call_tree *tree = batch->tree;
-    const uint32_t *frames = batch->frames.items;
-    for (size_t first = 0; first < batch->stacks.count; first += TABLE_BATCH) {
-        const struct counted_stack *stacks = batch->stacks.items + first;
+    return round_up(offsetof(struct counted_stack, frames) + depth * sizeof(uint32_t),
+                    _Alignof(struct counted_stack));
+}
+
+static void count_stacks(const void *items, size_t size, void *context)
+{
+    struct call_tree *tree = context;
+    for (const char *at = items, *end = at + size; at < end;) {
         struct call_path paths[TABLE_BATCH];
-        size_t count = MIN(TABLE_BATCH, batch->stacks.count - first);
-        for (size_t i = 0; i < count; frames += stacks[i++].depth)
-            paths[i] = (struct call_path){frames, stacks[i].depth, NO_NODE};
+        uint64_t periods[TABLE_BATCH];
+        size_t count = 0;
+        for (; count < TABLE_BATCH && at < end; count++) {
+            const struct counted_stack *stack = (const void *)at;
+            paths[count] = (struct call_path){stack->frames, stack->depth, NO_NODE};
+            periods[count] = stack->period;
+            at += size_of(stack->depth);
+        }
         call_tree_add_paths(tree, paths, count);
         for (size_t i = 0; i < count; i++) {
             uint64_t *amounts = call_tree_amounts(tree, paths[i].node);
             amounts[0]++;
             if (tree->type_count > 1)
-                amounts[1] += stacks[i].period;
+                amounts[1] += periods[i];
         }
     }
-    batch->frames.count = batch->stacks.count = 0;
 }
 
-uint32_t *stack_tally_reserve(struct stack_tally *tally, size_t depth)
+struct relay stack_tally_new(struct call_tree *tree)
 {
-    return array_extend(HEAP_ANALYSIS, &tally->batches[tally->filling].frames, depth);
+    return (struct relay){count_stacks, .context = tree};
 }
 
-void stack_tally_count(struct stack_tally *tally, size_t depth, uint64_t period)
+uint32_t *stack_tally_add(struct relay *tally, size_t depth, uint64_t period)
 {
-    struct stack_batch *batch = &tally->batches[tally->filling];
-    batch->tree = tally->tree;
-    *array_push(HEAP_ANALYSIS, &batch->stacks) = (struct counted_stack){period, (uint32_t)depth};
-    if (batch->frames.count < BATCH_FRAMES)
-        return;
-    background_start(&tally->helper, count_batch, batch);
-    tally->filling = !tally->filling;
-}
-
-void stack_tally_finish(struct stack_tally *tally)
-{
-    background_free(&tally->helper);
-    count_batch(&tally->batches[tally->filling]);
-    for (struct stack_batch *batch = tally->batches; batch < tally->batches + 2; batch++) {
-        array_free(HEAP_ANALYSIS, &batch->frames);
-        array_free(HEAP_ANALYSIS, &batch->stacks);
-    }
+    relay_offer(tally);
+    struct counted_stack *stack = relay_extend(tally, size_of(depth));
+    stack->period = period;
+    stack->depth = (uint32_t)depth;
+    return stack->frames;
 }

@@ -54,8 +54,14 @@ static bool decode_variable_fields(struct sample_event *sample, const struct att
     uint64_t fields = attr->sample_type;
     if (fields & SAMPLE_READ)
         decode_readings(sample, attr->read_format, body);
-    if (fields & SAMPLE_CALLCHAIN)
-        sample->callchain = cursor_slice(body, cursor_u64(body), 8);
+    if (fields & SAMPLE_CALLCHAIN) {
+        /* Assigned whole, it goes through the stack and stalls the CPU on every sample. */
+        struct cursor chain = cursor_slice(body, cursor_u64(body), 8);
+        sample->callchain.at = chain.at;
+        sample->callchain.left = chain.left;
+        sample->callchain.swap = chain.swap;
+        sample->callchain.overrun = false;
+    }
     if (fields & SAMPLE_RAW)
         cursor_take(body, cursor_u32(body));
     if (fields & SAMPLE_BRANCH_STACK) {
