@@ -3,34 +3,24 @@
 #include "analysis/attribution.h"
 #include "base/clock.h"
 
-enum {
-    EMPTY_CALLS = 10000
-};
-
 static struct costs totals;
-static double entered;
+static double entered, clock_cost;
 
 static void start_timing(const struct observer *observer)
 {
     (void)observer;
+    /* Reading the clock costs more than many a call, and its cost drifts, so it is taken each time.
+     */
+    double before = clock_seconds();
     entered = clock_seconds();
+    clock_cost = entered - before;
 }
 
 static void stop_timing(const struct observer *observer, enum operation operation)
 {
     (void)observer;
-    totals.seconds[operation] += clock_seconds() - entered;
+    totals.seconds[operation] += clock_seconds() - entered - clock_cost;
     totals.calls[operation]++;
-}
-
-static double clock_overhead(const struct observer *timer)
-{
-    totals = (struct costs){0};
-    for (int i = 0; i < EMPTY_CALLS; i++) {
-        timer->before(timer);
-        timer->after(timer, OPERATION_OTHER);
-    }
-    return totals.seconds[OPERATION_OTHER] / EMPTY_CALLS;
 }
 
 bool costs_measure(const char *trace, const struct strategy *strategy, struct costs *costs,
@@ -41,7 +31,7 @@ bool costs_measure(const char *trace, const struct strategy *strategy, struct co
     struct strategy timed = *strategy;
     observed_init(&observed, strategy->storage, &timer);
     timed.storage = &observed.storage;
-    double overhead = clock_overhead(&timer);
+    totals = (struct costs){0};
     struct replay *replay = replay_open(trace, &timed, REPLAY_RECORDS, error);
     for (const struct batch *batch; replay && (batch = replay_next(replay, error));)
         if (batch->count)
@@ -51,6 +41,6 @@ bool costs_measure(const char *trace, const struct strategy *strategy, struct co
     for (enum operation operation = 0; operation < OPERATIONS; operation++)
         if (totals.calls[operation])
             costs->seconds[operation] =
-                MAX(totals.seconds[operation] / (double)totals.calls[operation] - overhead, 0);
+                MAX(totals.seconds[operation] / (double)totals.calls[operation], 0);
     return !error->kind;
 }
