@@ -66,7 +66,7 @@ build/obj/face/%.o: %.c Makefile | need-build
 
 build/obj/probe/%.o: %.c Makefile | need-build
 	$(call say,CC,$<)
-	$(Q)mkdir -p $(@D) && $(CC) $(COMPILE) $(FACE) -flto=auto $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+	$(Q)mkdir -p $(@D) && $(CC) $(COMPILE) $(FACE) -flto=auto -foptimize-sibling-calls $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
 $(LIB)/probe.so: $(call objects,probe,$(PROBE_SOURCES))
 	$(call say,LINK,$@)

@@ -36,9 +36,11 @@ def compare_profilers(title: str, command: Command, folder: Path) -> None:
     compare(f"CPU time of {title}", cpu, {
         "mapbench, counting": probed,
         "mapbench, with stacks": partial(probed, "--profiler", "exact", "-o", folder / "run"),
-        "heaptrack": partial(cpu, "heaptrack", "-o", folder / "heaptrack"),
-        "HEAPPROFILE": partial(cpu, "env", "LD_PRELOAD=libtcmalloc.so.4",
-                               "TCMALLOC_STACKTRACE_METHOD=libgcc", f"HEAPPROFILE={folder}/dump")})
+        "heaptrack": partial(cpu, "heaptrack", "-o", folder / "heaptrack")})
+    # Once only, as it takes minutes.
+    slowest = cpu("env", "LD_PRELOAD=libtcmalloc.so.4", "TCMALLOC_STACKTRACE_METHOD=libgcc",
+                  f"HEAPPROFILE={folder}/dump")
+    print(f"  {'HEAPPROFILE':24}{slowest / cpu():6.2f}x (one pair)", flush=True)
 
 
 def main() -> None:

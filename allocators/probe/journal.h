@@ -46,9 +46,16 @@ struct journal_stack {
 enum {
     STACK_WORDS = sizeof(struct journal_stack) / sizeof(uint64_t),
     STACK_TOO_EARLY = 0,
-    STACK_TOO_MANY = STACK_WORDS,
-    FIRST_STACK = 2 * STACK_WORDS
+    LINE_WORDS = 8,
+    STACK_TOO_MANY = (STACK_WORDS + LINE_WORDS - 1) / LINE_WORDS * LINE_WORDS,
+    FIRST_STACK = 2 * STACK_TOO_MANY
 };
+
+/* Whole cache lines, so that threads with different stacks do not slow each other. */
+static inline uint32_t journal_stack_words(uint32_t depth)
+{
+    return (uint32_t)round_up(STACK_WORDS + (uint64_t)depth, LINE_WORDS);
+}
 
 /* A binary in memory, and what tells whether a file is still that one. */
 struct module {
@@ -61,8 +68,9 @@ struct module {
 struct journal {
     uint64_t live[POOLS], peak[POOLS];
     uint32_t module_count, word_count;
+    _Atomic bool is_locked;                 /* on the cache line that its holder writes anyway */
     struct module modules[JOURNAL_MODULES]; /* the program first */
-    uint64_t words[];
+    _Alignas(64) uint64_t words[];
 };
 
 #define JOURNAL_WORDS ((JOURNAL_BYTES - sizeof(struct journal)) / sizeof(uint64_t))

@@ -10,7 +10,8 @@
 enum {
     CHAINS = 1 << 17,
     OWN_FRAMES_MAX = 8,
-    SPINS = 200
+    SPINS = 50,
+    PATIENCE = 400
 };
 
 struct journal *journal;
@@ -19,24 +20,27 @@ static struct journal *journals, *childs_journal;
 static uint32_t *chains; /* private, so that a fork need not copy them */
 static int (*unwind)(void **frames, int most);
 static struct range own_code;
-static atomic_bool is_locked;
 static PER_THREAD unsigned times_locked;
 
 void stacks_lock(void)
 {
-    if (times_locked++ || __libc_single_threaded)
+    if (times_locked++ || __libc_single_threaded || !journal)
         return;
-    for (unsigned tries = 0; atomic_load_explicit(&is_locked, memory_order_relaxed) ||
-                             atomic_exchange_explicit(&is_locked, true, memory_order_acquire);
-         tries++)
+    /* Looking before the first try would fetch the line twice; looking often takes it from its
+     * holder. */
+    for (unsigned tries = 0;
+         atomic_exchange_explicit(&journal->is_locked, true, memory_order_acquire); tries++) {
         if (tries >= SPINS)
             sched_yield();
+        for (int i = 0; i < PATIENCE; i++)
+            atomic_signal_fence(memory_order_seq_cst);
+    }
 }
 
 void stacks_unlock(void)
 {
-    if (!--times_locked)
-        atomic_store_explicit(&is_locked, false, memory_order_release);
+    if (!--times_locked && journal)
+        atomic_store_explicit(&journal->is_locked, false, memory_order_release);
 }
 
 static struct journal *take_journal(void)
@@ -90,7 +94,8 @@ void stacks_after_fork(bool is_child)
         journal = childs_journal;
     if (is_child && journal) {
         memcpy(journal->peak, journal->live, sizeof journal->peak);
-        for (uint32_t id = 0; id < journal->word_count; id += STACK_WORDS + stack_at(id)->depth) {
+        for (uint32_t id = 0; id < journal->word_count;
+             id += journal_stack_words(stack_at(id)->depth)) {
             struct journal_stack *stack = stack_at(id);
             stack->ever = (struct holding){0};
             stack->pools[POOL_HEAP].stamp = stack->pools[POOL_MAPPED].stamp = UINT64_MAX;
@@ -132,12 +137,13 @@ static uint32_t find_in_chain(uint32_t id, uint64_t hash, const uint64_t *frames
     return id;
 }
 
-static uint32_t add_stack(uint32_t *chain, uint64_t hash, const uint64_t *frames, uint32_t depth)
+static __attribute__((noinline)) uint32_t add_stack(uint32_t *chain, uint64_t hash,
+                                                    const uint64_t *frames, uint32_t depth)
 {
     modules_record();
     stacks_lock();
     uint32_t id = journal->word_count;
-    if (id + STACK_WORDS + depth > JOURNAL_WORDS) {
+    if (id + journal_stack_words(depth) > JOURNAL_WORDS) {
         id = STACK_TOO_MANY;
     } else {
         struct journal_stack *stack = stack_at(id);
@@ -146,7 +152,7 @@ static uint32_t add_stack(uint32_t *chain, uint64_t hash, const uint64_t *frames
         stack->next = *chain;
         memcpy(stack->frames, frames, depth * sizeof *frames);
         atomic_signal_fence(memory_order_seq_cst);
-        journal->word_count += STACK_WORDS + depth;
+        journal->word_count += journal_stack_words(depth);
         __atomic_store_n(chain, id, __ATOMIC_RELEASE);
     }
     stacks_unlock();

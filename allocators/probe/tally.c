@@ -83,7 +83,7 @@ void tally_check(void)
 }
 
 /* A run may peak a little below or above the one before, so the last of several dumps counts. */
-static void dump_profile(uint64_t live)
+static __attribute__((cold, noinline)) void dump_profile(uint64_t live)
 {
     static atomic_int dumper; /* a pid, so that a forked child finds it free */
     if (atomic_exchange(&dumper, getpid()) == getpid())
@@ -137,8 +137,17 @@ static ALWAYS_INLINE uint64_t count(size_t size, size_t alignment)
     return live;
 }
 
-static __attribute__((noinline)) uint64_t count_by_stack(const void *block, size_t size,
-                                                         size_t alignment)
+static ALWAYS_INLINE void *after_allocation(void *block, uint64_t live)
+{
+    after_change(live);
+    if (running_profiler && live >= load(&ledger->next_dump_bytes))
+        dump_profile(live);
+    return block;
+}
+
+/* Flat, and reached by tail calls, so that it is the only frame of the probe's to be unwound. */
+static __attribute__((noinline, flatten)) void *count_by_stack(void *block, size_t size,
+                                                               size_t alignment)
 {
     uint32_t stack = stacks_here(), *cell = shadow_stack(block);
     if (cell)
@@ -149,7 +158,7 @@ static __attribute__((noinline)) uint64_t count_by_stack(const void *block, size
     stacks_charge(stack, POOL_HEAP, (int64_t)size, 1);
     uint64_t live = count(size, alignment);
     stacks_unlock();
-    return live;
+    return after_allocation(block, live);
 }
 
 void *tally_allocated(void *block, size_t size, size_t alignment)
@@ -163,11 +172,8 @@ void *tally_allocated(void *block, size_t size, size_t alignment)
     enum noted noted = shadow_put(block, (struct block_note){size, generation, 0});
     if (noted != NOTED)
         fail_to_note(noted);
-    uint64_t live = journal ? count_by_stack(block, size, alignment) : count(size, alignment);
-    after_change(live);
-    if (running_profiler && live >= load(&ledger->next_dump_bytes))
-        dump_profile(live);
-    return block;
+    return journal ? count_by_stack(block, size, alignment)
+                   : after_allocation(block, count(size, alignment));
 }
 
 struct block_note tally_take(const void *block)

@@ -56,7 +56,7 @@ void raw_profile_from_journal(struct raw_profile *profile, const struct journal 
     }
     size_t end = MIN(journal->word_count, JOURNAL_WORDS - STACK_WORDS - JOURNAL_DEPTH);
     for (size_t id = 0; id < end;
-         id += STACK_WORDS + ((const struct journal_stack *)&journal->words[id])->depth)
+         id += journal_stack_words(((const struct journal_stack *)&journal->words[id])->depth))
         add_stack(profile, journal, id);
 }
 

@@ -2,6 +2,10 @@
 
 #include "base/sort.h"
 
+enum {
+    AHEAD = 12
+};
+
 /* An amount that passes through a node. */
 struct flow {
     uint64_t frame;
@@ -42,6 +46,26 @@ static void step(const struct tree_rows *rows, const struct graph_request *reque
         add_flow(to, rows, child, call_tree_amounts(tree, child)[request->type]);
 }
 
+/* The nodes lie all over a large tree, so what each step needs is fetched some steps ahead. */
+static void step_all(const struct tree_rows *rows, const struct graph_request *request,
+                     const struct flow *from, size_t count, struct flows *to)
+{
+    const struct call_tree *tree = rows->tree;
+    for (size_t i = 0; i < count; i++) {
+        if (i + 2 * AHEAD < count && !request->follows_callers)
+            __builtin_prefetch(&rows->links[from[i + 2 * AHEAD].node]);
+        uint32_t soon = from[MIN(i + AHEAD, count - 1)].node;
+        uint32_t next = request->follows_callers ? call_tree_node(tree, soon)->parent
+                                                 : rows->links[soon].first_child;
+        if (next != NO_NODE) {
+            __builtin_prefetch(call_tree_node(tree, next));
+            __builtin_prefetch(call_tree_amounts(tree, next));
+            __builtin_prefetch(&rows->links[next]);
+        }
+        step(rows, request, from[i], to);
+    }
+}
+
 static int by_rank_and_frame(const void *left, const void *right, void *context)
 {
     (void)context;
@@ -73,8 +97,7 @@ static void walk(const struct tree_rows *rows, const struct graph_request *reque
         struct flows next = {0};
         if (!request->visit(&branch, request->context))
             continue;
-        for (const struct flow *flow = first; flow < first + bundle->count; flow++)
-            step(rows, request, *flow, &next);
+        step_all(rows, request, first, bundle->count, &next);
         walk(rows, request, next, bundle->amount, depth + branch.splits_off);
     }
     array_free(HEAP_ANALYSIS, &bundles);
@@ -84,7 +107,7 @@ static void walk(const struct tree_rows *rows, const struct graph_request *reque
 void graph_walk(const struct tree_rows *rows, const struct tree_row *row,
                 const struct graph_request *request)
 {
-    struct flows flows = {0};
+    struct flows starts = {0}, flows = {0};
     uint64_t total = 0;
     for (uint32_t node = row->first_node; node != NO_NODE; node = tree_rows_next(rows, node)) {
         uint64_t amount = !request->is_inclusive ? tree_rows_own(rows, node, request->type)
@@ -92,8 +115,11 @@ void graph_walk(const struct tree_rows *rows, const struct tree_row *row,
                               ? 0
                               : call_tree_amounts(rows->tree, node)[request->type];
         if (amount)
-            step(rows, request, (struct flow){.amount = amount, .node = node}, &flows);
+            *array_push(HEAP_ANALYSIS, &starts.list) =
+                (struct flow){.amount = amount, .node = node};
         total += amount;
     }
+    step_all(rows, request, starts.list.items, starts.list.count, &flows);
+    array_free(HEAP_ANALYSIS, &starts.list);
     walk(rows, request, flows, total, 0);
 }
