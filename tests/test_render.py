@@ -57,7 +57,8 @@ def test_names_stay_text(tmp_path):
     assert "<img" not in markdown and "[a](b)" not in markdown
     with open(tmp_path / "tables.csv") as file:
         rows = list(csv.reader(file))
-    assert {len(row) for row in rows} == {5} and any(row[1] == "'" + HOSTILE for row in rows)
+    assert {len(row) for row in rows} == {5}
+    assert any(row[1] == f"'{HOSTILE} (synthetic)" for row in rows)
     assert not any(cell.startswith(("=", "+", "@")) for row in rows for cell in row)
     assert max(map(len, (tmp_path / "tables.txt").read_text().splitlines())) <= 72
 

@@ -9,6 +9,7 @@ struct grouping {
     /* By frame or module: its latest row plus 1, with OPEN_ROW while the walk is below one of its
      * nodes. */
     uint32_t *latest;
+    size_t earlier_rows; /* those of other roots */
 };
 
 static void link_nodes(struct tree_rows *rows)
@@ -40,11 +41,12 @@ static void enter(struct grouping *grouping, uint32_t root, uint32_t node)
 {
     struct tree_rows *rows = grouping->rows;
     uint32_t *latest = latest_of(grouping, node), number = *latest & ~OPEN_ROW;
-    if (!number || rows->rows.items[number - 1].root != root) {
+    if (number <= grouping->earlier_rows) {
         *array_push(HEAP_ANALYSIS, &rows->rows) = (struct tree_row){.root = root};
         number = (uint32_t)rows->rows.count;
     }
     struct tree_row *row = &rows->rows.items[number - 1];
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `latest` starts as zeros
     rows->links[node].next_in_row = row->first_node | (*latest & OPEN_ROW ? NESTED_NODE : 0);
     row->first_node = node;
     const uint64_t *amounts = call_tree_amounts(rows->tree, node);
@@ -60,6 +62,7 @@ static void enter(struct grouping *grouping, uint32_t root, uint32_t node)
 static void group_under(struct grouping *grouping, uint32_t root)
 {
     const struct tree_rows *rows = grouping->rows;
+    grouping->earlier_rows = rows->rows.count;
     for (uint32_t node = rows->links[root].first_child; node != NO_NODE;) {
         enter(grouping, root, node);
         uint32_t next = rows->links[node].first_child;
