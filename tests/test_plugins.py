@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support import ROOT, STRATEGIES, build, execute, mapbench, metrics, results
+from support import MAPBENCH, PLAIN, ROOT, STRATEGIES, build, execute, mapbench, metrics, results
 
 # A correct storage, into which each test plants one fault.
 SORTED = """
@@ -81,7 +81,9 @@ def test_the_built_in_strategies_verify():
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_verify_finds_a_short_history(fault, plugin, tmp_path):
-    done = mapbench("verify", "--plugin", plugin(*FAULTS[fault]), "-o", tmp_path / "t", status=1)
+    # Leaks are found by counting malloc, which a sanitizer takes for itself.
+    done = execute(PLAIN if fault == "a leak" else MAPBENCH, "verify", "--plugin",
+                   plugin(*FAULTS[fault]), "-o", tmp_path / "t", status=1)
     assert 1 <= int(re.search(r"(\d+) events?", done.out)[1]) <= 6, done.out
     mapbench("replay", tmp_path / "t")
 

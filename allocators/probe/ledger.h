@@ -36,6 +36,7 @@ struct account {
     char trouble[175]; /* why its heap cannot be counted, or "" */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart. */
 struct ledger {
     /* These have a cache line to themselves, as every process writes them. */
     _Atomic uint64_t tree_bytes, peak_tree_bytes;
