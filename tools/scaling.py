@@ -13,6 +13,8 @@ from ratios import MAPBENCH, interleaved, ratio, timed
 
 Maker = Callable[[int, Path], None]
 CPUS = 8
+IP_TID_TIME, CALLCHAIN = 0x7, 0x20
+CONTEXT_USER = 2**64 - 512
 
 
 def synthesized(words: str) -> Maker:
@@ -23,18 +25,31 @@ def synthesized(words: str) -> Maker:
     return make
 
 
-def without_rounds(is_shuffled: bool, size: int, path: Path) -> None:
-    """Each CPU's samples follow the last one's, with no round marker. synth writes nothing so."""
-    times = [time for cpu in range(CPUS) for time in range(1 + cpu, size + 1, CPUS)]
-    if is_shuffled:
-        random.Random(1).shuffle(times)
-    attr = struct.pack("<IIQQQ", 1, 64, 0, 1, 7).ljust(64 + 16, b"\0")  # IP, TID and TIME; no ids
-    sample = struct.Struct("<IHHQIIQ")
-    data = b"".join(sample.pack(9, 2, sample.size, 0x1000 + time % 64, 7, 7, time)
-                    for time in times)
+def write_samples(path: Path, sample_type: int, bodies: list[bytes]) -> None:
+    """A trace of nothing but user samples, in shapes that synth does not write."""
+    attr = struct.pack("<IIQQQ", 1, 64, 0, 1, sample_type).ljust(64 + 16, b"\0")  # with no ids
+    data = b"".join(struct.pack("<IHH", 9, 2, 8 + len(body)) + body for body in bodies)
     header = struct.pack("<8s6Q", b"PERFILE2", 104, len(attr), 104, len(attr), 104 + len(attr),
                          len(data))
     path.write_bytes(header.ljust(104, b"\0") + attr + data)
+
+
+def without_rounds(is_shuffled: bool, size: int, path: Path) -> None:
+    """Each CPU's samples follow the last one's, with no round marker."""
+    times = [time for cpu in range(CPUS) for time in range(1 + cpu, size + 1, CPUS)]
+    if is_shuffled:
+        random.Random(1).shuffle(times)
+    write_samples(path, IP_TID_TIME,
+                  [struct.pack("<QIIQ", 0x1000 + time % 64, 7, 7, time) for time in times])
+
+
+def recurring_stacks(depth: int, path: Path) -> None:
+    """The same number of distinct stacks at any depth. synth's deeper programs also branch more."""
+    dice = random.Random(1)
+    stacks = [[0x1000 + 16 * dice.randrange(500) for _ in range(depth)] for _ in range(1000)]
+    write_samples(path, IP_TID_TIME | CALLCHAIN, [
+        struct.pack(f"<QIIQ2Q{depth}Q", stack[0], 7, 7, time, depth + 1, CONTEXT_USER, *stack)
+        for time, stack in enumerate(dice.choices(stacks, k=100_000), 1)])
 
 
 def make_pair(make: Maker, small: int, folder: Path) -> list[Path]:
@@ -88,7 +103,9 @@ def main() -> None:
                         folder)
         compare_reports("samples, with --children -g", synthesized("callgraph --samples {}"),
                         100_000, folder, "--children", "-g")
-        compare_reports("depth, with --children -g",
+        compare_reports("depth of 1,000 recurring stacks", recurring_stacks, 20, folder,
+                        "--children", "-g")
+        compare_reports("depth, nearly every stack distinct",
                         synthesized("callgraph --samples 50000 --depth {}"), 20, folder,
                         "--children", "-g")
 
