@@ -39,9 +39,12 @@ test-sanitized: all $(addprefix build/sanitized/,mapbench $(addprefix tests/,$(U
 test-browser: all need-run need-test need-browser ## open a report in Chromium
 	$(Q)$(PYTEST) tests/test_browser.py
 
-.PHONY: test-debian
+.PHONY: test-debian test-aarch64
 test-debian: need-root ## as root, run the README's commands and the .deb in a Debian root: [SUITE=trixie] [ARGS=--short]
 	$(Q)tools/in-debian.sh $(SUITE) "$(or $(DEBIAN_ROOT),$(or $(TMPDIR),/var/tmp)/mapbench-$(SUITE))" $(ARGS)
+
+test-aarch64: all need-root need-aarch64 ## as root on Debian, cross-build and test under qemu
+	$(Q)tools/under-qemu.sh "$(or $(TMPDIR),/var/tmp)/mapbench-aarch64"
 
 C_FILES = $(shell find harness allocators workloads include examples tests tools -name '*.c')
 lint: need-build need-lint ## run the formatter's check, the linters and the type checker

@@ -206,9 +206,11 @@ static void take_step(struct world *world, struct lane *lane, struct shape_step 
         exec(world, task, step.binary, true);
         break;
     case DO_SOMETIMES_MAP:
-        if (pick(world, 16) == 0)
-            map_binary(world, task->id, FIRST_LIBRARY + (unsigned)pick(world, LIBRARIES),
-                       task->base + pick(world, world->size.maps) * MAP_STRIDE + 4096);
+        if (pick(world, 16) == 0) {
+            /* Not an argument: compilers evaluate those in different orders. */
+            uint64_t start = task->base + pick(world, world->size.maps) * MAP_STRIDE + 4096;
+            map_binary(world, task->id, FIRST_LIBRARY + (unsigned)pick(world, LIBRARIES), start);
+        }
         break;
     case DO_SOMETIMES_RENAME:
         if (pick(world, 4) == 0)
