@@ -58,8 +58,9 @@ build/mapbench: $(call objects,plain,$(SOURCES)) $(call objects,face,$(FACE_SOUR
 	$(call say,LINK,$@)
 	$(Q)$(CC) -g -fno-optimize-sibling-calls -ffile-prefix-map=$(CURDIR)=. -flto=auto -pie -rdynamic $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
-# The face's own calls must reach the real allocator, and exceptions from new pass through it.
-FACE := -fPIC -fvisibility=hidden -fno-builtin -fno-semantic-interposition -fexceptions
+# The face's calls must stay as written, and reach a program's own malloc if it has one, as libc's
+# do. Exceptions from new pass through it.
+FACE := -fPIC -fvisibility=hidden -fno-builtin -fsemantic-interposition -fexceptions
 build/obj/face/%.o: %.c Makefile | need-build
 	$(call say,CC,$<)
 	$(Q)mkdir -p $(@D) && $(CC) $(COMPILE) $(FACE) $(CPPFLAGS) $(CFLAGS) -c $< -o $@

@@ -132,6 +132,11 @@ def test_programs_that_cannot_be_counted(flags, cause, tmp_path):
         assert cause in heap_left_out(command)
 
 
+def test_libc_and_new_still_use_a_programs_own_malloc(tmp_path):
+    program = compile_program("own_malloc.cc", tmp_path / "program", "-O0", "-fno-builtin")
+    assert "its own malloc" in heap_left_out(program)
+
+
 def test_setuid_programs_have_no_heap_figure(planted, tmp_path):
     if os.geteuid() != 0:
         pytest.skip("only root can give a program to another user")

@@ -276,6 +276,12 @@ def test_a_go_program(tmp_path):
     assert_parts_add_up(found)
 
 
+def test_rustc(tmp_path):
+    needs("rustc")
+    (tmp_path / "a.rs").write_text("fn main() {}")
+    assert once("rustc a.rs", cwd=tmp_path)["peak_rss_bytes"] > 20 * MIB
+
+
 def test_a_prefork_server_under_load(program):
     server = program("""#include <arpa/inet.h>
         int main(int n, char **v) {

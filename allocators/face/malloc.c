@@ -135,17 +135,23 @@ char *resolve_path(const char *path, char *resolved)
     return resolved ? resolved : strdup(buffer);
 }
 
+/* Not an alias of ours, as the block may come from a program's own malloc. */
+static void free_by_another_name(void *block)
+{
+    free(block);
+}
+
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wmissing-attributes"
 #endif
 
 /* The sized frees take the block first, and may ignore the rest. Some libraries use jemalloc's,
  * sdallocx, whenever it is there. */
-ALSO(free_sized, free)
-ALSO(free_aligned_sized, free)
-ALSO(sdallocx, free)
-ALSO(cfree, free)
-ALSO(vfree, free)
+ALSO(free_sized, free_by_another_name)
+ALSO(free_aligned_sized, free_by_another_name)
+ALSO(sdallocx, free_by_another_name)
+ALSO(cfree, free_by_another_name)
+ALSO(vfree, free_by_another_name)
 ALSO(__libc_cfree, free)
 ALSO(__libc_free, free)
 ALSO(__libc_malloc, malloc)

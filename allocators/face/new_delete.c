@@ -7,29 +7,34 @@
 #include "allocators/face/face.h"
 
 #include <dlfcn.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 static bool program_replaces_any(void);
 
-#define DEFINE_NEW(symbol, parameters, arguments, allocation, alignment)                     \
+/* libstdc++ uses aligned_alloc, so a program's own malloc has it; but some refuse odd sizes. */
+static void *allocate_aligned(size_t alignment, size_t size)
+{
+    return size & (alignment - 1) ? memalign(alignment, size) : aligned_alloc(alignment, size);
+}
+
+#define DEFINE_NEW(symbol, parameters, arguments, allocation)                                \
     EXPORT void *new##symbol parameters __asm__(#symbol);                                    \
     void *new##symbol parameters                                                             \
     {                                                                                        \
         static void *(*next)parameters; /* NOLINT(bugprone-macro-parentheses) */             \
-        void *block = NULL;                                                                  \
-        if (!program_replaces_any())                                                         \
-            block = tally_allocated(real_allocator()->allocation, size, alignment);          \
+        void *block = program_replaces_any() ? NULL : (allocation);                          \
         return block || !(next || FIND_FUNCTION(next, RTLD_NEXT, #symbol)) ? block           \
                                                                            : next arguments; \
     }
 
-#define DEFINE_NEWS(prefix)                                                                       \
-    DEFINE_NEW(prefix, (size_t size), (size), malloc(size), 0)                                    \
-    DEFINE_NEW(prefix##RKSt9nothrow_t, (size_t size, void *tag), (size, tag), malloc(size), 0)    \
-    DEFINE_NEW(prefix##St11align_val_t, (size_t size, size_t to), (size, to), memalign(to, size), \
-               to)                                                                                \
-    DEFINE_NEW(prefix##St11align_val_tRKSt9nothrow_t, (size_t size, size_t to, void *tag),        \
-               (size, to, tag), memalign(to, size), to)
+#define DEFINE_NEWS(prefix)                                                                 \
+    DEFINE_NEW(prefix, (size_t size), (size), malloc(size))                                 \
+    DEFINE_NEW(prefix##RKSt9nothrow_t, (size_t size, void *tag), (size, tag), malloc(size)) \
+    DEFINE_NEW(prefix##St11align_val_t, (size_t size, size_t to), (size, to),               \
+               allocate_aligned(to, size))                                                  \
+    DEFINE_NEW(prefix##St11align_val_tRKSt9nothrow_t, (size_t size, size_t to, void *tag),  \
+               (size, to, tag), allocate_aligned(to, size))
 
 /* Every delete takes the block and at most two more words. */
 #define DEFINE_DELETE(symbol)                                                              \
