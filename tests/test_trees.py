@@ -214,6 +214,12 @@ def test_each_part_of_rss(program):
     assert_parts_add_up(found)
 
 
+def test_the_unwinders_pages_are_no_part_of_rss(program, tmp_path):
+    found = once("--steady", "--profiler", "exact", "-o", tmp_path / "out",
+                 program("int main(void) { hold(1); }"))
+    assert found["rss_files_bytes"] <= found["peak_rss_file_bytes"]
+
+
 def test_a_static_program_has_rss_and_a_reason(program):
     app = program("int main(void) { hold(32); usleep(100000); }", "-static")
     result, = results("run", "-r", 1, app)

@@ -203,7 +203,8 @@ static void weigh_uncounted(struct result *result, const struct program_use *unc
         result_leave_out(result, METRIC_peak_tree_heap_bytes, reason.text);
 }
 
-static void add_parts(struct result *result, const struct rss_parts *parts)
+static void add_parts(struct result *result, const struct rss_parts *parts,
+                      const struct usage *plain)
 {
     if (!rss_parts_sum(parts))
         return;
@@ -216,7 +217,8 @@ static void add_parts(struct result *result, const struct rss_parts *parts)
                    parts->other_anonymous +
                        (is_counted ? 0 : parts->heap + parts->allocator_overhead));
     result_add_run(result, METRIC_rss_stacks_bytes, parts->stacks);
-    result_add_run(result, METRIC_rss_files_bytes, parts->files);
+    /* Unwinding reads tables that the program alone never touches. */
+    result_add_run(result, METRIC_rss_files_bytes, MIN(parts->files, plain->peak_file_bytes));
 }
 
 bool run_figures_add_probed(struct result *result, const struct command_outcome *plain,
@@ -229,7 +231,7 @@ bool run_figures_add_probed(struct result *result, const struct command_outcome 
     note_doubts(result, &probed->watched);
     if (uncounted)
         weigh_uncounted(result, uncounted, heap);
-    add_parts(result, &heap->parts);
+    add_parts(result, &heap->parts, &plain->watched.usage);
     if (is_left_out(result, METRIC_peak_heap_bytes))
         return false;
     result_add_run(result, METRIC_peak_heap_bytes, heap->peak_bytes);
