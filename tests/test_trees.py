@@ -214,6 +214,17 @@ def test_each_part_of_rss(program):
     assert_parts_add_up(found)
 
 
+@pytest.mark.parametrize("part,work", [
+    ("heap", "free(hold(8));"),
+    ("other_anonymous", "munmap(touched(), 8 * MIB);"),
+    ("other_anonymous", "madvise(touched(), 8 * MIB, MADV_DONTNEED);")])
+def test_the_parts_of_a_peak_that_lasts_no_time(part, work, program):
+    result, = results("run", "--steady", "-r", 5, program("""void *touched(void) {
+        return memset(mmap(NULL, 8 * MIB, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 8 * MIB); }
+        int main(void) { %s }""" % work))
+    assert result["runs"][f"rss_{part}_bytes"] == [pytest.approx(8 * MIB, rel=0.04)] * 5
+
+
 def test_the_unwinders_pages_are_no_part_of_rss(program, tmp_path):
     found = once("--steady", "--profiler", "exact", "-o", tmp_path / "out",
                  program("int main(void) { hold(1); }"))

@@ -120,7 +120,7 @@ static void close_account(struct accounts *accounts, struct account *account)
         close_journal(accounts, account, is_largest);
     leave_tree(accounts->ledger, account);
     account->pid = 0;
-    account->recent_peak_bytes = account->adopted_bytes = 0;
+    account->recent_peak_bytes = account->last_seen_bytes = account->adopted_bytes = 0;
     account->is_taken = false;
 }
 
@@ -129,7 +129,7 @@ static void note_uncounted(struct program_use *program, const struct member *mem
 {
     program->uncounted_processes++;
     program->uncounted_bytes = MAX(program->uncounted_bytes, member->peak_private_bytes);
-    text_format(program->trouble, sizeof program->trouble, "%.174s", reason);
+    text_format(program->trouble, sizeof program->trouble, "%.166s", reason);
 }
 
 void accounts_ended(struct accounts *accounts, struct tree *tree, const struct member *member)
@@ -152,15 +152,25 @@ void accounts_ended(struct accounts *accounts, struct tree *tree, const struct m
         close_account(accounts, account);
 }
 
+/* A block that is being given back is no longer counted, but is still resident. */
+static uint64_t heap_of_late(const struct account *account)
+{
+    uint64_t earlier = MAX(account->last_seen_bytes, account->recent_peak_bytes);
+    return MAX(earlier, account->live_bytes);
+}
+
 static void sort_rss(struct accounts *accounts, const struct member *member, uint64_t margin)
 {
     if (member->resident_bytes <= accounts->sorted_rss_bytes + margin || member->is_borrowing)
         return;
     const struct account *account = account_of(accounts, member->pid);
-    bool is_counted = account && !account->trouble[0];
-    struct rss_parts parts =
-        rss_parts_read(member->spokesman, is_counted ? account->live_bytes : 0);
-    if (!is_counted) { /* then nothing tells an allocator's memory from the rest */
+    struct rss_parts parts = rss_parts_read(member->spokesman);
+    /* The heap is read second, as it may grow meanwhile. */
+    if (account && !account->trouble[0]) {
+        parts.heap = heap_of_late(account);
+        parts.heap = MIN(parts.heap, parts.allocator_overhead);
+        parts.allocator_overhead -= parts.heap;
+    } else { /* nothing tells an allocator's memory from the rest */
         parts.other_anonymous += parts.allocator_overhead;
         parts.allocator_overhead = 0;
     }
@@ -171,6 +181,12 @@ static void sort_rss(struct accounts *accounts, const struct member *member, uin
         accounts->use->parts = parts;
 }
 
+/* The process waits meanwhile, so the steps are larger than a tick's. */
+void accounts_releasing(struct accounts *accounts, const struct member *member)
+{
+    sort_rss(accounts, member, accounts->sorted_rss_bytes / 50);
+}
+
 void accounts_ending(struct accounts *accounts, const struct member *member)
 {
     sort_rss(accounts, member, 0);
@@ -179,15 +195,17 @@ void accounts_ending(struct accounts *accounts, const struct member *member)
 void accounts_tick(struct accounts *accounts, struct tree *tree)
 {
     uint64_t elapsed_ms = tree_elapsed_ms(tree);
+    /* First, while the last look's peak is still known. */
+    tree_for_each(member, tree)
+        sort_rss(accounts, member, accounts->sorted_rss_bytes / 100);
     accounts_for_each(account, accounts->ledger) {
         if (!account->pid || account->trouble[0])
             continue;
-        uint64_t recent = atomic_exchange(&account->recent_peak_bytes, 0),
-                 live = account->live_bytes;
-        timeline_add(&accounts->use->live, elapsed_ms, MAX(recent, live));
+        uint64_t live = account->live_bytes,
+                 recent = atomic_exchange(&account->recent_peak_bytes, live);
+        account->last_seen_bytes = MAX(recent, live);
+        timeline_add(&accounts->use->live, elapsed_ms, account->last_seen_bytes);
     }
-    tree_for_each(member, tree)
-        sort_rss(accounts, member, accounts->sorted_rss_bytes / 100);
 }
 
 void accounts_final(struct accounts *accounts)

@@ -34,6 +34,7 @@ void accounts_close(struct accounts *accounts);
 
 /* These are for the watcher's calls of the same names. */
 void accounts_began(struct member *member);
+void accounts_releasing(struct accounts *accounts, const struct member *member);
 void accounts_ending(struct accounts *accounts, const struct member *member);
 void accounts_ended(struct accounts *accounts, struct tree *tree, const struct member *member);
 void accounts_tick(struct accounts *accounts, struct tree *tree);

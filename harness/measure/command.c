@@ -28,6 +28,12 @@ static void on_began(void *context, struct tree *tree, struct member *member)
         accounts_began(member);
 }
 
+static void on_releasing(void *context, struct tree *tree, struct member *member)
+{
+    (void)tree;
+    accounts_releasing(&((struct execution *)context)->accounts, member);
+}
+
 static void on_ending(void *context, struct tree *tree, struct member *member)
 {
     (void)tree;
@@ -134,7 +140,9 @@ static bool run(struct execution *execution, const struct words *settings, struc
     if (job->input && launch.input < 0)
         return fail_input(error, "cannot read %s: %s", job->input, strerror(errno));
     launch.errors = file_open_in_memory(error);
-    struct watcher watcher = {execution, on_began, on_ending, on_ended, on_tick, on_final};
+    struct watcher watcher = {execution, on_began, execution->accounts.ledger ? on_releasing : NULL,
+                              on_ending, on_ended, on_tick,
+                              on_final};
     bool ran = launch.errors >= 0 && watch_command(launch, &job->plan, &watcher, watched, error) &&
                check_end(execution, watched, launch.errors, error);
     file_close(launch.errors);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "measure/releases.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -55,12 +56,14 @@ static void prepare_child(const struct launch *launch)
     }
 }
 
-/* The child waits on `channel` for a byte, and answers only if its exec fails. */
+/* The child waits on `channel` to hear whether it is traced, and answers only if its exec fails. */
 static _Noreturn void become_child(const struct launch *launch, int channel)
 {
-    char go;
+    bool is_traced;
     prepare_child(launch);
-    if (read(channel, &go, 1) == 1) {
+    if (read(channel, &is_traced, 1) == 1) {
+        if (is_traced && launch->ptrace_options & PTRACE_O_TRACESECCOMP)
+            releases_trap();
         if (!launch->folder || chdir(launch->folder) == 0)
             execvp(launch->argv[0], (char *const *)launch->argv);
         int code = errno;
@@ -93,7 +96,8 @@ static bool release_child(const struct launch *launch, int channel, struct child
                                 launch->argv[0], strerror(errno));
     child->started = clock_seconds();
     int code;
-    if (file_write_all(channel, "", 1) && read(channel, &code, sizeof code) == sizeof code)
+    if (file_write_all(channel, &child->is_traced, 1) &&
+        read(channel, &code, sizeof code) == sizeof code)
         return fail_measurement(error, "cannot run %s: %s%s", launch->argv[0], strerror(code),
                                 launch->ptrace_options ? advice_for(launch->argv[0], code) : "");
     return true;

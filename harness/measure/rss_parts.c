@@ -41,12 +41,10 @@ static void sort_region(const struct region *region, void *context)
     sorting->follows_probe = sorting->follows_data && is_probe;
 }
 
-struct rss_parts rss_parts_read(pid_t tid, uint64_t heap_bytes)
+struct rss_parts rss_parts_read(pid_t tid)
 {
     struct sorting sorting = {0};
     proc_regions(tid, true, sort_region, &sorting);
-    sorting.parts.heap = MIN(heap_bytes, sorting.parts.allocator_overhead);
-    sorting.parts.allocator_overhead -= sorting.parts.heap;
     return sorting.parts;
 }
 

@@ -13,7 +13,7 @@ struct rss_parts {
     uint64_t stacks, files;
 };
 
-/* All zero on failure. `heap_bytes` is what the process has requested now. */
-struct rss_parts rss_parts_read(pid_t tid, uint64_t heap_bytes);
+/* All zero on failure. All of the allocator's memory is given as its overhead. */
+struct rss_parts rss_parts_read(pid_t tid);
 
 uint64_t rss_parts_sum(const struct rss_parts *parts);

@@ -177,6 +177,15 @@ static void on_exit_of(struct watch *watch, pid_t tid)
     end_member(watch, member);
 }
 
+static void on_release(struct watch *watch, pid_t tid)
+{
+    struct member *member = member_of(watch, tid);
+    if (!member)
+        return;
+    tree_sample_member(&watch->tree, member);
+    TELL(watch, releasing, &watch->tree, member);
+}
+
 static bool handle_stop(struct watch *watch, pid_t tid, int status, const struct rusage *usage)
 {
     int event = status >> 16, signal_number = WSTOPSIG(status);
@@ -191,6 +200,8 @@ static bool handle_stop(struct watch *watch, pid_t tid, int status, const struct
         on_exec(watch, tid, usage);
     else if (event == PTRACE_EVENT_EXIT)
         on_exit_of(watch, tid);
+    else if (event == PTRACE_EVENT_SECCOMP)
+        on_release(watch, tid);
     else if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK ||
              event == PTRACE_EVENT_CLONE)
         on_birth(watch, tid, event);
@@ -402,7 +413,8 @@ bool watch_command(struct launch launch, const struct watch_plan *plan,
                           .oom_kills = proc_oom_kills(),
                           .error = error};
     launch.ptrace_options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
-                            PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
+                            PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT |
+                            (watcher->releasing ? PTRACE_O_TRACESECCOMP : 0);
     launch.may_go_untraced = true;
     if (!launch_start(&launch, &watch.root, error))
         return false;

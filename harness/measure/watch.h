@@ -1,15 +1,17 @@
 /*
  * Follows a command and all its descendants through ptrace, stopping them only at forks, execs,
- * signals and exits. Where ptrace is forbidden it polls instead, and misses brief processes.
+ * signals and exits, and on request before they give memory back. Where ptrace is forbidden it
+ * polls instead, and misses brief processes.
  */
 #pragma once
 
 #include "measure/serving.h"
 
-/* Each may be NULL. Unless it is polled, the member is stopped during `began` and `ending`. */
+/* Each may be NULL. Unless it is polled, the member is stopped during the first three. */
 struct watcher {
     void *context;
-    void (*began)(void *context, struct tree *tree, struct member *member); /* a program */
+    void (*began)(void *context, struct tree *tree, struct member *member);     /* a program */
+    void (*releasing)(void *context, struct tree *tree, struct member *member); /* costs it time */
     void (*ending)(void *context, struct tree *tree,
                    struct member *member); /* its memory is there */
     void (*ended)(void *context, struct tree *tree, struct member *member); /* also by an exec */
