@@ -68,6 +68,24 @@ def test_recursion_counts_once(tmp_path):
         0x10: ("1", "1"), 0x20: ("1", "2"), 0x30: ("0", "2")}
 
 
+def test_a_corrupt_chain_is_dropped_whole(tmp_path):
+    rows = our_rows(chained(tmp_path, [0x10, 0x20, 2**64 - 1, 0x30], [0x10, 0x20]))
+    assert {int(row["sym"], 16): row["children_samples"] for row in rows} == {0x10: "2", 0x20: "1"}
+
+
+def test_the_idle_tasks_callers_lie_past_the_kernels_text(tmp_path):
+    start = 0xffffffff81000000
+    (tmp_path / "kallsyms").write_text("".join(f"{start + offset:x} T {name}\n" for offset, name in (
+        (0, "_text"), (0x100, "idle"), (0x1000, "_etext"), (0x9000, "start_kernel"))))
+    trace = pd.Trace((pd.IP | pd.TID | pd.TIME | pd.CALLCHAIN,))
+    trace.mmap(-1, start, 0x1000, "[kernel.kallsyms]_text", pgoff=start, mode=pd.KERNEL)
+    trace.sample(0, start + 0x110, mode=pd.KERNEL,
+                 chain=[pd.CONTEXT_KERNEL, start + 0x110, start + 0x9010, 0xffffffffc0000000])
+    done = mapbench("report", trace.save(tmp_path / "t"), "--folded", "--kallsyms",
+                    tmp_path / "kallsyms")
+    assert done.out == "swapper;[unknown];start_kernel;idle 1\n"
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_rare_and_common_frames_against_a_plain_count(seed, tmp_path):
     """Odd seeds have periods that differ, and the later two defer their chains."""

@@ -221,7 +221,11 @@ const struct batch *replay_next(struct replay *replay, struct error *error)
 struct location replay_locate(const struct replay *replay, const struct thread *thread,
                               enum cpumode mode, uint64_t address)
 {
-    return machine_locate(&replay->machine, thread, mode, address);
+    struct location found = machine_locate(&replay->machine, thread, mode, address);
+    if (!found.mapping && mode == CPUMODE_KERNEL &&
+        (found.mapping = kernel_find_past_text(&replay->machine.kernel, address)))
+        found.dso = found.mapping->dso;
+    return found;
 }
 
 void replay_keep_maps(struct replay *replay, const struct thread *thread)

@@ -63,7 +63,7 @@ void replay_close(struct replay *replay);
 /* NULL at the end, which leaves `error->kind` at ERROR_NONE, and on failure. */
 const struct batch *replay_next(struct replay *replay, struct error *error);
 
-/* Where any address lies now, for a thread of the latest batch. */
+/* Where a frame or any other address lies now, for a thread of the latest batch. */
 struct location replay_locate(const struct replay *replay, const struct thread *thread,
                               enum cpumode mode, uint64_t address);
 

@@ -18,12 +18,14 @@ static inline size_t frames_wanted(const struct sample_tree *samples)
     return samples->options.max_stack ? samples->options.max_stack : SIZE_MAX;
 }
 
+/* Like perf, it drops a corrupt chain whole. */
 static inline struct frames frames_in(const struct batch *batch)
 {
     const struct event *event = batch->event;
-    return event->kind == EVENT_DEFERRED_CALLCHAIN && batch->thread
-               ? (struct frames){event->deferred.callchain, .mode = CPUMODE_USER}
-               : batch_frames(batch);
+    struct frames frames = event->kind == EVENT_DEFERRED_CALLCHAIN && batch->thread
+                               ? (struct frames){event->deferred.callchain, .mode = CPUMODE_USER}
+                               : batch_frames(batch);
+    return frames_are_corrupt(frames) ? (struct frames){0} : frames;
 }
 
 /* perf goes by the file offset for a sample itself, but by the address for its frames. */

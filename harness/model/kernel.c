@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#define IMAGE_BYTES_MAX (128 * MIB)
+
 static const struct mapbench_storage *const storage = &copied_storage;
 
 void kernel_free(struct kernel *kernel)
@@ -54,4 +56,10 @@ const struct mapbench_mapping *kernel_find(const struct kernel *kernel, uint64_t
     if (extra && extra->start <= address && extra->dso)
         return extra;
     return address >= kernel->image.start && address < kernel->image.end ? &kernel->image : NULL;
+}
+
+const struct mapbench_mapping *kernel_find_past_text(const struct kernel *kernel, uint64_t address)
+{
+    return kernel->image.dso && address - kernel->image.start < IMAGE_BYTES_MAX ? &kernel->image
+                                                                                : NULL;
 }

@@ -20,3 +20,9 @@ void kernel_ksymbol(struct kernel *kernel, const struct ksymbol_event *ksymbol, 
 
 /* NULL if nothing is there. */
 const struct mapbench_mapping *kernel_find(const struct kernel *kernel, uint64_t address);
+
+/*
+ * For a frame that kernel_find misses. The recorded range ends with the main text, but the idle
+ * task's callers lie in the start-up code, further on in the image.
+ */
+const struct mapbench_mapping *kernel_find_past_text(const struct kernel *kernel, uint64_t address);

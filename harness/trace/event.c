@@ -291,3 +291,14 @@ bool frames_next(struct frames *frames, uint64_t *address)
     }
     return false;
 }
+
+bool frames_are_corrupt(struct frames frames)
+{
+    while (frames.cursor.left) {
+        uint64_t word = cursor_u64(&frames.cursor);
+        if (word >= CONTEXT_FIRST && word != CONTEXT_KERNEL && word != CONTEXT_USER &&
+            word != CONTEXT_HYPERVISOR)
+            return word != CONTEXT_USER_DEFERRED;
+    }
+    return false;
+}

@@ -106,3 +106,6 @@ struct frames {
 };
 
 bool frames_next(struct frames *frames, uint64_t *address);
+
+/* An unwinder that has lost its way stores any word, even one among the markers. */
+bool frames_are_corrupt(struct frames frames);

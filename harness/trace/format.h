@@ -127,6 +127,7 @@ enum feature {
 
 /* Callchain entries from CONTEXT_FIRST up are markers that set the mode of what follows. */
 #define CONTEXT_FIRST ((uint64_t)-4095)
+#define CONTEXT_HYPERVISOR ((uint64_t)-32)
 #define CONTEXT_KERNEL ((uint64_t)-128)
 #define CONTEXT_USER ((uint64_t)-512)
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
