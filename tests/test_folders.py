@@ -72,6 +72,13 @@ def test_files_of_two_invocations_never_mix(earlier):
     (out / "notes.txt").write_text("mine")
     mapbench("run", "-r", 1, "true", "-o", out)
     assert not list(out.glob("profiles/*")) and (out / "notes.txt").read_text() == "mine"
+    assert not (out / "last-complete").exists()
+
+
+def test_a_folder_has_one_writer_at_a_time(tmp_path):
+    done = mapbench("run", "--setup", f"{MAPBENCH} run true -o out", "true", "-o", "out",
+                    cwd=tmp_path, status=3)
+    assert "another mapbench is writing" in done.err
 
 
 def test_seventeen_workloads(synth, tmp_path):

@@ -50,6 +50,21 @@ def test_stacks_add_up_to_the_peak(how, allocator, planted, tmp_path):
     assert sum(int(line.rpartition(" ")[2]) for line in folded) == found["peak_heap_bytes"]
 
 
+def test_the_profile_is_of_the_largest_process_and_not_the_last(planted, tmp_path):
+    found, exact = profile(tmp_path, f"sh -c '{planted} table 16; {planted} table 1; true'")
+    assert found["peak_heap_bytes"] // MIB == exact["dump_bytes"] // MIB == 16
+
+
+def test_a_site_shows_the_callers_that_hold_most(tmp_path):
+    _, exact = profile(tmp_path, build(tmp_path, "app", """#include <stdlib.h>
+        void *site(size_t n) { return malloc(n); }
+        void first(void) { site(1000); }
+        void most(void) { site(9000); }
+        void last(void) { site(1000); }
+        int main(void) { first(); most(); last(); }""", "-O0"))
+    assert exact["sites"][0]["called_from"].startswith("most < main")
+
+
 def test_stacks_past_the_listed_ones_still_count(tmp_path):
     functions = "".join(f"void f{n}(void) {{ kept = malloc({n} + 1); }}" for n in range(300))
     calls = "".join(f"f{n}();" for n in range(300))

@@ -262,17 +262,14 @@ def test_allocations_are_those_of_all_processes(program):
 
 def test_a_block_stays_in_the_trees_heap_while_an_orphan_has_it(program):
     assert once(program("""int main(void) {
-        int alive[2];
+        int go[2], alive[2];
+        pipe(go);
         pipe(alive);
-        if (!fork()) {
-            pid_t holder = getpid();
-            hold(32);
-            if (fork()) return 0;
-            while (kill(holder, 0) == 0) usleep(1000);
-            return !hold(16);
-        }
+        if (!fork()) { hold(32); return fork() ? 0 : !read(go[0], go, 1); }
         close(alive[1]);
         wait(NULL);
+        hold(16);
+        write(go[1], "", 1);
         read(alive[0], alive, 1); }""", "-w"))["peak_tree_heap_bytes"] == mib(48)
 
 
