@@ -75,8 +75,8 @@ def test_a_corrupt_chain_is_dropped_whole(tmp_path):
 
 def test_the_idle_tasks_callers_lie_past_the_kernels_text(tmp_path):
     start = 0xffffffff81000000
-    (tmp_path / "kallsyms").write_text("".join(f"{start + offset:x} T {name}\n" for offset, name in (
-        (0, "_text"), (0x100, "idle"), (0x1000, "_etext"), (0x9000, "start_kernel"))))
+    names = {0: "_text", 0x100: "idle", 0x1000: "_etext", 0x9000: "start_kernel"}
+    (tmp_path / "kallsyms").write_text("".join(f"{start + at:x} T {names[at]}\n" for at in names))
     trace = pd.Trace((pd.IP | pd.TID | pd.TIME | pd.CALLCHAIN,))
     trace.mmap(-1, start, 0x1000, "[kernel.kallsyms]_text", pgoff=start, mode=pd.KERNEL)
     trace.sample(0, start + 0x110, mode=pd.KERNEL,

@@ -261,7 +261,7 @@ def test_allocations_are_those_of_all_processes(program):
 
 
 def test_a_block_stays_in_the_trees_heap_while_an_orphan_has_it(program):
-    assert once(program("""int main(void) {
+    result, = results("run", "--once", "-r", 10, program("""int main(void) {
         int go[2], alive[2];
         pipe(go);
         pipe(alive);
@@ -270,7 +270,8 @@ def test_a_block_stays_in_the_trees_heap_while_an_orphan_has_it(program):
         wait(NULL);
         hold(16);
         write(go[1], "", 1);
-        read(alive[0], alive, 1); }""", "-w"))["peak_tree_heap_bytes"] == mib(48)
+        read(alive[0], alive, 1); }""", "-w"))
+    assert result["runs"]["peak_tree_heap_bytes"] == [mib(48)] * 10
 
 
 def test_a_child_that_only_execs_counts_for_its_new_program():

@@ -27,6 +27,7 @@ struct account {
     _Atomic uint64_t inherited_bytes;   /* the part of live_bytes from before its fork */
     _Atomic uint64_t published_bytes;   /* its share of the ledger's tree_bytes */
     _Atomic uint64_t frees;             /* threads may lose some; less any blocks inherited */
+    uint64_t forked_bytes;              /* live_bytes at its latest fork */
     uint64_t last_seen_bytes;           /* mapbench's: the peak that its last look found */
     uint64_t adopted_bytes;             /* mapbench's: its share on behalf of ended ancestors */
     atomic_bool is_taken;               /* until mapbench has closed it */
@@ -34,7 +35,7 @@ struct account {
     int32_t parent;                     /* 0 if it began with an exec */
     int32_t journal;
     bool has_address_limit;
-    char trouble[167]; /* why its heap cannot be counted, or "" */
+    char trouble[159]; /* why its heap cannot be counted, or "" */
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart. */

@@ -68,6 +68,7 @@ static void open_account(const struct account *from, int32_t parent)
 static void before_fork(void)
 {
     stacks_before_fork();
+    account->forked_bytes = account->live_bytes;
     if (account != &private_account)
         memcpy(&private_account, account, sizeof *account);
 }

@@ -219,7 +219,7 @@ static void start_rare_rows(struct sample_tree *samples)
     array_for_each(const struct event_total, total, &samples->totals)
         least_total = total->samples ? MIN(least_total, total->period) : least_total;
     /* Halved, so that no rounding can matter. */
-    double least = (double)(least_total / 2) * MIN(samples->options.rare_percent, 100) / 100;
+    double least = (double)least_total / 2 * MIN(samples->options.rare_percent, 100) / 100;
     rare_frames_start(&samples->rare, (uint64_t)least, !samples->period);
 }
 

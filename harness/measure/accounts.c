@@ -84,8 +84,11 @@ static void close_journal(struct accounts *accounts, const struct account *accou
         accounts->ledger->is_journal_taken[index] = false;
 }
 
-/* What its children still hold of a process's blocks stays in the tree's heap, with one of them. */
-static void leave_tree(struct ledger *ledger, struct account *closed)
+/*
+ * What its children still hold of a process's blocks stays in the tree's heap, with one of them.
+ * `youngest` may be NULL; a daemon's parent often ends before that child has opened its account.
+ */
+static void leave_tree(struct ledger *ledger, struct account *closed, struct member *youngest)
 {
     uint64_t share = atomic_exchange(&closed->published_bytes, 0) + closed->adopted_bytes;
     struct account *heir = NULL;
@@ -94,8 +97,11 @@ static void leave_tree(struct ledger *ledger, struct account *closed)
             (!heir || child->inherited_bytes > heir->inherited_bytes))
             heir = child;
     }
-    uint64_t kept = heir ? MIN(share, heir->inherited_bytes) : 0;
+    uint64_t held = heir ? heir->inherited_bytes : youngest ? closed->forked_bytes : 0;
+    uint64_t kept = MIN(share, held);
     ledger->tree_bytes -= share - kept;
+    if (!heir && youngest)
+        youngest->adopted_bytes += kept;
     if (!heir)
         return;
     heir->adopted_bytes += kept;
@@ -105,7 +111,8 @@ static void leave_tree(struct ledger *ledger, struct account *closed)
     }
 }
 
-static void close_account(struct accounts *accounts, struct account *account)
+static void close_account(struct accounts *accounts, struct account *account,
+                          struct member *youngest)
 {
     struct heap_use *use = accounts->use;
     bool is_counted = !account->trouble[0];
@@ -118,9 +125,10 @@ static void close_account(struct accounts *accounts, struct account *account)
     use->had_address_limit |= account->has_address_limit;
     if (accounts->ledger->records_stacks)
         close_journal(accounts, account, is_largest);
-    leave_tree(accounts->ledger, account);
+    leave_tree(accounts->ledger, account, youngest);
     account->pid = 0;
-    account->recent_peak_bytes = account->last_seen_bytes = account->adopted_bytes = 0;
+    account->recent_peak_bytes = account->last_seen_bytes = 0;
+    account->adopted_bytes = account->forked_bytes = 0;
     account->is_taken = false;
 }
 
@@ -129,7 +137,18 @@ static void note_uncounted(struct program_use *program, const struct member *mem
 {
     program->uncounted_processes++;
     program->uncounted_bytes = MAX(program->uncounted_bytes, member->peak_private_bytes);
-    text_format(program->trouble, sizeof program->trouble, "%.166s", reason);
+    text_format(program->trouble, sizeof program->trouble, "%.158s", reason);
+}
+
+static struct member *youngest_copy_of(const struct tree *tree, pid_t parent)
+{
+    struct member *youngest = NULL;
+    tree_for_each(member, tree) {
+        if (member->parent == parent && !member->is_borrowing &&
+            (!youngest || member->serial > youngest->serial))
+            youngest = member;
+    }
+    return youngest;
 }
 
 void accounts_ended(struct accounts *accounts, struct tree *tree, const struct member *member)
@@ -148,8 +167,12 @@ void accounts_ended(struct accounts *accounts, struct tree *tree, const struct m
                        "the probe could not join it, as happens in a sandbox or "
                        "under a tight limit on address space");
     }
-    if (account)
-        close_account(accounts, account);
+    if (account) {
+        account->adopted_bytes += member->adopted_bytes;
+        close_account(accounts, account, youngest_copy_of(tree, member->pid));
+    } else {
+        accounts->ledger->tree_bytes -= member->adopted_bytes;
+    }
 }
 
 /* A block that is being given back is no longer counted, but is still resident. */
@@ -222,7 +245,7 @@ void accounts_close(struct accounts *accounts)
     if (ledger) {
         accounts_for_each(account, ledger) {
             if (account->pid)
-                close_account(accounts, account);
+                close_account(accounts, account, NULL);
         }
         accounts->use->peak_tree_bytes = MAX(ledger->peak_tree_bytes, accounts->use->peak_bytes);
         munmap(ledger, LEDGER_BYTES);

@@ -51,7 +51,11 @@ static void assign_program(struct tree *tree, struct member *member, const char 
 
 struct member *tree_add(struct tree *tree, pid_t pid, const struct member *parent)
 {
-    struct member fresh = {pid, pid, .threads = 1, .serial = tree->usage->processes++,
+    struct member fresh = {pid,
+                           pid,
+                           parent ? parent->pid : 0,
+                           .threads = 1,
+                           .serial = tree->usage->processes++,
                            .obstacle = parent ? parent->obstacle : NULL};
     assign_program(tree, &fresh, parent ? tree_program(tree, parent)->name : "");
     struct member *member = table_put(&tree->members, &pid);

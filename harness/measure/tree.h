@@ -18,11 +18,13 @@ struct program_use {
 struct member {
     pid_t pid;
     pid_t spokesman; /* a thread that is alive, as /proc says nothing through one that is not */
+    pid_t parent;    /* 0 once it has exec'd */
     uint32_t threads, program;
     uint64_t serial;
     uint64_t resident_bytes;     /* at the latest look */
     uint64_t peak_private_bytes; /* under its present program */
     double earlier_cpu_seconds;  /* under those before */
+    uint64_t adopted_bytes;      /* of its parent's heap, from before it had an account */
     const char *obstacle;        /* to preloading, if one is known */
     bool began_with_exec;
     bool is_borrowing; /* the memory of its parent, after a vfork */
