@@ -51,7 +51,7 @@ def build_all(tree: Tree, short: bool) -> tuple[dict[str, Path], str]:
                 perf_rules.load(perf_rules.FOLDER / "array-skip-exec.toml"))
             tree.git("checkout", "--quiet", "--detach", last)
     names = [*list(commits)[:-1], SERIES]
-    wanted = [STOCK, *MODELLED, SERIES]
+    wanted = [STOCK, *(["array-lent"] if short else MODELLED), SERIES]
     built = {name: tree.build(commit, name) for name, commit in zip(names, commits.values())
              if name in wanted or not short}
     return {name: built[name] for name in wanted}, last
