@@ -12,7 +12,7 @@
 
 static bool program_replaces_any(void);
 
-/* libstdc++ uses aligned_alloc, so a program's own malloc has it; but some refuse odd sizes. */
+/* A program's own malloc is likelier to have aligned_alloc, but some refuse odd sizes there. */
 static void *allocate_aligned(size_t alignment, size_t size)
 {
     return size & (alignment - 1) ? memalign(alignment, size) : aligned_alloc(alignment, size);

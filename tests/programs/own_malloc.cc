@@ -15,6 +15,12 @@ extern "C" void *aligned_alloc(size_t, size_t size) noexcept
     return block;
 }
 
+extern "C" int posix_memalign(void **block, size_t alignment, size_t size) noexcept
+{
+    *block = aligned_alloc(alignment, size);
+    return 0;
+}
+
 extern "C" void *malloc(size_t size) noexcept
 {
     return aligned_alloc(64, size);
