@@ -19,6 +19,8 @@ enum {
     NO_JOURNAL = -1
 };
 
+#define TROUBLE_MAX 159 /* what is left of an account's cache lines */
+
 /* One program's time in one process. It is always up to date, however that process ends. */
 struct account {
     _Alignas(64) _Atomic uint64_t live_bytes;
@@ -35,7 +37,7 @@ struct account {
     int32_t parent;                     /* 0 if it began with an exec */
     int32_t journal;
     bool has_address_limit;
-    char trouble[159]; /* why its heap cannot be counted, or "" */
+    char trouble[TROUBLE_MAX]; /* why its heap cannot be counted, or "" */
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart. */

@@ -100,10 +100,11 @@ static void leave_tree(struct ledger *ledger, struct account *closed, struct mem
     uint64_t held = heir ? heir->inherited_bytes : youngest ? closed->forked_bytes : 0;
     uint64_t kept = MIN(share, held);
     ledger->tree_bytes -= share - kept;
-    if (!heir && youngest)
-        youngest->adopted_bytes += kept;
-    if (!heir)
+    if (!heir) {
+        if (youngest)
+            youngest->adopted_bytes += kept;
         return;
+    }
     heir->adopted_bytes += kept;
     accounts_for_each(child, ledger) {
         if (child->pid && child->parent == closed->pid)
@@ -137,7 +138,7 @@ static void note_uncounted(struct program_use *program, const struct member *mem
 {
     program->uncounted_processes++;
     program->uncounted_bytes = MAX(program->uncounted_bytes, member->peak_private_bytes);
-    text_format(program->trouble, sizeof program->trouble, "%.158s", reason);
+    text_format(program->trouble, sizeof program->trouble, "%.*s", TROUBLE_MAX - 1, reason);
 }
 
 static struct member *youngest_copy_of(const struct tree *tree, pid_t parent)
