@@ -1,6 +1,7 @@
 #include "study/bench.h"
 #include "cli/commands.h"
 #include "cli/present.h"
+#include "measure/perf_version.h"
 #include "measure/preload.h"
 
 #include <stdlib.h>
@@ -21,10 +22,12 @@ static void check_operands(const struct arguments *arguments)
 static int run(const struct arguments *arguments)
 {
     struct study study;
+    struct namer namer = {0};
     struct choices asked = option_strategies(arguments),
                    chosen = option_choices(arguments, "workload", "all");
     struct bench bench = {
         .study = &study,
+        .namer = &namer,
         .strategies = bench_strategies(&asked),
         .allocators = option_allocators(arguments, "all"),
         .symbols = option_symbols(arguments),
@@ -41,14 +44,15 @@ static int run(const struct arguments *arguments)
 
     struct error error;
     present_open(&study, arguments, option_text(arguments, "output", DEFAULT_OUTPUT_FOLDER));
-    bool done =
-        bench_verify(&bench, &error) &&
-        study_keep_installed(&bench.allocators, option_insists_on_allocators(arguments), &error) &&
-        (arguments->operands.count
-             ? bench_traces(&bench, arguments->operands.items, arguments->operands.count, &error)
-             : bench_workloads(&bench, &chosen, &error));
+    bool done = bench_verify(&bench, &error) &&
+                preload_keep_installed(&bench.allocators, option_insists_on_allocators(arguments),
+                                       &error) &&
+                (arguments->operands.count ? bench_traces(&bench, arguments->operands.items,
+                                                          arguments->operands.count, &error)
+                                           : bench_workloads(&bench, &chosen, &error));
     present_must(&study, done, &error);
     present_close(&study, arguments);
+    namer_free(&namer);
     choices_free(&asked);
     choices_free(&chosen);
     choices_free(&bench.strategies);

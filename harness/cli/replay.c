@@ -97,7 +97,7 @@ static int run(const struct arguments *arguments)
         replays_measure(&study, input_label(trace).text, &job, runs, &survey, &error);
     must(result, &error);
     warn_about_replay(trace, &survey.totals, &survey.mismatches);
-    must(!*prefix.text || heapprofile_take(&study, &job, &survey, prefix.text, &error), &error);
+    must(!*prefix.text || heapprofile_take(&job, &survey, prefix.text, &error), &error);
     if (option_flag(arguments, "json")) {
         present_close(&study, arguments);
         return EXIT_SUCCESS;

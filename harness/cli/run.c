@@ -126,9 +126,9 @@ static int run(const struct arguments *arguments)
         must(file_make_rereadable(options.input, &input, &error), &error);
         options.input = input.text;
     }
-    bool done = study_keep_installed(&options.allocators, option_insists_on_allocators(arguments),
-                                     &error) &&
-                study_keep_installed(&options.profiled_allocators, true, &error) &&
+    bool done = preload_keep_installed(&options.allocators, option_insists_on_allocators(arguments),
+                                       &error) &&
+                preload_keep_installed(&options.profiled_allocators, true, &error) &&
                 (revisions.commits.list.count ? revisions_measure(&runner, &revisions, &error)
                                               : runner_measure(&runner, NULL, &error));
     warn_of_what_commands_lack(&options);

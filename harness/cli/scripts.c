@@ -1,6 +1,7 @@
 #include "cli/scripts.h"
 
 #include "cli/console.h"
+#include "measure/launch.h"
 #include "measure/resources.h"
 #include "results/json.h"
 #include "study/bench.h"

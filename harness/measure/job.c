@@ -73,7 +73,7 @@ static bool run_worker(const struct job *job, int outcome_fd, struct outcome *ou
     return ran;
 }
 
-bool job_execute(const struct job *job, struct outcome *outcome, struct error *error)
+static bool execute_in_worker(const struct job *job, struct outcome *outcome, struct error *error)
 {
     int fd = file_open_in_memory(error);
     bool ran = fd >= 0 && run_worker(job, fd, outcome, error);
@@ -82,6 +82,8 @@ bool job_execute(const struct job *job, struct outcome *outcome, struct error *e
         *error = outcome->error;
     return ran && !outcome->error.kind;
 }
+
+bool (*job_execute)(const struct job *, struct outcome *, struct error *) = execute_in_worker;
 
 bool job_serve(const char *const *words)
 {

@@ -46,7 +46,8 @@ struct outcome {
     uint64_t files, file_bytes; /* listed for their build-ids */
 };
 
-bool job_execute(const struct job *job, struct outcome *outcome, struct error *error);
+/* A pointer, so that a test can tamper with outcomes and make a proof fail. */
+extern bool (*job_execute)(const struct job *job, struct outcome *outcome, struct error *error);
 
 /* The worker's side, given the words after WORKER_COMMAND. False if it could not even answer. */
 bool job_serve(const char *const *words);

@@ -1,6 +1,7 @@
 #include "measure/preload.h"
 
 #include "base/file.h"
+#include "base/notice.h"
 #include "measure/launch.h"
 #include "measure/resources.h"
 
@@ -53,4 +54,20 @@ void preload_settings(struct words *settings, const struct allocator *allocator,
     for (size_t i = 0; profiled && i < LENGTH(allocator->profiler->settings); i++)
         if (allocator->profiler->settings[i])
             words_add(settings, allocator->profiler->settings[i]);
+}
+
+bool preload_keep_installed(struct choices *chosen, bool insists, struct error *error)
+{
+    size_t kept = 0;
+    choices_for_each(struct allocator, allocator, chosen) {
+        if (preload_is_installed(allocator))
+            chosen->list.items[kept++] = allocator;
+        else if (insists)
+            return fail_measurement(error, "%s cannot be loaded; is %s installed?", allocator->name,
+                                    allocator->package);
+        else
+            note("leaving out %s; install %s to have it", allocator->name, allocator->package);
+    }
+    chosen->list.count = kept;
+    return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "allocators/allocator.h"
+#include "base/choices.h"
 #include "base/words.h"
 
 /* `first` and `last` are more libraries to preload, or NULL. With `profiled`, the allocator's own
@@ -11,3 +12,6 @@ void preload_settings(struct words *settings, const struct allocator *allocator,
 
 /* Whether the loader can find the allocator's library. */
 bool preload_is_installed(const struct allocator *allocator);
+
+/* Drops the allocators that are not installed, with a note; with `insists`, that is an error. */
+bool preload_keep_installed(struct choices *allocators, bool insists, struct error *error);

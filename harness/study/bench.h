@@ -1,11 +1,15 @@
 /* The comparison of strategies under allocators, on the default workloads or on a user's traces. */
 #pragma once
 
+#include "base/choices.h"
+#include "measure/job.h"
+#include "measure/namer.h"
 #include "study/study.h"
 #include "workloads/shapes.h"
 
 struct bench {
     struct study *study;
+    struct namer *namer;
     struct choices strategies; /* each one's reference is among them, and so is perf */
     struct choices allocators, profiled_allocators;
     struct symbol_options symbols;

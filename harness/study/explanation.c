@@ -1,5 +1,7 @@
 #include "study/explanation.h"
 
+#include "measure/perf_version.h"
+
 #include <stdlib.h>
 
 static void add_remedy(struct explanation *explanation, struct perf_use use, const char *before,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/forecast.h"
-#include "study/replays.h"
+#include "analysis/trace_result.h"
 
 struct remedy {
     char command[96];

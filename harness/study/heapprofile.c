@@ -22,8 +22,8 @@ struct path heapprofile_prefix(void)
     return prefix;
 }
 
-bool heapprofile_take(struct study *study, const struct job *job, const struct outcome *survey,
-                      const char *prefix, struct error *error)
+bool heapprofile_take(const struct job *job, const struct outcome *survey, const char *prefix,
+                      struct error *error)
 {
     /* As gperftools would: pprof adds up every dump that a glob finds. */
     for (int number = 1; unlink(path_of("%s.%04d.heap", prefix, number).text) == 0; number++)
@@ -33,11 +33,13 @@ bool heapprofile_take(struct study *study, const struct job *job, const struct o
                            &tcmalloc_allocator, .rows_keep_maps = job->rows_keep_maps,
                            .dump = dump.text,   .dump_prefix = prefix};
     struct raw_profile raw;
-    bool taken = replays_dump(study, &profiled, survey, &raw, error);
+    bool taken = replays_dump(&profiled, survey, &raw, error);
     if (taken) {
-        struct named_profile named = namer_name(&study->namer, &raw, NULL);
+        struct namer namer = {0};
+        struct named_profile named = namer_name(&namer, &raw, NULL);
         taken = profiles_save(&named.tree, prefix, error);
         named_profile_free(&named);
+        namer_free(&namer);
     }
     if (taken) {
         note("the peak is the dump %s (%s), taken in a run of its own", dump.text,

@@ -1,6 +1,7 @@
 #include "analysis/warnings.h"
 #include "base/notice.h"
 #include "base/output.h"
+#include "measure/command.h"
 #include "study/bench.h"
 #include "study/profiles.h"
 #include "study/proofs.h"
@@ -50,7 +51,7 @@ static bool survey(struct matrix *matrix, struct error *error)
         *row = (struct matrix_row){strategy, .first_result = matrix->study->results.list.count};
         struct job job = job_at(matrix, row, 0);
         progress("%s: finding the peak of %s", matrix->workload, strategy->name);
-        if (!matrix->study->executor.job(&job, &row->survey, error))
+        if (!job_execute(&job, &row->survey, error))
             return false;
         if (matrix->rows.count == 1)
             warn_about_replay(trace, &row->survey.totals, &row->survey.mismatches);
@@ -113,7 +114,7 @@ static bool time_calls(const struct matrix *matrix, const struct matrix_row *row
     struct job job = job_at(matrix, row, 0);
     struct outcome outcome;
     job.times_calls = true;
-    if (!matrix->study->executor.job(&job, &outcome, error))
+    if (!job_execute(&job, &outcome, error))
         return false;
     for (size_t operation = 0; operation < LENGTH(metrics); operation++)
         if (outcome.costs.calls[operation])
@@ -137,9 +138,9 @@ static bool profile(const struct matrix *matrix, const struct matrix_row *row,
     struct job job = {matrix->input, row->strategy, allocator, .dump = dump.text,
                       .dump_prefix = dump.text};
     struct raw_profile raw;
-    bool added = replays_dump(study, &job, &row->survey, &raw, error);
+    bool added = replays_dump(&job, &row->survey, &raw, error);
     if (added) {
-        struct named_profile named = namer_name(&study->namer, &raw, NULL);
+        struct named_profile named = namer_name(matrix->bench->namer, &raw, NULL);
         added = profiles_add(study, result_at(matrix, row, 0),
                              &(struct profile_source){label.text, allocator->profiler, dump.text,
                                                       raw.program, &named},
@@ -163,9 +164,9 @@ static void measure_stock_perf(const struct matrix *matrix)
     struct command_outcome plain = {0}, probed = {0};
     struct error error;
     progress("%s: measuring stock perf", matrix->workload);
-    bool measured = matrix->study->executor.command(&job, &plain, &error);
+    bool measured = command_execute(&job, &plain, &error);
     job.probing = PROBING_COUNT;
-    measured = measured && matrix->study->executor.command(&job, &probed, &error) &&
+    measured = measured && command_execute(&job, &probed, &error) &&
                (probed.heap.peak_bytes || fail_measurement(&error, "its heap cannot be counted"));
     if (measured)
         results_note_version(&matrix->study->results, "perf", version);

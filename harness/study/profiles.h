@@ -1,6 +1,8 @@
 /* Puts a heap profile into a result, and its files into the output folder. */
 #pragma once
 
+#include "allocators/allocator.h"
+#include "measure/namer.h"
 #include "study/study.h"
 
 #define EXACT_PROFILER "exact"

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "analysis/attribution.h"
-#include "measure/command.h"
 #include "measure/job.h"
 
 /* The trace is whole and has samples, so that there is something to compare. */
@@ -18,7 +17,3 @@ bool prove_repeatable(const char *trace, const struct outcome *survey,
 bool prove_exact(const struct strategy *strategy, const struct comparison *comparison,
                  const struct outcome *survey, const struct outcome *perfs_survey,
                  struct error *error);
-
-/* Two executions of a command did roughly the same work, so their figures belong together. */
-bool prove_same_work(const char *name, const struct watched *plain, const struct watched *probed,
-                     struct error *error);

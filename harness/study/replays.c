@@ -1,5 +1,6 @@
 #include "study/replays.h"
 
+#include "analysis/trace_result.h"
 #include "measure/heap_dump.h"
 #include "measure/resources.h"
 #include "study/proofs.h"
@@ -7,21 +8,21 @@
 
 #include <inttypes.h>
 
-bool replays_repeat(struct study *study, const struct job *job, const struct outcome *survey,
-                    struct outcome *outcome, struct error *error)
+bool replays_repeat(const struct job *job, const struct outcome *survey, struct outcome *outcome,
+                    struct error *error)
 {
     struct job again = *job;
     again.peak_bytes = survey->heap.peak_bytes;
-    return study->executor.job(&again, outcome, error) &&
+    return job_execute(&again, outcome, error) &&
            prove_repeatable(job->input->path.text, survey, outcome, error);
 }
 
-bool replays_dump(struct study *study, const struct job *job, const struct outcome *survey,
-                  struct raw_profile *profile, struct error *error)
+bool replays_dump(const struct job *job, const struct outcome *survey, struct raw_profile *profile,
+                  struct error *error)
 {
     struct outcome outcome;
     *profile = (struct raw_profile){0};
-    bool dumped = replays_repeat(study, job, survey, &outcome, error) &&
+    bool dumped = replays_repeat(job, survey, &outcome, error) &&
                   heap_dump_read(profile, job->dump, job->allocator->profiler,
                                  survey->heap.peak_bytes, 0, error);
     text_format(profile->program, sizeof profile->program, "%s", resource_worker().text);
@@ -56,21 +57,6 @@ static const char *command_for(struct result *result, const struct job *job)
     const char *line = words_add_command_line(&result->kept, words_argv(&words));
     words_free(&words);
     return line;
-}
-
-void result_set_trace(struct result *result, const struct trace_input *input, uint64_t hash,
-                      const struct trace_stats *stats)
-{
-    result->trace_path = result_keep(result, input->path.text);
-    result->trace_hash = hash;
-    result->is_partial = answer_of(stats->damage.count || input->is_cut_copy);
-    result->is_synthetic = answer_of(input_is_synthetic(input->path.text));
-    result_set(result, METRIC_samples, stats->samples);
-    result_set(result, METRIC_forks, stats->forks);
-    result_set(result, METRIC_mmaps, stats->mmaps);
-    result_set(result, METRIC_lost_records, stats->lost_records);
-    result_set(result, METRIC_lost_samples, stats->lost_samples);
-    result_set(result, METRIC_unknown_records, stats->unknown_records);
 }
 
 static void set_heap(struct result *result, const struct heap_counts *heap)
@@ -158,7 +144,7 @@ bool replays_add_run(struct study *study, struct result *result, const struct jo
                      const struct outcome *survey, struct error *error)
 {
     struct outcome outcome;
-    if (!replays_repeat(study, job, survey, &outcome, error))
+    if (!replays_repeat(job, survey, &outcome, error))
         return false;
     add_run(study, result, &outcome);
     return study_checkpoint(study, error);
@@ -167,7 +153,7 @@ bool replays_add_run(struct study *study, struct result *result, const struct jo
 struct result *replays_measure(struct study *study, const char *workload, const struct job *job,
                                uint64_t runs, struct outcome *survey, struct error *error)
 {
-    if (!study->executor.job(job, survey, error))
+    if (!job_execute(job, survey, error))
         return NULL;
     struct result *result = replays_add_result(study, workload, job, survey);
     if (trace_is_pipe(job->input->path.text)) {

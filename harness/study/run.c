@@ -1,8 +1,8 @@
 #include "base/file.h"
 #include "base/notice.h"
-#include "study/proofs.h"
 #include "study/run_cell.h"
 #include "study/run_figures.h"
+#include "study/same_work.h"
 
 #include <inttypes.h>
 
@@ -15,6 +15,7 @@ void runner_free(struct runner *runner)
     array_for_each(int, output, &runner->expected_outputs)
         file_close(*output);
     array_free(HEAP_ANALYSIS, &runner->expected_outputs);
+    namer_free(&runner->namer);
 }
 
 /* The number of the first line on which two files differ, or 0. */

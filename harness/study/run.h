@@ -1,6 +1,9 @@
 /* Measures real programs: each command under each allocator, run by run in turn. */
 #pragma once
 
+#include "base/choices.h"
+#include "measure/command.h"
+#include "measure/namer.h"
 #include "study/run_plan.h"
 #include "study/study.h"
 
@@ -27,6 +30,7 @@ struct runner {
     const struct run_options *options;
     ARRAY(int) expected_outputs; /* by command, for references: its first output, or -1 */
     bool outputs_differ;
+    struct namer namer;
 };
 
 /* Adds a result for each allocator and command, in that order. `revision` may be NULL. */

@@ -45,7 +45,7 @@ bool cell_execute(const struct run_cell *cell, const struct command_job *job,
 {
     *outcome = (struct command_outcome){0};
     return cell_run_helper(cell, "--prepare", &cell->command->prepare, error) &&
-           cell->runner->study->executor.command(job, outcome, error);
+           command_execute(job, outcome, error);
 }
 
 void cell_free(struct run_cell *cell)

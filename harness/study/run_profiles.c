@@ -1,5 +1,6 @@
 #include "base/notice.h"
 #include "base/output.h"
+#include "base/text.h"
 #include "study/profiles.h"
 #include "study/run_cell.h"
 
@@ -9,8 +10,7 @@
 
 static struct named_profile name_stacks(const struct run_cell *cell, const struct raw_profile *raw)
 {
-    return namer_name(&cell->runner->study->namer, raw,
-                      cell->revision ? cell->revision->root : NULL);
+    return namer_name(&cell->runner->namer, raw, cell->revision ? cell->revision->root : NULL);
 }
 
 static bool add(const struct run_cell *cell, struct profile_source source, struct error *error)

@@ -1,7 +1,7 @@
 /* Each proof is made to fail, by an executor that tampers with what really happened. */
 #include "base/output.h"
 #include "study/bench.h"
-#include "study/proofs.h"
+#include "study/same_work.h"
 #include "tests/unit/unit.h"
 
 static void (*tamper)(const struct job *job, struct outcome *outcome);
@@ -74,7 +74,7 @@ static struct error matrix_with(const struct strategy *strategy,
     struct bench bench = {.study = &study, .runs = 2};
     assert_true(temporary_make_folder(&folder, P_tmpdir, &error));
     assert_true(study_open(&study, (const char *[]){"test", NULL}, folder.path, &error));
-    study.executor.job = pretend;
+    job_execute = pretend;
     tamper = change;
     choices_add(&bench.strategies, STRATEGY_PERF);
     choices_add(&bench.strategies, strategy);
