@@ -32,9 +32,9 @@ LIBRARIES = $(shell pkg-config --libs libelf libdw liblzma libzstd zlib jansson)
 ALLOCATOR_SOURCES := $(wildcard allocators/*.c)
 # The face of an allocator. A sanitizer needs malloc for itself, and tests have no use for it.
 FACE_SOURCES := allocators/face/malloc.c allocators/face/new_delete.c
-CORE_SOURCES := $(wildcard $(patsubst %,harness/%/*.c,base trace symbols spaces model stacks analysis))
+CORE_SOURCES := $(wildcard $(patsubst %,harness/%/*.c,base trace symbols spaces model stacks results replay report rescue))
 ENGINE_SOURCES := $(CORE_SOURCES) $(ALLOCATOR_SOURCES) allocators/face/shadow.c \
-	$(wildcard $(patsubst %,harness/%/*.c,measure results study)) \
+	$(wildcard $(patsubst %,harness/%/*.c,process explain profile run elf bench)) \
 	$(filter-out workloads/string_table.c,$(wildcard workloads/*.c))
 SOURCES := $(ENGINE_SOURCES) $(wildcard harness/cli/*.c)
 PROBE_SOURCES := $(wildcard allocators/face/*.c allocators/probe/*.c) $(ALLOCATOR_SOURCES) \
@@ -45,7 +45,7 @@ objects = $(patsubst %.c,build/obj/$(1)/%.o,$(2))
 LIB := build/lib/mapbench
 RESOURCES := $(LIB)/probe.so $(LIB)/workloads/kernel-build.data.zst \
 	$(addprefix $(LIB)/workloads/string-table-,pointers relr offsets) \
-	$(addprefix $(LIB)/,$(wildcard scripts/*.py scripts/*.css))
+	$(addprefix $(LIB)/,$(wildcard scripts/*.py scripts/*/*.py scripts/*/*.css))
 
 .PHONY: all
 all: build/mapbench $(RESOURCES) ## build build/mapbench

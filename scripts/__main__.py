@@ -5,10 +5,10 @@ import signal
 import sys
 import traceback
 
-import catalog
-from console import RED, note
-from failure import BROKEN_MEASUREMENT, Failure, require
-from settings import Settings
+from base import catalog
+from base.console import RED, note
+from base.failure import BROKEN_MEASUREMENT, Failure, require
+from base.settings import Settings
 
 
 def run(command: str, settings: Settings) -> int:
@@ -17,7 +17,7 @@ def run(command: str, settings: Settings) -> int:
     if command == "check":
         require("matplotlib")
     elif command == "gate":
-        import gate_command
+        from gate import gate_command
         return gate_command.run(settings)
     else:
         import render

@@ -4,17 +4,15 @@ import shutil
 import sys
 from pathlib import Path
 
-import differences
-import profile_tables
-import results as results_file
-import tables
-import views
-from console import note, warn
-from failure import BadInput, require
-from files import print_text, refuse_to_overwrite, write_text
-from results import Result
-from settings import Settings
-from views import View
+from base import tables
+from base.console import note, warn
+from base.failure import BadInput, require
+from base.files import print_text, refuse_to_overwrite, write_text
+from base.settings import Settings
+from results import results as results_file
+from results.results import Result
+from views import differences, profile_tables, views
+from views.views import View
 
 EXPORTS = {"markdown": "tables.md", "csv": "tables.csv", "text": "tables.txt"}
 PAGE = "report.html"
@@ -36,7 +34,7 @@ def formatted(view: View, form: str) -> str:
 
 def _write_report(view: View, folder: Path) -> None:
     require("matplotlib")
-    import page  # matplotlib takes half a second to load, and tables do not need it
+    from page import page  # matplotlib takes half a second to load, and tables do not need it
 
     for form, name in EXPORTS.items():
         write_text(folder / name, formatted(view, form))

@@ -6,7 +6,8 @@ import pytest
 
 from support import CATALOG, ROOT
 
-LAYERS = "base trace symbols spaces model stacks analysis measure results study cli".split()
+LAYERS = ("base trace symbols spaces model stacks results process replay report explain rescue "
+          "profile run elf bench cli").split()
 
 
 def sources(layer):

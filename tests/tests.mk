@@ -31,13 +31,13 @@ PYTEST = MAPBENCH_CORPUS="$(CORPUS)" $(PYTHON) -B -m pytest -q -rsfE --numproces
 
 .PHONY: test test-sanitized test-browser lint fuzz
 test: all $(addprefix build/tests/,$(UNIT_TESTS) $(FUZZERS)) need-run need-perf need-test need-deb ## run the tests: [CORPUS=folder of recordings]
-	$(Q)$(PYTEST) --ignore tests/test_browser.py
+	$(Q)$(PYTEST) --ignore tests/scripts/test_browser.py
 
 test-sanitized: all $(addprefix build/sanitized/,mapbench $(addprefix tests/,$(UNIT_TESTS) $(FUZZERS))) need-run need-perf ## run them under ASan and UBSan
-	$(Q)MAPBENCH_BUILD=build/sanitized $(PYTEST) --ignore tests/test_browser.py --ignore tests/test_install.py
+	$(Q)MAPBENCH_BUILD=build/sanitized $(PYTEST) --ignore tests/scripts/test_browser.py --ignore tests/test_install.py
 
 test-browser: all need-run need-test need-browser ## open a report in Chromium
-	$(Q)$(PYTEST) tests/test_browser.py
+	$(Q)$(PYTEST) tests/scripts/test_browser.py
 
 .PHONY: test-debian test-aarch64
 test-debian: need-root ## as root, run the README's commands and the .deb in a Debian root: [SUITE=trixie] [ARGS=--short]

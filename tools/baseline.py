@@ -4,12 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import bench_tables
-import catalog
-import charts
-import results as results_file
-from files import write_text
+from base import catalog
+from base.files import write_text
+from page import charts
 from ratios import MAPBENCH
+from results import results as results_file
+from views import bench_tables
 
 
 def main(path: str) -> None:

@@ -1,8 +1,8 @@
-#include "study/bench.h"
+#include "bench/bench.h"
 #include "cli/commands.h"
 #include "cli/present.h"
-#include "measure/perf_version.h"
-#include "measure/preload.h"
+#include "explain/perf_version.h"
+#include "process/preload.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
-#include "analysis/warnings.h"
+#include "bench/replays.h"
 #include "cli/commands.h"
 #include "cli/present.h"
-#include "study/replays.h"
+#include "replay/warnings.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 
 #include "base/file.h"
-#include "measure/plugin.h"
+#include "bench/plugin.h"
 #include "symbols/demangle.h"
 
 #include <errno.h>

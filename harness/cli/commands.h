@@ -2,9 +2,9 @@
 #pragma once
 
 #include "allocators/allocator.h"
-#include "analysis/input.h"
 #include "cli/console.h"
 #include "cli/options.h"
+#include "replay/input.h"
 
 extern const struct command bench_command, buildids_command, diff_command, elf_command,
     explain_command, gate_command, render_command, replay_command, report_command, run_command,

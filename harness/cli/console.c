@@ -4,8 +4,8 @@
 #include "base/heap.h"
 #include "base/output.h"
 #include "base/text.h"
-#include "measure/launch.h"
-#include "measure/plugin.h"
+#include "bench/plugin.h"
+#include "process/launch.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/present.h"
-#include "study/footprint.h"
+#include "elf/footprint.h"
 
 #include <stdlib.h>
 

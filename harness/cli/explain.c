@@ -1,7 +1,7 @@
-#include "analysis/warnings.h"
 #include "cli/commands.h"
 #include "cli/present.h"
-#include "study/explanation.h"
+#include "explain/explanation.h"
+#include "replay/warnings.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
+#include "bench/bench.h"
 #include "cli/commands.h"
 #include "cli/scripts.h"
-#include "study/bench.h"
 
 #include <errno.h>
 #include <fcntl.h>

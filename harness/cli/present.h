@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "study/study.h"
+#include "results/study.h"
 
 /* `folder` may be NULL. With one, it checks that a report can be drawn before any time is spent. */
 void present_open(struct study *study, const struct arguments *arguments, const char *folder);

@@ -1,9 +1,9 @@
-#include "analysis/filter.h"
-#include "analysis/warnings.h"
+#include "bench/heapprofile.h"
+#include "bench/replays.h"
 #include "cli/commands.h"
 #include "cli/present.h"
-#include "study/heapprofile.h"
-#include "study/replays.h"
+#include "replay/warnings.h"
+#include "report/filter.h"
 #include "symbols/demangle.h"
 
 #include <inttypes.h>

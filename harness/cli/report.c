@@ -1,7 +1,7 @@
-#include "analysis/histogram.h"
-#include "analysis/warnings.h"
 #include "cli/commands.h"
 #include "cli/report_graph.h"
+#include "replay/warnings.h"
+#include "report/histogram.h"
 #include "stacks/folded.h"
 #include "stacks/proto.h"
 

@@ -1,8 +1,8 @@
 /* Prints the rows of a sample tree, with or without the graph below each. */
 #pragma once
 
-#include "analysis/inclusive.h"
 #include "cli/report_options.h"
+#include "report/inclusive.h"
 
 struct graph_rows {
     const struct report_request *request;

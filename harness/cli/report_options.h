@@ -1,9 +1,9 @@
 /* Reads report's options. */
 #pragma once
 
-#include "analysis/filter.h"
 #include "cli/options.h"
 #include "cli/report_rows.h"
+#include "report/filter.h"
 
 enum graph_order {
     GRAPH_NONE,

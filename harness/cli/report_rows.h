@@ -1,9 +1,9 @@
 /* Prints a report's rows, as a table or as TSV. */
 #pragma once
 
-#include "analysis/filter.h"
 #include "base/choices.h"
 #include "base/registry.h"
+#include "report/filter.h"
 
 struct sort_column {
     const char *name, *title;

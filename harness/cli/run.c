@@ -2,10 +2,10 @@
 #include "cli/commands.h"
 #include "cli/present.h"
 #include "cli/run_request.h"
-#include "measure/preload.h"
-#include "study/profiles.h"
-#include "study/revisions.h"
-#include "study/worktree.h"
+#include "process/preload.h"
+#include "profile/profiles.h"
+#include "run/revisions.h"
+#include "run/worktree.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "study/run_plan.h"
+#include "run/run_plan.h"
 
 /* Dies of wrong usage. */
 struct run_plan run_request_plan(const struct arguments *arguments);

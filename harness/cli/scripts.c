@@ -1,10 +1,10 @@
 #include "cli/scripts.h"
 
+#include "bench/bench.h"
 #include "cli/console.h"
-#include "measure/launch.h"
-#include "measure/resources.h"
+#include "process/launch.h"
+#include "process/resources.h"
 #include "results/json.h"
-#include "study/bench.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
-#include "analysis/slim.h"
-#include "analysis/warnings.h"
+#include "rescue/slim.h"
 #include "cli/commands.h"
+#include "replay/warnings.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "study/verify.h"
+#include "bench/verify.h"
 #include "base/file.h"
 #include "cli/commands.h"
 

@@ -1,10 +1,10 @@
 /* Whatever the bytes, the analyses end cleanly, the exact strategies agree, and the short cuts
  * of a replay for counts change no row. */
-#include "analysis/attribution.h"
-#include "analysis/histogram.h"
-#include "analysis/inclusive.h"
-#include "analysis/slim_plan.h"
 #include "base/hash.h"
+#include "replay/attribution.h"
+#include "report/histogram.h"
+#include "report/inclusive.h"
+#include "rescue/slim_plan.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Every sample is in one row's own count, and no row includes more than all of them. */

@@ -1,4 +1,4 @@
-#include "analysis/naive.h"
+#include "bench/naive.h"
 #include "tests/unit/unit.h"
 
 enum {

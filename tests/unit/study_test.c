@@ -1,7 +1,7 @@
 /* Each proof is made to fail, by an executor that tampers with what really happened. */
 #include "base/output.h"
-#include "study/bench.h"
-#include "study/same_work.h"
+#include "bench/bench.h"
+#include "run/same_work.h"
 #include "tests/unit/unit.h"
 
 static void (*tamper)(const struct job *job, struct outcome *outcome);

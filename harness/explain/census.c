@@ -1,0 +1,291 @@
+#include "explain/census.h"
+
+#include "report/histogram.h"
+#include "symbols/demangle.h"
+
+enum {
+    TIDS_PER_PAGE = 16,
+    SMALLEST_MAP_ARRAY = 32
+};
+
+/* What perf holds for one tid until a fork reuses it. A process's maps count for its leader. */
+struct holding {
+    uint32_t maps, inherited_maps, hit_maps;
+    uint32_t comms : 28;
+    bool was_sampled : 1;
+    bool exists : 1;
+    bool is_process : 1;
+    bool exited : 1;
+};
+
+struct holdings_page {
+    uint32_t number;
+    struct holding tids[TIDS_PER_PAGE];
+};
+
+struct parent {
+    struct digest comm;
+    struct culprit culprit;
+};
+
+struct hit {
+    uint64_t process, dso;
+};
+
+enum {
+    HITS_MAX = 8192 /* forgetting them all then counts a few twice */
+};
+
+struct counter_state {
+    struct census *census;
+    struct replay *replay;
+    struct table pages, parents;
+    ARRAY(uint32_t) loads; /* by symbolizer_source: a position in `loaded`, plus 1 */
+    struct table hits;     /* of struct hit, for the latest processes */
+    uint64_t samples;
+};
+
+static struct holding *holding_of(struct counter_state *state, int32_t tid)
+{
+    struct holdings_page *page =
+        table_put(&state->pages, &(uint32_t){(uint32_t)tid / TIDS_PER_PAGE});
+    return &page->tids[(uint32_t)tid % TIDS_PER_PAGE];
+}
+
+static uint32_t maps_of(const struct counter_state *state, const struct thread *thread)
+{
+    return (uint32_t)replay_count_maps(state->replay, thread);
+}
+
+static void rank(struct culprit top[CENSUS_TOP], struct culprit candidate)
+{
+    for (size_t i = 0; i < CENSUS_TOP; i++) {
+        if (candidate.weight > top[i].weight) {
+            struct culprit displaced = top[i];
+            top[i] = candidate;
+            candidate = displaced;
+        }
+    }
+}
+
+static uint64_t map_array_capacity(uint64_t maps)
+{
+    uint64_t capacity = maps ? SMALLEST_MAP_ARRAY : 0;
+    while (capacity < maps)
+        capacity *= 2;
+    return capacity;
+}
+
+static void add_holding(struct census *census, const struct holding *holding)
+{
+    census->threads += holding->exists;
+    census->exited_threads += holding->exists && holding->exited;
+    census->processes += holding->is_process;
+    census->comms += (uint64_t)holding->comms + holding->exists;
+    census->maps += holding->maps;
+    census->inherited_maps += MIN(holding->inherited_maps, holding->maps);
+    census->hit_maps += holding->hit_maps;
+    census->hit_slots += map_array_capacity(holding->hit_maps);
+    census->map_slots += map_array_capacity(holding->maps);
+}
+
+static void note_fork(struct counter_state *state, const struct thread *child)
+{
+    bool is_process = child->process->threads == 1;
+    uint32_t maps = is_process ? maps_of(state, child) : 0;
+    /* A row of the histogram keeps its first thread alive. Any sampled one is taken to be such. */
+    struct holding *holding = holding_of(state, child->tid);
+    if (holding->was_sampled)
+        add_holding(state->census, holding);
+    *holding = (struct holding){maps, maps, .exists = true, .is_process = is_process};
+    if (!maps)
+        return;
+
+    /* Until it execs, a child bears its parent's name. */
+    struct digest comm = child->comm ? child->comm->digest : (struct digest){0};
+    struct culprit *parent = &((struct parent *)table_put(&state->parents, &comm))->culprit;
+    if (!parent->count++)
+        text_format(parent->name, sizeof parent->name, "%s",
+                    child->comm ? child->comm->text : UNKNOWN_NAME);
+    parent->weight += maps;
+}
+
+static void note_hit(struct counter_state *state, const struct thread *thread,
+                     const struct dso *dso, unsigned views)
+{
+    if (!dso)
+        return;
+    struct census *census = state->census;
+    size_t source = symbolizer_source(dso);
+    while (state->loads.count <= source)
+        *array_push(HEAP_ANALYSIS, &state->loads) = 0;
+    if (!state->loads.items[source]) {
+        *array_push(HEAP_ANALYSIS, &census->loaded) =
+            (struct binary_cost){state->samples, .dso = dso->index};
+        state->loads.items[source] = (uint32_t)census->loaded.count;
+    }
+    census->loaded.items[state->loads.items[source] - 1].views |= views;
+    if (dso_is_in_kallsyms(dso))
+        return;
+    if (state->hits.count == HITS_MAX)
+        table_free(&state->hits);
+    size_t known = state->hits.count;
+    table_put(&state->hits, &(struct hit){(uint32_t)thread->pid, dso->index});
+    holding_of(state, thread->pid)->hit_maps += (uint32_t)(state->hits.count - known);
+}
+
+static void note_sample(struct counter_state *state, const struct batch *batch)
+{
+    const unsigned every_view = (1U << VIEWS) - 1;
+    note_hit(state, batch->thread, batch->samples->location.dso, every_view);
+    struct frames frames = batch_frames(batch), counted = frames;
+    uint64_t address, depth = 0;
+    while (frames_next(&counted, &address))
+        depth++;
+    for (; frames_next(&frames, &address); depth--)
+        note_hit(state, batch->thread,
+                 replay_locate(state->replay, batch->thread, frames.mode, address).dso,
+                 every_view & ~(1U << VIEW_FLAT) &
+                     ~(depth > view_rules[VIEW_SHALLOW].max_stack ? 1U << VIEW_SHALLOW : 0));
+    state->samples++;
+}
+
+static void note_event(struct counter_state *state, const struct batch *batch)
+{
+    const struct event *event = batch->event;
+    const struct thread *thread = batch->thread;
+    if (event->kind == EVENT_EXIT)
+        holding_of(state, event->tid)->exited = true;
+    if (!thread)
+        return;
+
+    if (event->kind == EVENT_FORK)
+        note_fork(state, thread);
+    else if (batch->count)
+        note_sample(state, batch);
+    else if (event->kind == EVENT_MMAP)
+        holding_of(state, thread->pid)->maps = maps_of(state, thread);
+
+    struct holding *holding = holding_of(state, thread->tid);
+    holding->exists = true;
+    holding->was_sampled |= event->kind == EVENT_SAMPLE;
+    holding->is_process |= thread->pid == thread->tid;
+    if (event->kind == EVENT_COMM)
+        holding->comms++;
+}
+
+static void add_up_holdings(const struct counter_state *state, struct census *census)
+{
+    for (size_t i = 0; i < state->pages.count; i++) {
+        const struct holdings_page *page = table_at(&state->pages, i);
+        for (size_t tid = 0; tid < TIDS_PER_PAGE; tid++)
+            add_holding(census, &page->tids[tid]);
+    }
+    for (size_t i = 0; i < state->parents.count; i++)
+        rank(census->parents, ((const struct parent *)table_at(&state->parents, i))->culprit);
+    for (const struct dso *dso; (dso = replay_dso(state->replay, census->dsos)); census->dsos++)
+        census->dso_name_bytes += strlen(dso->path) + strlen(dso->short_name) + 2;
+}
+
+/* perf loads every symbol of a DSO that any sample or frame hits, and stores it demangled. */
+static void count_symbols(struct census *census, struct symbolizer *symbolizer,
+                          struct binary_cost *binary)
+{
+    const struct dso *dso = replay_dso(symbolizer->replay, binary->dso);
+    struct symtab symtab = symbolizer_load(symbolizer, dso, &binary->file);
+    struct demangled buffer;
+    uint32_t newest_name = 0;
+    array_for_each(const struct symbol, symbol, &symtab.symbols) {
+        if (symbol->name <= newest_name)
+            continue; /* another piece of an earlier symbol */
+        newest_name = symbol->name;
+        binary->symbols++;
+        for (int with_parameters = 1; with_parameters >= 0; with_parameters--) {
+            demangle_keep_parameters(with_parameters);
+            binary->name_bytes[with_parameters] +=
+                strlen(demangle(symtab_name(&symtab, symbol), &buffer)) + 1;
+        }
+    }
+    symtab_free(&symtab);
+
+    census->symbols += binary->symbols;
+    struct culprit culprit = {"", binary->symbols,
+                              binary->symbols * PERF_SYMBOL_BYTES + binary->name_bytes[0]};
+    text_format(culprit.name, sizeof culprit.name, "%s",
+                dso_is_in_kallsyms(dso) ? KERNEL_NAME : dso->path);
+    rank(census->binaries, culprit);
+}
+
+static const struct report_options perf_default = {
+    .by = {[SORT_COMM] = true, [SORT_DSO] = true, [SORT_SYM] = true}};
+
+static bool count_chains(struct census *census, const char *trace,
+                         const struct symbol_options *options, struct error *error)
+{
+    struct sample_tree samples;
+    bool is_whole = sample_tree_survey(&samples,
+                                       &(struct sample_tree_options){trace, STRATEGY_LEAN, *options,
+                                                                     perf_default, 0, true},
+                                       error) &&
+                    sample_tree_build(&samples, ALL_EVENTS, error);
+    if (is_whole)
+        chain_census_take(&samples, census->chains);
+    sample_tree_free(&samples);
+    return is_whole;
+}
+
+static void count_plain_rows(struct census *census, struct histogram *histogram,
+                             struct symbolizer *symbolizer)
+{
+    struct chain_counts counts = {histogram_finish(histogram, symbolizer)};
+    for (size_t i = 0; i < counts.rows; i++)
+        counts.unresolved_rows += !histogram_row(histogram, i).symbol;
+    for (enum view view = 0; view < VIEWS; view++)
+        census->chains[view] = counts;
+}
+
+bool census_take(struct census *census, const char *trace, const struct symbol_options *options,
+                 struct error *error)
+{
+    *census = (struct census){0};
+    struct counter_state state = {
+        .census = census,
+        .pages = TABLE_OF(HEAP_ANALYSIS, struct holdings_page, tids),
+        .parents = TABLE_OF(HEAP_ANALYSIS, struct parent, culprit),
+        .hits = {HEAP_ANALYSIS, sizeof(struct hit), .item_size = sizeof(struct hit)},
+    };
+    state.replay = replay_open(trace, STRATEGY_LEAN, REPLAY_LINES, error);
+    if (!state.replay)
+        return false;
+    struct histogram *histogram = histogram_new(&perf_default);
+    for (const struct batch *batch;
+         (batch = replay_next(state.replay, error)) && histogram_add(histogram, batch, error);)
+        note_event(&state, batch);
+    add_up_holdings(&state, census);
+    array_free(HEAP_ANALYSIS, &state.loads);
+    table_free(&state.hits);
+    table_free(&state.pages);
+    table_free(&state.parents);
+    census->totals = replay_totals(state.replay);
+    census->pipe_mode = replay_header(state.replay)->pipe_mode;
+    census->trace_hash = reader_hash(replay_reader(state.replay));
+
+    struct symbolizer symbolizer;
+    symbolizer_init(&symbolizer, options, state.replay);
+    count_plain_rows(census, histogram, &symbolizer);
+    histogram_free(histogram);
+    census->mismatches = symbolizer.mismatches;
+    bool is_whole = !error->kind &&
+                    (!census->totals.has_callchains || count_chains(census, trace, options, error));
+    census->own_peak_bytes = heap_counts()->peak_bytes;
+    array_for_each(struct binary_cost, binary, &census->loaded)
+        count_symbols(census, &symbolizer, binary);
+    symbolizer_free(&symbolizer);
+    replay_close(state.replay);
+    return is_whole;
+}
+
+void census_free(struct census *census)
+{
+    array_free(HEAP_ANALYSIS, &census->loaded);
+}

@@ -1,0 +1,138 @@
+#include "explain/forecast.h"
+
+#include <stdlib.h>
+
+const char *const perf_generation_names[PERF_GENERATIONS] = {"6.1", "6.12", "7.3"};
+
+const char *const cost_names[COSTS] = {
+    [COST_INHERITED_MAPS] = "inherited_maps",
+    [COST_OWN_MAPS] = "own_maps",
+    [COST_THREADS] = "threads",
+    [COST_DSOS] = "dsos",
+    [COST_SYMBOLS] = "symbols",
+    [COST_BUFFERS] = "library_buffers",
+    [COST_HISTOGRAM] = "histogram",
+    [COST_CALLER_ROWS] = "caller_rows",
+    [COST_CALL_GRAPHS] = "call_graphs",
+    [COST_QUEUE] = "queue",
+};
+
+/* sizeof each of perf's structures on x86-64, built with libunwind. None is fitted to a trace. */
+static const struct perf_sizes {
+    uint64_t map, map_slot, maps, thread, dso, hist_entry, he_stat, callchain_list;
+    bool keeps_parameters; /* in demangled names */
+    bool reads_dwarf;      /* for inline frames; the others leave that to a child process */
+} perf_sizes[PERF_GENERATIONS] = {
+    [PERF_6_1] = {96, 0, 120, 288, 448, 520, 48, 352, false, false},
+    [PERF_6_12] = {56, 8, 120, 256, 400, 576, 72, 128, true, false},
+    [PERF_7_3] = {56, 8, 120, 256, 360, 592, 80, 128, true, true},
+};
+
+enum {
+    NSINFO_BYTES = 32,
+    COMM_BYTES = 48,
+    CALLCHAIN_ROOT_BYTES = 144,
+    CALLCHAIN_NODE_BYTES = 136,
+    ORDERED_EVENT_BYTES = 48,
+    QUEUE_BLOCK_BYTES = 65536,
+};
+
+static uint64_t sum(const struct forecast *forecast)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < COSTS; i++)
+        total += forecast->bytes[i];
+    return total;
+}
+
+static void add_tasks(struct forecast *forecast, const struct census *census, struct perf_use use)
+{
+    const struct perf_sizes *size = &perf_sizes[use.generation];
+    const struct trace_stats *stats = &census->totals.trace;
+    uint64_t *bytes = forecast->bytes;
+    bytes[COST_THREADS] = census->threads * (size->thread + NSINFO_BYTES) +
+                          census->comms * COMM_BYTES + census->processes * size->maps;
+    bytes[COST_DSOS] = census->dsos * size->dso + census->dso_name_bytes;
+    if (use.on_slim_trace) {
+        bytes[COST_OWN_MAPS] = census->hit_maps * size->map + census->hit_slots * size->map_slot;
+        return;
+    }
+    uint64_t all_maps = census->maps * size->map + census->map_slots * size->map_slot;
+    bytes[COST_INHERITED_MAPS] =
+        (uint64_t)((double)all_maps * percent_of(census->inherited_maps, census->maps) / 100);
+    bytes[COST_OWN_MAPS] = all_maps - bytes[COST_INHERITED_MAPS];
+    /* From a file, queued records stay in the mapping; from a pipe, each is copied. */
+    bytes[COST_QUEUE] =
+        round_up(stats->peak_queued_records * ORDERED_EVENT_BYTES, QUEUE_BLOCK_BYTES) +
+        (census->pipe_mode ? stats->peak_queued_bytes : 0);
+}
+
+static void add_rows(struct forecast *forecast, const struct census *census, struct perf_use use)
+{
+    const struct perf_sizes *size = &perf_sizes[use.generation];
+    const struct view_rules *view = &view_rules[use.view];
+    const struct chain_counts *counts = &census->chains[use.view];
+    uint64_t row = size->hist_entry, own_rows = census->chains[VIEW_FLAT].rows;
+    if (census->totals.has_callchains)
+        row += (view->has_graphs ? CALLCHAIN_ROOT_BYTES : 0) +
+               (view->has_caller_rows ? size->he_stat : 0);
+    forecast->bytes[COST_HISTOGRAM] = own_rows * row;
+    forecast->bytes[COST_CALLER_ROWS] = (counts->rows - own_rows) * row;
+    forecast->bytes[COST_CALL_GRAPHS] =
+        counts->nodes * CALLCHAIN_NODE_BYTES + counts->frames * size->callchain_list;
+}
+
+/*
+ * libelf holds a binary's tables only while perf copies its symbols, so the peak may come then and
+ * not at the end. Until that sample, everything else is taken to have grown evenly.
+ */
+static void add_binaries(struct forecast *forecast, const struct census *census,
+                         struct perf_use use)
+{
+    const struct perf_sizes *size = &perf_sizes[use.generation];
+    uint64_t others = sum(forecast), symbols = 0, dwarf = 0, inlined = 0, peak = 0;
+    bool has_inlines =
+        census->totals.has_callchains && use.view != VIEW_FLAT && !use.without_inlines;
+    array_for_each(const struct binary_cost, binary, &census->loaded) {
+        if (!(binary->views & 1U << use.view))
+            continue;
+        symbols += binary->symbols * PERF_SYMBOL_BYTES + binary->name_bytes[size->keeps_parameters];
+        double share = percent_of(binary->first_sample, census->totals.trace.samples) / 100;
+        peak = MAX(peak,
+                   symbols + dwarf + binary->file.table_bytes + (uint64_t)((double)others * share));
+        inlined += has_inlines ? binary->file.dwarf_bytes : 0;
+        dwarf += has_inlines && size->reads_dwarf ? binary->file.unpacked_dwarf_bytes : 0;
+    }
+    /* perf keeps part of what it reads there, so a little DWARF cannot change the verdict. */
+    forecast->missing = inlined ? "inline frames from debug information" : NULL;
+    forecast->has_verdict = inlined <= others + symbols;
+    forecast->bytes[COST_SYMBOLS] = symbols;
+    forecast->bytes[COST_BUFFERS] = MAX(peak, others + symbols + dwarf) - others - symbols;
+}
+
+struct forecast forecast_for(const struct census *census, struct perf_use use)
+{
+    struct forecast forecast = {0};
+    add_tasks(&forecast, census, use);
+    add_rows(&forecast, census, use);
+    add_binaries(&forecast, census, use);
+    forecast.total = sum(&forecast);
+    const char *unbounded = census->totals.has_user_stacks && use.view != VIEW_FLAT
+                                ? "DWARF unwinding and the frames that it finds"
+                            : census->totals.has_branch_stacks  ? "the rows of branch stacks"
+                            : census->totals.trace.has_aux_data ? "decoding the AUX data"
+                                                                : NULL;
+    if (unbounded) {
+        forecast.missing = unbounded;
+        forecast.has_verdict = false;
+    }
+    return forecast;
+}
+
+enum perf_generation perf_generation_of(const char *version)
+{
+    char *rest;
+    long major = strtol(version, &rest, 10);
+    long minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
+    return !major || major > 6 ? PERF_7_3 : major == 6 && minor >= 7 ? PERF_6_12 : PERF_6_1;
+}

@@ -1,0 +1,261 @@
+#include "process/launch.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "process/releases.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Unfinished children, as kill takes them: negative for one that leads a process group. */
+static volatile sig_atomic_t targets[2];
+
+static sigset_t only_sigchld(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGCHLD);
+    return set;
+}
+
+static void redirect(int from, int to)
+{
+    dup2(from >= 0 ? from : open("/dev/null", O_RDWR | O_CLOEXEC), to);
+}
+
+static void prepare_child(const struct launch *launch)
+{
+    static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ};
+    for (size_t i = 0; i < LENGTH(handled); i++)
+        signal(handled[i], SIG_DFL);
+    sigset_t blocked = only_sigchld();
+    sigprocmask(SIG_UNBLOCK, &blocked, NULL);
+    if (!launch->in_foreground)
+        setpgid(0, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+
+    redirect(launch->input, STDIN_FILENO);
+    redirect(launch->output, STDOUT_FILENO);
+    redirect(launch->errors, STDERR_FILENO);
+    if (launch->shared_fd)
+        fcntl(launch->shared_fd, F_SETFD, 0);
+    for (const char *const *setting = launch->settings; setting && *setting; setting++)
+        putenv((char *)*setting); /* glibc unsets a name without a value */
+    if (launch->steady) {
+        personality((unsigned)personality(0xffffffff) | ADDR_NO_RANDOMIZE);
+        prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    }
+}
+
+/* The child waits on `channel` to hear whether it is traced, and answers only if its exec fails. */
+static _Noreturn void become_child(const struct launch *launch, int channel)
+{
+    bool is_traced;
+    prepare_child(launch);
+    if (read(channel, &is_traced, 1) == 1) {
+        if (is_traced && launch->ptrace_options & PTRACE_O_TRACESECCOMP)
+            releases_trap();
+        if (!launch->folder || chdir(launch->folder) == 0)
+            execvp(launch->argv[0], (char *const *)launch->argv);
+        int code = errno;
+        file_write_all(channel, &code, sizeof code);
+    }
+    _exit(127);
+}
+
+static const char *advice_for(const char *program, int code)
+{
+    if (code != ENOENT)
+        return "";
+    if (strchr(program, '='))
+        return "; to set a variable, put env before it";
+    if (!strchr(program, '/') && access(program, X_OK) == 0)
+        return "; for the one in this folder, put ./ before it";
+    return "; if it is only part of a command or path, quote the whole";
+}
+
+static bool release_child(const struct launch *launch, int channel, struct child *child,
+                          struct error *error)
+{
+    child->is_traced =
+        launch->ptrace_options && ptrace(PTRACE_SEIZE, child->pid, 0,
+                                         (long)(launch->ptrace_options | PTRACE_O_EXITKILL)) == 0;
+    if (launch->ptrace_options && !child->is_traced && !launch->may_go_untraced)
+        return fail_measurement(error,
+                                "cannot follow %s with ptrace: %s; run outside any debugger "
+                                "or sandbox that forbids it",
+                                launch->argv[0], strerror(errno));
+    child->started = clock_seconds();
+    int code;
+    if (file_write_all(channel, &child->is_traced, 1) &&
+        read(channel, &code, sizeof code) == sizeof code)
+        return fail_measurement(error, "cannot run %s: %s%s", launch->argv[0], strerror(code),
+                                launch->ptrace_options ? advice_for(launch->argv[0], code) : "");
+    return true;
+}
+
+bool launch_start(const struct launch *launch, struct child *child, struct error *error)
+{
+    sigset_t blocked = only_sigchld();
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    fflush(NULL);
+
+    int channel[2] = {-1, -1};
+    pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) == 0 ? fork() : -1;
+    if (pid == 0) {
+        close(channel[0]);
+        become_child(launch, channel[1]);
+    }
+    if (pid < 0)
+        error_set(error, ERROR_MEASUREMENT, "cannot start %s: %s", launch->argv[0],
+                  strerror(errno));
+    file_close(channel[1]);
+    child->pid = pid;
+    if (pid > 0 && !launch->in_foreground)
+        setpgid(pid, pid);
+    if (pid > 0)
+        targets[targets[0] != 0] = launch->in_foreground ? pid : -pid;
+    bool started = pid > 0 && release_child(launch, channel[0], child, error);
+    if (!started)
+        launch_finish(pid);
+    file_close(channel[0]);
+    return started;
+}
+
+pid_t launch_wait(double deadline, int *status, struct rusage *usage)
+{
+    sigset_t wanted = only_sigchld();
+    for (;;) {
+        double left = MIN(deadline - clock_seconds(), 60);
+        if (left <= 0)
+            return 0;
+        pid_t pid = wait4(-1, status, WNOHANG | WUNTRACED | __WALL, usage);
+        if (pid != 0)
+            return pid;
+        long nanoseconds = (long)(left * 1e9);
+        sigtimedwait(&wanted, NULL,
+                     &(struct timespec){nanoseconds / 1000000000, nanoseconds % 1000000000});
+    }
+}
+
+void launch_finish(pid_t child)
+{
+    size_t slot = abs(targets[0]) != child;
+    pid_t target = targets[slot];
+    if (abs(target) != child || !child)
+        return;
+    int status;
+    /* A lone child that was reaped may already have lost its pid to a stranger. */
+    if (target < 0 || waitpid(target, &status, WNOHANG) == 0)
+        kill(target, SIGKILL);
+    /* A tracee stops once more on its way out. */
+    for (pid_t pid; (pid = waitpid(target, &status, __WALL)) > 0;)
+        if (WIFSTOPPED(status))
+            ptrace(PTRACE_CONT, pid, 0, 0);
+    targets[slot] = 0;
+}
+
+bool launch_run(const struct launch *launch, int *status, struct error *error)
+{
+    struct child child;
+    if (!launch_start(launch, &child, error))
+        return false;
+    pid_t ended;
+    do
+        ended = waitpid(child.pid, status, launch->in_foreground ? 0 : WUNTRACED);
+    while (ended < 0 && errno == EINTR);
+    launch_finish(child.pid);
+    return ended == child.pid || fail_measurement(error, "lost track of %s", launch->argv[0]);
+}
+
+void launch_interrupt(void)
+{
+    for (size_t slot = 0; slot < LENGTH(targets); slot++) {
+        pid_t child = abs(targets[slot]);
+        if (!child)
+            continue;
+        kill(targets[slot], SIGTERM);
+        for (int tries = 0; tries < 50 && waitpid(child, NULL, WNOHANG) == 0; tries++)
+            nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
+        launch_finish(child);
+    }
+}
+
+bool launch_check(const char *name, int status, int errors, struct error *error)
+{
+    if (WIFEXITED(status) && WEXITSTATUS(status) == 0)
+        return true;
+    if (WIFSTOPPED(status))
+        return fail_measurement(
+            error, "%s %s", name,
+            WSTOPSIG(status) == SIGTTIN || WSTOPSIG(status) == SIGTTOU
+                ? "tried to use the terminal, which it does not have; give it its input in a file"
+                : "was stopped by a signal");
+    if (WIFEXITED(status))
+        error_set(error, ERROR_MEASUREMENT, "%s failed with exit status %d", name,
+                  WEXITSTATUS(status));
+    else
+        error_set(error, ERROR_MEASUREMENT, "%s was killed by signal %d (%s)%s", name,
+                  WTERMSIG(status), strsignal(WTERMSIG(status)),
+                  WTERMSIG(status) == SIGKILL ? ", perhaps for lack of memory" : "");
+
+    char tail[400];
+    off_t size = errors < 0 ? 0 : lseek(errors, 0, SEEK_END);
+    ssize_t length = size <= 0 ? 0
+                               : file_read_at(errors, tail, sizeof tail,
+                                              (uint64_t)MAX(size - (off_t)sizeof tail, 0));
+    for (ssize_t i = 0; i < length; i++)
+        if (tail[i] == '\n' || tail[i] == '\0')
+            tail[i] = ' ';
+    if (length > 0)
+        text_append(error->text, sizeof error->text, "; it said: %.*s", (int)length, tail);
+    return false;
+}
+
+bool launch_to_success(struct launch launch, const char *name, struct error *error)
+{
+    int status;
+    launch.errors = file_open_in_memory(error);
+    bool succeeded = launch.errors >= 0 && launch_run(&launch, &status, error) &&
+                     launch_check(name, status, launch.errors, error);
+    file_close(launch.errors);
+    return succeeded;
+}
+
+bool launch_for_lines(const char *const *argv, struct words *lines, struct error *error)
+{
+    int output = file_open_in_memory(error);
+    if (output < 0)
+        return false;
+    bool succeeded = launch_to_success((struct launch){.argv = argv, .input = -1, .output = output},
+                                       argv[0], error);
+    FILE *file = heap_checked(fdopen(output, "r"));
+    rewind(file);
+    char *line = NULL;
+    for (size_t size = 0; succeeded && getline(&line, &size, file) > 0;)
+        words_format(lines, "%.*s", (int)strcspn(line, "\n"), line);
+    free(line);
+    fclose(file);
+    return succeeded;
+}
+
+bool launch_finds(const char *program)
+{
+    for (const char *folder = getenv("PATH"); folder && *folder; folder += *folder == ':') {
+        int length = (int)strcspn(folder, ":");
+        if (access(path_of("%.*s/%s", length, folder, program).text, X_OK) == 0)
+            return true;
+        folder += length;
+    }
+    return false;
+}

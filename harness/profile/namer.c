@@ -1,0 +1,268 @@
+#include "profile/namer.h"
+
+#include "symbols/binary.h"
+
+#include <inttypes.h>
+
+enum {
+    BINARIES_KEPT = 100
+};
+
+static const struct amount_type amount_types[HEAP_AMOUNTS] = {
+    {"alloc_objects", "count"}, {"alloc_space", "bytes"},  {"inuse_objects", "count"},
+    {"inuse_space", "bytes"},   {"exit_objects", "count"}, {"exit_space", "bytes"},
+    {"mapped_space", "bytes"}};
+
+/* What one return address stands for. */
+struct site {
+    uint64_t address;
+    uint32_t first, count; /* in `frames`, outermost first */
+    const struct module *module;
+    bool is_named, is_allocator;
+};
+
+/* What lies between a return address and the next function on the stack. */
+struct gap {
+    uint64_t address, callee; /* the second is a name, or 0 for the allocator */
+    bool is_known, is_exact;
+    uint64_t tail_call; /* or 0 */
+};
+
+struct naming {
+    struct namer *namer;
+    const struct raw_profile *raw;
+    const char *root;
+    struct named_profile named;
+    struct table sites, gaps;
+    ARRAY(uint32_t) frames;
+};
+
+void namer_free(struct namer *namer)
+{
+    array_for_each(struct binary *, binary, &namer->binaries)
+        binary_free(*binary);
+    array_free(HEAP_SYMBOLS, &namer->binaries);
+}
+
+void named_profile_free(struct named_profile *named)
+{
+    call_tree_free(&named->tree);
+    words_free(&named->unnamed);
+    words_free(&named->symbols);
+}
+
+static uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+/* NULL unless the file is still the one that was loaded. */
+static const struct binary *binary_of(struct namer *namer, const struct module *module)
+{
+    struct stat now;
+    struct binary *binary = NULL;
+    if (!module || *module->path != '/' || stat(module->path, &now) != 0)
+        return NULL;
+    array_for_each(struct binary *, known, &namer->binaries) {
+        const struct stat *then = &(*known)->status;
+        if (then->st_dev == now.st_dev && then->st_ino == now.st_ino &&
+            nanoseconds(then->st_ctim) == nanoseconds(now.st_ctim))
+            binary = *known;
+    }
+    if (!binary)
+        binary = *array_push(HEAP_SYMBOLS, &namer->binaries) = binary_load(module->path, &now);
+    bool is_same = module->id.size ? build_id_equal(&module->id, &binary->id)
+                                   : module->inode == now.st_ino &&
+                                         (!module->changed_ns ||
+                                          module->changed_ns == nanoseconds(now.st_mtim));
+    return is_same && binary->segments.count ? binary : NULL;
+}
+
+static uint32_t add_file(struct naming *naming, const struct source_place *place)
+{
+    if (!place->file)
+        return 0;
+    struct path file = *place->file == '/' || !place->folder
+                           ? path_of("%s", place->file)
+                           : path_of("%s/%s", place->folder, place->file);
+    size_t skipped =
+        naming->root && starts_with(file.text, naming->root) ? strlen(naming->root) + 1 : 0;
+    return names_add(&naming->named.tree.names, file.text + MIN(skipped, strlen(file.text)));
+}
+
+static bool is_allocator(const char *module, const char *function)
+{
+    static const char *const libraries[] = {"libtcmalloc", "libjemalloc", "probe.so"};
+    /* mapbench's worker has these itself. */
+    static const char *const functions[] = {"malloc", "calloc", "realloc", "operator new",
+                                            "operator new[]"};
+    bool found = false;
+    for (size_t i = 0; i < LENGTH(libraries); i++)
+        found |= starts_with(module, libraries[i]);
+    for (size_t i = 0; i < LENGTH(functions); i++)
+        found |= same_text(module, "mapbench") && same_text(function, functions[i]);
+    return found;
+}
+
+static void resolve(struct naming *naming, struct site *site)
+{
+    struct call_tree *tree = &naming->named.tree;
+    const struct binary *binary = binary_of(naming->namer, site->module);
+    const char *module = site->module ? base_name(site->module->path) : "[unknown]";
+    /* The call is the instruction before the return address. */
+    uint64_t offset = site->address - 1 - (site->module ? site->module->start : 0);
+    struct source_place places[INLINE_DEPTH_MAX] = {0};
+    site->count = binary ? (uint32_t)binary_find(binary, offset, places) : 1;
+    site->is_named = places[0].function;
+    site->first = (uint32_t)naming->frames.count;
+    for (size_t i = 0; i < site->count; i++) {
+        struct path function = places[i].function ? plain_function_name(places[i].function)
+                                                  : path_of("%s+0x%" PRIx64, module, offset);
+        site->is_allocator |= i == 0 && is_allocator(module, function.text);
+        struct frame frame = {.function = names_add(&tree->names, function.text),
+                              .line = places[i].line & LINE_MAX_VALUE,
+                              .is_inlined = i > 0};
+        frame.module = names_add(&tree->names, module);
+        frame.file = add_file(naming, &places[i]);
+        *array_push(HEAP_ANALYSIS, &naming->frames) = call_tree_add_frame(tree, frame);
+    }
+}
+
+static struct site site_at(struct naming *naming, uint64_t address)
+{
+    struct site *site = table_put(&naming->sites, &address);
+    if (site->count)
+        return *site;
+    array_for_each(const struct module, module, &naming->raw->modules) {
+        if (address > module->start && address <= module->end)
+            site->module = module;
+    }
+    resolve(naming, site);
+    return *site;
+}
+
+static void note_unnamed(struct naming *naming, const struct module *module)
+{
+    struct words *unnamed = &naming->named.unnamed;
+    if (!module || words_contain(unnamed, module->path))
+        return;
+    const struct binary *binary = binary_of(naming->namer, module);
+    words_add(unnamed, module->path);
+    if (!binary)
+        words_add(unnamed, "it was changed or removed while it ran");
+    else if (!binary->id.size)
+        words_add(unnamed, "it is stripped; build it with -g");
+    else
+        words_format(unnamed,
+                     "it is stripped; build it with -g, install its -dbgsym or -debuginfo package, "
+                     "or set DEBUGINFOD_URLS to a server that has build-id %s",
+                     build_id_format(&binary->id).hex);
+}
+
+static const struct frame *outermost_frame(const struct naming *naming, struct site site)
+{
+    return table_at(&naming->named.tree.frames, naming->frames.items[site.first]);
+}
+
+static uint32_t descend(struct naming *naming, uint32_t node, struct site site)
+{
+    for (uint32_t frame = site.first; frame < site.first + site.count; frame++)
+        node = call_tree_add_node(&naming->named.tree, node, naming->frames.items[frame]);
+    return node;
+}
+
+/* Puts back a function that left no frame. `callee` is NULL for the allocator. */
+static uint32_t descend_tail_call(struct naming *naming, uint32_t node, struct site caller,
+                                  const struct site *callee)
+{
+    struct call_tree *tree = &naming->named.tree;
+    if (callee && !callee->is_named)
+        return node;
+    uint32_t name = callee ? outermost_frame(naming, *callee)->function : 0;
+    struct gap *gap = table_put(&naming->gaps, &(struct gap){caller.address, .callee = name});
+    const struct binary *binary = gap->is_known ? NULL : binary_of(naming->namer, caller.module);
+    if (binary)
+        gap->tail_call =
+            binary_find_tail_call(binary, caller.address - caller.module->start,
+                                  callee ? names_text(&tree->names, name) : NULL, &gap->is_exact);
+    gap->is_known = true;
+    if (!gap->tail_call)
+        return node;
+    struct site missing = site_at(naming, caller.module->start + gap->tail_call);
+    if (missing.is_allocator || gap->is_exact)
+        return missing.is_allocator ? node : descend(naming, node, missing);
+    struct frame frame = *outermost_frame(naming, missing);
+    frame.line = 0;
+    return call_tree_add_node(tree, node, call_tree_add_frame(tree, frame));
+}
+
+static void add_stack(struct naming *naming, const struct raw_stack *stack, uint64_t total)
+{
+    struct call_tree *tree = &naming->named.tree;
+    const uint64_t *addresses = naming->raw->addresses.items;
+    size_t first = stack->first, end = first + stack->depth;
+    while (first + 1 < end && site_at(naming, addresses[first]).is_allocator)
+        first++;
+    uint32_t node = NO_NODE;
+    if (stack->root || first == end) {
+        struct frame root = {.function =
+                                 names_add(&tree->names, stack->root ? stack->root : "(no stack)")};
+        node = call_tree_add_node(tree, node, call_tree_add_frame(tree, root));
+    }
+    for (size_t i = end; i-- > first;) {
+        struct site site = site_at(naming, addresses[i]);
+        struct site next = i > first ? site_at(naming, addresses[i - 1]) : site;
+        node =
+            descend_tail_call(naming, descend(naming, node, site), site, i > first ? &next : NULL);
+        if (i == first && !site.is_named && stack->amounts[INUSE_SPACE] > total / 100)
+            note_unnamed(naming, site.module);
+    }
+    for (size_t type = 0; type < tree->type_count; type++)
+        call_tree_amounts(tree, node)[type] += stack->amounts[type];
+}
+
+/* That script takes "malloc" and its like for the allocator, and hides them. */
+static void list_symbols(struct naming *naming)
+{
+    const struct call_tree *tree = &naming->named.tree;
+    for (size_t i = 0; i < naming->sites.count; i++) {
+        const struct site *site = table_at(&naming->sites, i);
+        struct path names = {""};
+        for (uint32_t at = site->first; at < site->first + site->count; at++) {
+            const struct frame *frame = table_at(&tree->frames, naming->frames.items[at]);
+            names = path_of("%s%s%s", names.text, *names.text ? "--" : "",
+                            names_text(&tree->names, frame->function));
+        }
+        for (uint64_t before = 0; before < 2; before++) /* it looks up callers one byte earlier */
+            words_format(&naming->named.symbols, "0x%016" PRIx64 " %s", site->address - before,
+                         site->is_allocator ? "malloc" : names.text);
+    }
+}
+
+struct named_profile namer_name(struct namer *namer, const struct raw_profile *raw,
+                                const char *root)
+{
+    if (namer->binaries.count > BINARIES_KEPT)
+        namer_free(namer); /* each holds descriptors */
+    struct naming naming = {namer,
+                            raw,
+                            root,
+                            {.tree = call_tree_new(amount_types, raw->amount_count, INUSE_SPACE)},
+                            TABLE_OF(HEAP_ANALYSIS, struct site, first),
+                            TABLE_OF(HEAP_ANALYSIS, struct gap, is_known),
+                            {0}};
+    uint64_t total = raw_profile_total(raw);
+    array_for_each(const struct raw_stack, stack, &raw->stacks)
+        add_stack(&naming, stack, total);
+    array_for_each(const struct module, module, &raw->modules) {
+        const struct binary *binary =
+            same_text(module->path, raw->program) ? binary_of(namer, module) : NULL;
+        naming.named.is_program_stripped |= binary && binary->is_stripped;
+    }
+    if (raw->amount_count < HEAP_AMOUNTS)
+        list_symbols(&naming);
+    table_free(&naming.sites);
+    table_free(&naming.gaps);
+    array_free(HEAP_ANALYSIS, &naming.frames);
+    return naming.named;
+}

@@ -1,0 +1,28 @@
+/* Gives a heap profile its names, from the very binaries that ran, or not at all. */
+#pragma once
+
+#include "base/words.h"
+#include "profile/raw_profile.h"
+#include "stacks/call_tree.h"
+
+/* Keeps the symbols of each binary for later profiles. All zero is empty. */
+struct namer {
+    ARRAY(struct binary *) binaries;
+};
+
+void namer_free(struct namer *namer);
+
+struct named_profile {
+    struct call_tree tree;
+    struct words unnamed; /* in pairs: a module that allocates without names, and what would help */
+    bool is_program_stripped;
+    /* As pprof's Perl script takes them: an address, a space, and its functions, outermost first.
+     */
+    struct words symbols;
+};
+
+void named_profile_free(struct named_profile *named);
+
+/* Frames within the allocator are left out. Source files under `root`, if not NULL, lose it. */
+struct named_profile namer_name(struct namer *namer, const struct raw_profile *raw,
+                                const char *root);

@@ -1,0 +1,22 @@
+/* Puts a heap profile into a result, and its files into the output folder. */
+#pragma once
+
+#include "allocators/allocator.h"
+#include "profile/namer.h"
+#include "results/study.h"
+
+#define EXACT_PROFILER "exact"
+
+struct profile_source {
+    const char *label;               /* starts its file names */
+    const struct profiler *profiler; /* NULL for the probe's own */
+    const char *dump;                /* that profiler's, which is moved into the folder */
+    const char *program;
+    const struct named_profile *named;
+};
+
+bool profiles_add(struct study *study, struct result *result, const struct profile_source *source,
+                  struct error *error);
+
+/* Writes STEM.pb.gz and STEM.folded. */
+bool profiles_save(const struct call_tree *tree, const char *stem, struct error *error);

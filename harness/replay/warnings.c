@@ -1,0 +1,48 @@
+#include "replay/warnings.h"
+
+#include "base/notice.h"
+
+static void warn_of(uint64_t count, const char *path, const char *what)
+{
+    if (count)
+        warn("%s: %s %s", path, text_count(count).text, what);
+}
+
+void warn_about_replay(const char *path, const struct replay_totals *totals,
+                       const struct mismatches *mismatches)
+{
+    const struct trace_stats *stats = &totals->trace;
+    path = same_text(path, "-") ? "standard input" : path;
+    for (unsigned i = 0; i < stats->damage.count; i++)
+        warn("%s: %s", path, stats->damage.notes[i]);
+    if (stats->damage.count)
+        warn("%s: the trace is partial; its %s whole records were used", path,
+             text_count(stats->records).text);
+    warn_of(stats->lost_records, path,
+            "records were lost while recording, so forks and mmaps may be missing");
+    warn_of(stats->lost_samples, path, "samples were lost while recording");
+    warn_of(stats->unknown_records, path, "records of unknown type were skipped");
+    warn_of(stats->unclaimed_samples, path, "samples belong to no event and were skipped");
+    warn_of(stats->late_records, path,
+            "records came out of order and were applied late, as perf does");
+    warn_of(totals->forgotten_samples, path,
+            "samples came for tasks that lean had forgotten, and may be "
+            "misattributed; give the trace as a file, or use --strategy perf");
+    if (mismatches && mismatches->count)
+        warn("%s: no symbols for %s%s: what is here is not the recorded one, by its build-id or "
+             "kernel, and no whole copy is cached",
+             path, mismatches->example, mismatches->count > 1 ? " and others" : "");
+}
+
+void warn_about_stacks(const struct replay_totals *totals, bool shows_stacks)
+{
+    if (totals->has_user_stacks)
+        warn("this trace's call stacks need DWARF unwinding, which mapbench does not do: %s",
+             shows_stacks ? "their user frames are missing; record with --call-graph fp"
+                          : "only the sampled function is counted");
+    else if (shows_stacks && totals->trace.samples && !totals->has_callchains)
+        warn("the trace has no callchains, so each stack is one frame; record with -g");
+    if (totals->trace.has_aux_data)
+        warn("this trace has AUX data, such as Intel PT, which mapbench does not decode into "
+             "samples");
+}

@@ -1,0 +1,159 @@
+/* The first replay of a sample tree. */
+#include "base/notice.h"
+#include "report/sample_passes.h"
+
+static const struct amount_type amount_types[] = {{"samples", "count"}, {"period", "count"}};
+
+/* The period of the samples that wait for one chain. */
+struct waiting_period {
+    uint64_t serial, cookie;
+    uint64_t period;
+};
+
+struct visit {
+    struct place place;
+    uint64_t address, period;
+};
+
+struct survey {
+    struct sample_tree *samples;
+    struct table waiting; /* of struct waiting_period */
+    struct relay visits;
+};
+
+void sample_tree_free(struct sample_tree *samples)
+{
+    call_tree_free(&samples->tree);
+    comm_log_free(&samples->comms);
+    table_free(&samples->roots);
+    places_free(&samples->places);
+    rare_frames_free(&samples->rare);
+    table_free(&samples->modules);
+    array_free(HEAP_ANALYSIS, &samples->totals);
+    replay_close(samples->replay);
+}
+
+static void note_visits(const void *items, size_t size, void *context)
+{
+    struct sample_tree *samples = context;
+    for (const struct visit *visit = items, *end = visit + size / sizeof *visit; visit < end;
+         visit++) {
+        samples->rare.weights[rare_bucket(visit->address)] += visit->period;
+        places_add(&samples->places, visit->place);
+    }
+    places_flush(&samples->places);
+}
+
+static void add_visit(struct survey *survey, struct location location, uint64_t address,
+                      uint64_t period)
+{
+    *(struct visit *)relay_extend(&survey->visits, sizeof(struct visit)) =
+        (struct visit){place_of(location), address, period};
+}
+
+static void note_sample(struct survey *survey, const struct sample *sample)
+{
+    struct sample_tree *samples = survey->samples;
+    while (samples->totals.count <= sample->attr)
+        *array_push(HEAP_ANALYSIS, &samples->totals) = (struct event_total){0};
+    samples->totals.items[sample->attr].samples++;
+    samples->totals.items[sample->attr].period += sample->period;
+    samples->period =
+        samples->period == UINT64_MAX || samples->period == sample->period ? sample->period : 0;
+    comm_log_entry(&samples->comms, sample->thread);
+    add_visit(survey, sample->location, own_address(sample), sample->period);
+}
+
+static void start_survey(struct sample_tree *samples)
+{
+    comm_log_free(&samples->comms);
+    places_clear(&samples->places);
+    samples->totals.count = 0;
+    samples->period = UINT64_MAX;
+}
+
+/* Returns the depth. */
+static size_t survey_chain(struct survey *survey, const struct batch *batch, uint64_t period)
+{
+    const struct sample_tree *samples = survey->samples;
+    struct table *waiting = &survey->waiting;
+    struct frames frames = frames_in(batch);
+    struct waiting_period key = {batch->thread->serial}, *found;
+    if (batch->event->kind == EVENT_DEFERRED_CALLCHAIN) {
+        key.cookie = batch->event->deferred.cookie;
+        if ((found = table_find(waiting, &key))) {
+            period = found->period;
+            table_remove(waiting, found);
+        }
+    }
+    size_t depth = 0;
+    for (uint64_t address; depth < frames_wanted(samples) && frames_next(&frames, &address);
+         depth++)
+        add_visit(survey, replay_locate(samples->replay, batch->thread, frames.mode, address),
+                  address, period);
+    key.cookie = frames.cookie;
+    if (frames.deferred)
+        ((struct waiting_period *)table_put(waiting, &key))->period += period;
+    return depth;
+}
+
+static bool survey_batch(struct survey *survey, const struct batch *batch, struct error *error)
+{
+    struct sample_tree *samples = survey->samples;
+    uint64_t period = 0;
+    relay_offer(&survey->visits);
+    if (batch->starts_over) {
+        relay_finish(&survey->visits);
+        start_survey(samples);
+    }
+    if (batch->event->kind == EVENT_COMM)
+        comm_log_rename(&samples->comms, batch->thread);
+    batch_for_each(sample, batch) {
+        period += sample->period;
+        if (filter_passes_time(&samples->options.report.filter, sample->time_ns))
+            note_sample(survey, sample);
+    }
+    if (batch->count && samples->totals.count > batch->samples->attr &&
+        samples->totals.items[batch->samples->attr].samples >= UINT32_MAX / 2)
+        return fail_input(error, "call graphs are limited to %s samples",
+                          text_count(UINT32_MAX / 2).text);
+    size_t depth = batch->thread ? survey_chain(survey, batch, period) : 0;
+    return depth <= STACK_DEPTH_MAX || !samples->options.keeps_addresses ||
+           fail_input(error,
+                      "a call chain has %zu frames, and the limit is %d; cut them with --max-stack",
+                      depth, STACK_DEPTH_MAX);
+}
+
+bool sample_tree_survey(struct sample_tree *samples, const struct sample_tree_options *options,
+                        struct error *error)
+{
+    *samples = (struct sample_tree){*options, call_tree_new(amount_types, LENGTH(amount_types), 0),
+                                    .roots = TABLE_OF(HEAP_ANALYSIS, struct stack_root, frame),
+                                    .places = places_new(),
+                                    .modules = TABLE_OF(HEAP_ANALYSIS, struct stack_module, dso)};
+    rare_frames_init(&samples->rare);
+    samples->comms = comm_log_new(&samples->tree.names);
+    start_survey(samples);
+    if (!reopen(samples, error))
+        return false;
+    struct survey survey = {samples,
+                            TABLE_OF(HEAP_ANALYSIS, struct waiting_period, period),
+                            {note_visits, .context = samples}};
+    for (const struct batch *batch;
+         (batch = replay_next(samples->replay, error)) && survey_batch(&survey, batch, error);)
+        replay_show_progress(samples->replay, "Finding addresses");
+    relay_finish(&survey.visits);
+    table_free(&survey.waiting);
+    if (error->kind)
+        return false;
+    progress("Loading symbols");
+    struct symbolizer symbolizer;
+    symbolizer_init(&symbolizer, &options->symbols, samples->replay);
+    places_name(&samples->places, &symbolizer, samples->replay, &samples->tree);
+    samples->mismatches = symbolizer.mismatches;
+    symbolizer_free(&symbolizer);
+    if (!options->keeps_addresses || samples->period == UINT64_MAX)
+        samples->period = 0;
+    samples->tree.type_count = samples->period ? 1 : LENGTH(amount_types);
+    return true;
+}

@@ -1,0 +1,284 @@
+#include "report/sample_tree.h"
+
+#include "report/sample_passes.h"
+#include "stacks/tally.h"
+
+/* A frame of the tree; or, if that is NO_FRAME, an address that has no symbol. */
+struct link {
+    uint64_t address;
+    uint32_t frame, module;
+};
+
+/* A sample whose user frames are still to come. */
+struct held_stack {
+    uint32_t root, depth;
+    uint64_t period;
+    struct link *links;
+};
+
+struct waiting_thread {
+    uint64_t serial;
+    uint64_t cookie;
+    ARRAY(struct held_stack) stacks;
+};
+
+struct builder {
+    struct sample_tree *samples;
+    uint32_t attr;
+    struct table waiting;
+    struct relay tally;
+    ARRAY(struct link) stack; /* the frames at hand, innermost first */
+    ARRAY(uint32_t) modules;  /* by DSO: a name */
+    uint32_t rare_name, rare_unmapped;
+    const struct stack_root *latest_root;
+};
+
+static uint32_t module_of(struct builder *builder, const struct dso *dso)
+{
+    struct sample_tree *samples = builder->samples;
+    while (builder->modules.count <= dso->index)
+        *array_push(HEAP_ANALYSIS, &builder->modules) = 0;
+    uint32_t *name = &builder->modules.items[dso->index];
+    if (!*name) {
+        *name = names_add(&samples->tree.names, dso->short_name);
+        if (!table_find(&samples->modules, name))
+            ((struct stack_module *)table_put(&samples->modules, name))->dso = dso->index;
+    }
+    return *name;
+}
+
+static inline struct link link_at(struct builder *builder, struct location location,
+                                  uint64_t address)
+{
+    struct sample_tree *samples = builder->samples;
+    const struct dso *dso = location.dso;
+    uint32_t module = dso ? module_of(builder, dso) : 0,
+             named = places_frame(&samples->places, place_of(location));
+    if (named != NO_FRAME)
+        return (struct link){.frame = named};
+    if (samples->options.keeps_addresses)
+        return (struct link){address, NO_FRAME, module};
+    const char *name = dso ? dso->short_name : UNKNOWN_NAME;
+    char label[512];
+    text_format(label, sizeof label, *name == '[' ? "%s" : "[%s]", name);
+    struct frame whole_dso = {names_add(&samples->tree.names, label), module, {{0}}};
+    return (struct link){.frame = call_tree_add_frame(&samples->tree, whole_dso)};
+}
+
+static void push_frames(struct builder *builder, const struct thread *thread, struct frames *frames)
+{
+    const struct sample_tree *samples = builder->samples;
+    uint64_t address;
+    for (size_t depth = 1; depth <= frames_wanted(samples) && frames_next(frames, &address);
+         depth++) {
+        struct link link = link_at(
+            builder, replay_locate(samples->replay, thread, frames->mode, address), address);
+        /* The first is mostly the sample's own frame again. */
+        if (depth > 1 || builder->stack.count != 1 ||
+            memcmp(builder->stack.items, &link, sizeof link) != 0)
+            *array_push(HEAP_ANALYSIS, &builder->stack) = link;
+    }
+}
+
+static struct frame rare_frame_in(const struct builder *builder, uint32_t module)
+{
+    return (struct frame){builder->rare_name, module, .file = builder->rare_name};
+}
+
+static uint32_t frame_of_address(struct builder *builder, struct link link, uint32_t root,
+                                 bool is_own, uint64_t period)
+{
+    struct sample_tree *samples = builder->samples;
+    if (!rare_frames_has(&samples->rare, link.address))
+        return call_tree_add_frame(&samples->tree,
+                                   (struct frame){.module = link.module, .address = link.address});
+    if (samples->options.report.by[SORT_SYM])
+        rare_frames_add(&samples->rare,
+                        (struct rare_sighting){link.address, link.module, root, period, is_own});
+    return link.module ? call_tree_add_frame(&samples->tree, rare_frame_in(builder, link.module))
+                       : builder->rare_unmapped;
+}
+
+/* `inner` may have no links. The first `depth` of those at hand lie between it and the root. */
+static void count_stack(struct builder *builder, const struct held_stack *inner, size_t depth)
+{
+    depth += inner->depth;
+    uint32_t *frames = stack_tally_add(&builder->tally, depth + 1, inner->period);
+    for (size_t i = 0; i < depth; i++) {
+        struct link link =
+            i < inner->depth ? inner->links[i] : builder->stack.items[i - inner->depth];
+        frames[i] = link.frame != NO_FRAME
+                        ? link.frame
+                        : frame_of_address(builder, link, inner->root, i == 0, inner->period);
+    }
+    frames[depth] = inner->root;
+    rare_frames_end_stack(&builder->samples->rare);
+}
+
+/* Counts a thread's held samples under the first `depth` of the frames at hand. */
+static void release(struct builder *builder, struct waiting_thread *thread, size_t depth)
+{
+    array_for_each(struct held_stack, held, &thread->stacks) {
+        size_t room =
+            frames_wanted(builder->samples) - MIN(held->depth, frames_wanted(builder->samples));
+        count_stack(builder, held, MIN(depth, room));
+        heap_free(HEAP_ANALYSIS, held->links, held->depth * sizeof *held->links);
+    }
+    array_free(HEAP_ANALYSIS, &thread->stacks);
+    table_remove(&builder->waiting, thread);
+}
+
+static void finish_counting(struct builder *builder)
+{
+    while (builder->waiting.count)
+        release(builder, table_at(&builder->waiting, 0), 0);
+    relay_finish(&builder->tally);
+    rare_frames_finish(&builder->samples->rare);
+}
+
+static void hold(struct builder *builder, const struct sample *sample, uint64_t cookie,
+                 uint32_t root)
+{
+    uint64_t serial = sample->thread->serial;
+    struct waiting_thread *thread = table_find(&builder->waiting, &serial);
+    if (thread && thread->cookie != cookie)
+        release(builder, thread, 0); /* its user frames were lost */
+    thread = table_put(&builder->waiting, &serial);
+    thread->cookie = cookie;
+    size_t size = builder->stack.count * sizeof *builder->stack.items;
+    *array_push(HEAP_ANALYSIS, &thread->stacks) = (struct held_stack){
+        root, (uint32_t)builder->stack.count, sample->period,
+        size ? memcpy(heap_alloc(HEAP_ANALYSIS, size), builder->stack.items, size) : NULL};
+}
+
+/* Its frame, or NO_FRAME if the sample is not to be counted. */
+static uint32_t root_of(struct builder *builder, const struct sample *sample)
+{
+    struct sample_tree *samples = builder->samples;
+    const struct report_options *report = &samples->options.report;
+    const struct thread *thread = sample->thread;
+    uint32_t comm = comm_log_name(&samples->comms, comm_log_entry(&samples->comms, thread));
+    if ((builder->attr != ALL_EVENTS && sample->attr != builder->attr) ||
+        !filter_passes_time(&report->filter, sample->time_ns) ||
+        !filter_passes_task(&report->filter, thread->pid, thread->tid) ||
+        !filter_passes_comm(&report->filter, names_text(&samples->tree.names, comm)))
+        return NO_FRAME;
+    struct stack_root key = {sample->attr,
+                             report->by[SORT_COMM] ? comm : 0,
+                             report->by[SORT_PID] ? thread->pid : 0,
+                             report->by[SORT_TID] ? thread->tid : 0,
+                             report->by[SORT_CPU] ? sample->cpu : 0,
+                             0};
+    size_t known = samples->roots.count;
+    if (builder->latest_root && memcmp(builder->latest_root, &key, samples->roots.key_size) == 0)
+        return builder->latest_root->frame;
+    struct stack_root *root = table_put(&samples->roots, &key);
+    if (samples->roots.count > known)
+        root->frame = call_tree_add_frame(&samples->tree,
+                                          (struct frame){comm, .line = known & LINE_MAX_VALUE});
+    builder->latest_root = root;
+    return root->frame;
+}
+
+/* Rows are filtered later; but a whole stack goes by the place that it was taken in. */
+static bool passes_as_stack(const struct sample_tree *samples, const struct sample *sample,
+                            uint32_t own_frame)
+{
+    const struct filter *filter = &samples->options.report.filter;
+    const struct frame *frame = table_at(&samples->tree.frames, own_frame);
+    return filter_passes_dso(filter, sample->location.dso) &&
+           filter_passes_symbol(filter, names_text(&samples->tree.names, frame->function));
+}
+
+static void add_sample(struct builder *builder, const struct sample *sample, struct frames frames)
+{
+    struct sample_tree *samples = builder->samples;
+    uint32_t root = root_of(builder, sample);
+    if (root == NO_FRAME)
+        return;
+    struct link own = link_at(builder, sample->location, own_address(sample));
+    builder->stack.count = 0;
+    if (samples->options.keeps_addresses)
+        *array_push(HEAP_ANALYSIS, &builder->stack) = own;
+    else if (!passes_as_stack(samples, sample, own.frame))
+        return;
+    push_frames(builder, sample->thread, &frames);
+    if (frames.deferred) {
+        hold(builder, sample, frames.cookie, root);
+        return;
+    }
+    if (!builder->stack.count)
+        *array_push(HEAP_ANALYSIS, &builder->stack) = own;
+    count_stack(builder, &(struct held_stack){root, .period = sample->period},
+                builder->stack.count);
+}
+
+static void start_rare_rows(struct sample_tree *samples)
+{
+    uint64_t least_total = UINT64_MAX;
+    array_for_each(const struct event_total, total, &samples->totals)
+        least_total = total->samples ? MIN(least_total, total->period) : least_total;
+    /* Halved, so that no rounding can matter. */
+    double least = (double)least_total / 2 * MIN(samples->options.rare_percent, 100) / 100;
+    rare_frames_start(&samples->rare, (uint64_t)least, !samples->period);
+}
+
+static void add_batch(struct builder *builder, const struct batch *batch)
+{
+    struct frames frames = frames_in(batch);
+    if (batch->starts_over) {
+        finish_counting(builder);
+        call_tree_zero(&builder->samples->tree);
+        start_rare_rows(builder->samples);
+    }
+    if (batch->event->kind == EVENT_DEFERRED_CALLCHAIN && batch->thread) {
+        struct waiting_thread *thread =
+            table_find(&builder->waiting, &(uint64_t){batch->thread->serial});
+        if (thread && thread->cookie == batch->event->deferred.cookie) {
+            builder->stack.count = 0;
+            push_frames(builder, batch->thread, &frames);
+            release(builder, thread, builder->stack.count);
+        }
+    }
+    batch_for_each(sample, batch)
+        add_sample(builder, sample, frames);
+}
+
+bool sample_tree_build(struct sample_tree *samples, uint32_t attr, struct error *error)
+{
+    uint64_t surveyed = replay_totals(samples->replay).trace.records;
+    if (!reopen(samples, error))
+        return false;
+    struct builder builder = {samples, attr, .tally = stack_tally_new(&samples->tree),
+                              .waiting = TABLE_OF(HEAP_ANALYSIS, struct waiting_thread, cookie),
+                              .rare_name = names_add(&samples->tree.names, "(rare)")};
+    if (samples->options.keeps_addresses)
+        builder.rare_unmapped = call_tree_add_frame(&samples->tree, rare_frame_in(&builder, 0));
+    start_rare_rows(samples);
+    for (const struct batch *batch; (batch = replay_next(samples->replay, error));) {
+        add_batch(&builder, batch);
+        replay_show_progress(samples->replay, "Counting stacks");
+    }
+    finish_counting(&builder);
+    table_free(&builder.waiting);
+    array_free(HEAP_ANALYSIS, &builder.stack);
+    array_free(HEAP_ANALYSIS, &builder.modules);
+    places_free(&samples->places);
+    call_tree_seal(&samples->tree);
+    return !error->kind &&
+           (replay_totals(samples->replay).trace.records == surveyed ||
+            fail_input(error, "the trace changed between two passes; is it still being recorded?"));
+}
+
+const struct stack_root *sample_tree_root(const struct sample_tree *samples, uint32_t frame)
+{
+    return table_at(&samples->roots,
+                    ((const struct frame *)table_at(&samples->tree.frames, frame))->line);
+}
+
+const struct dso *sample_tree_dso(const struct sample_tree *samples, const struct frame *frame)
+{
+    const struct stack_module *module =
+        frame->module ? table_find(&samples->modules, &frame->module) : NULL;
+    return module ? replay_dso(samples->replay, module->dso) : NULL;
+}

@@ -1,0 +1,88 @@
+/*
+ * The call stacks of a trace's samples, as a call tree. It takes two replays: the first finds the
+ * addresses, which are then named all at once, so that the second can count by function.
+ */
+#pragma once
+
+#include "replay/comm_log.h"
+#include "report/filter.h"
+#include "report/places.h"
+#include "report/rare_frames.h"
+
+#define ALL_EVENTS UINT32_MAX
+
+enum {
+    STACK_DEPTH_MAX = 4096 /* for a tree that keeps addresses */
+};
+
+struct sample_tree_options {
+    const char *trace; /* not a pipe */
+    const struct strategy *strategy;
+    struct symbol_options symbols;
+    struct report_options report;
+    uint32_t max_stack; /* innermost frames to keep; 0 for all */
+    /*
+     * Has the frames of perf's --children: one without a symbol stands for its address, and not for
+     * its whole DSO; and a sample ends in a frame of its own, if perf gives that a row of its own.
+     */
+    bool keeps_addresses;
+    /* Addresses below this share of an event may go to `rare`. In the tree, one frame per DSO then
+     * stands for them all. */
+    double rare_percent;
+};
+
+/* A root of the tree. Its frame is named as the comm. */
+struct stack_root {
+    uint32_t attr, comm;
+    int32_t pid, tid, cpu;
+    uint32_t frame;
+};
+
+struct sample_tree {
+    struct sample_tree_options options;
+    struct call_tree tree; /* of samples and period; or, if `period` is not 0, of samples alone */
+    uint64_t period;
+    struct table roots; /* of struct stack_root */
+    ARRAY(struct event_total) totals;
+    struct replay *replay; /* the latest, at its end */
+    struct mismatches mismatches;
+    struct comm_log comms;
+    struct places places;
+    struct rare_frames rare;
+    struct table modules; /* of struct stack_module */
+};
+
+struct stack_module {
+    uint32_t name;
+    uint32_t dso; /* the index of one of that name */
+};
+
+/* The first replay. The tree must not move. Free it even after a failure. */
+bool sample_tree_survey(struct sample_tree *samples, const struct sample_tree_options *options,
+                        struct error *error);
+
+/* The second, for one event or ALL_EVENTS. */
+bool sample_tree_build(struct sample_tree *samples, uint32_t attr, struct error *error);
+
+void sample_tree_free(struct sample_tree *samples);
+
+const struct stack_root *sample_tree_root(const struct sample_tree *samples, uint32_t frame);
+
+/* The DSO that a frame lies in, or NULL. */
+const struct dso *sample_tree_dso(const struct sample_tree *samples, const struct frame *frame);
+
+static inline bool frame_stands_for_rare(const struct frame *frame)
+{
+    return frame->function && frame->file;
+}
+
+/* Whether the frame is a sample's own, which perf's call chains do not have. */
+static inline bool frame_is_own_row(const struct frame *frame)
+{
+    return !frame->function && frame->module && frame->address >> 62 == 1;
+}
+
+static inline uint64_t frame_shown_address(const struct frame *frame)
+{
+    return frame_is_own_row(frame) ? frame->address << 2 >> 2 : frame->address;
+}

@@ -1,0 +1,41 @@
+/* mapbench's side of the ledger: it closes each process's account, and adds them all up. */
+#pragma once
+
+#include "allocators/probe/ledger.h"
+#include "base/error.h"
+#include "process/tree.h"
+#include "profile/raw_profile.h"
+#include "run/rss_parts.h"
+
+/* Unless they say "tree" or "all", figures are those of the largest process. */
+struct heap_use {
+    uint64_t peak_bytes; /* with what it inherited at its fork */
+    uint64_t peak_tree_bytes, final_bytes;
+    uint64_t allocations;   /* in all */
+    struct timeline live;   /* by millisecond */
+    struct rss_parts parts; /* where RSS was highest */
+    bool had_address_limit;
+    struct raw_profile stacks; /* if they were recorded */
+};
+
+struct accounts {
+    struct heap_use *use;
+    int fd;
+    struct ledger *ledger;
+    uint64_t sorted_rss_bytes; /* the RSS when it was last split into parts */
+};
+
+/* Close them even after a failure. */
+bool accounts_open(struct accounts *accounts, struct heap_use *use, bool records_stacks,
+                   struct error *error);
+
+/* Also adds up any that no member claimed. */
+void accounts_close(struct accounts *accounts);
+
+/* These are for the watcher's calls of the same names. */
+void accounts_began(struct member *member);
+void accounts_releasing(struct accounts *accounts, const struct member *member);
+void accounts_ending(struct accounts *accounts, const struct member *member);
+void accounts_ended(struct accounts *accounts, struct tree *tree, const struct member *member);
+void accounts_tick(struct accounts *accounts, struct tree *tree);
+void accounts_final(struct accounts *accounts);

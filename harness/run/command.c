@@ -1,0 +1,198 @@
+#include "run/command.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "process/preload.h"
+#include "process/resources.h"
+#include "profile/heap_dump.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    FIRST_DUMP_PERCENT = 90
+};
+
+struct execution {
+    const struct command_job *job;
+    struct accounts accounts; /* without a ledger if there is no probe */
+    bool has_seen_root_maps, root_has_allocator;
+};
+
+static void on_began(void *context, struct tree *tree, struct member *member)
+{
+    (void)tree;
+    if (((struct execution *)context)->accounts.ledger)
+        accounts_began(member);
+}
+
+static void on_releasing(void *context, struct tree *tree, struct member *member)
+{
+    (void)tree;
+    accounts_releasing(&((struct execution *)context)->accounts, member);
+}
+
+static void on_ending(void *context, struct tree *tree, struct member *member)
+{
+    (void)tree;
+    struct execution *execution = context;
+    if (execution->accounts.ledger)
+        accounts_ending(&execution->accounts, member);
+}
+
+static void on_ended(void *context, struct tree *tree, struct member *member)
+{
+    struct execution *execution = context;
+    if (execution->accounts.ledger)
+        accounts_ended(&execution->accounts, tree, member);
+}
+
+static void on_tick(void *context, struct tree *tree)
+{
+    struct execution *execution = context;
+    if (execution->accounts.ledger)
+        accounts_tick(&execution->accounts, tree);
+}
+
+static void look_for_allocator(const struct region *region, void *context)
+{
+    struct execution *execution = context;
+    execution->root_has_allocator |= allocator_is_in(execution->job->allocator, region->name);
+}
+
+static void on_final(void *context, struct tree *tree)
+{
+    struct execution *execution = context;
+    if (execution->accounts.ledger)
+        accounts_final(&execution->accounts);
+    tree_for_each(member, tree) {
+        if (member->serial == 0 && !execution->job->allocator->is_default)
+            execution->has_seen_root_maps =
+                proc_regions(member->spokesman, false, look_for_allocator, execution);
+    }
+}
+
+/* LD_PRELOAD cannot name a path with a space or colon, but can name a descriptor of ours. */
+static bool find_probe(struct path *probe, struct error *error)
+{
+    static int fd = -1;
+    if (!resource_find("probe.so", probe, error))
+        return false;
+    if (!strpbrk(probe->text, " :"))
+        return true;
+    if (fd < 0)
+        fd = open(path_parent(probe->text).text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    *probe = path_of("%s/probe.so", file_path_of_fd(fd).text);
+    return true;
+}
+
+static bool prepare_probe(struct execution *execution, struct heap_use *use, struct path *probe,
+                          struct words *settings, struct error *error)
+{
+    const struct command_job *job = execution->job;
+    if (!find_probe(probe, error) ||
+        !accounts_open(&execution->accounts, use, job->probing == PROBING_STACKS, error))
+        return false;
+    struct ledger *ledger = execution->accounts.ledger;
+    words_format(settings, LEDGER_VARIABLE "=%s", file_path_of_fd(execution->accounts.fd).text);
+    text_format(ledger->allocator, sizeof ledger->allocator, "%s",
+                allocator_locator(job->allocator));
+    if (job->probing == PROBING_DUMP) {
+        text_format(ledger->dump_path, sizeof ledger->dump_path, "%s/" DUMP_NAME, job->dump_folder);
+        text_format(ledger->dump_prefix, sizeof ledger->dump_prefix, "%s/process",
+                    job->dump_folder);
+        ledger->expected_peak_bytes = job->expected_peak_bytes;
+        ledger->next_dump_bytes = job->expected_peak_bytes / 100 * FIRST_DUMP_PERCENT;
+    }
+    return true;
+}
+
+static bool check_end(const struct execution *execution, const struct watched *watched, int errors,
+                      struct error *error)
+{
+    const struct command_job *job = execution->job;
+    if (!job->ignores_failure && !launch_check(job->name, watched->status, errors, error))
+        return false;
+    if (!job->ignores_failure && watched->fatal_signal)
+        return fail_measurement(error, "a process started by %s was killed by signal %d (%s)",
+                                job->name, watched->fatal_signal, strsignal(watched->fatal_signal));
+    if (execution->has_seen_root_maps && !execution->root_has_allocator)
+        return fail_measurement(error,
+                                "%s ran without %s; is %s installed, the program dynamically "
+                                "linked, and LD_PRELOAD left alone?",
+                                job->name, job->allocator->name, job->allocator->package);
+    return watched->usage.peak_rss_bytes || !watched->was_traced ||
+           fail_measurement(error, "the RSS of %s could not be read", job->name);
+}
+
+static bool run(struct execution *execution, const struct words *settings, struct watched *watched,
+                struct error *error)
+{
+    const struct command_job *job = execution->job;
+    struct launch launch = {job->argv,
+                            words_argv(settings),
+                            job->folder,
+                            .input = job->input ? open(job->input, O_RDONLY | O_CLOEXEC) : -1,
+                            .output = job->output,
+                            .steady = job->steady};
+    if (job->input && launch.input < 0)
+        return fail_input(error, "cannot read %s: %s", job->input, strerror(errno));
+    launch.errors = file_open_in_memory(error);
+    struct watcher watcher = {execution, on_began, execution->accounts.ledger ? on_releasing : NULL,
+                              on_ending, on_ended, on_tick,
+                              on_final};
+    bool ran = launch.errors >= 0 && watch_command(launch, &job->plan, &watcher, watched, error) &&
+               check_end(execution, watched, launch.errors, error);
+    file_close(launch.errors);
+    file_close(launch.input);
+    return ran;
+}
+
+static bool read_dump(const struct command_job *job, const char *program,
+                      struct command_outcome *outcome, struct error *error)
+{
+    struct raw_profile *stacks = &outcome->heap.stacks;
+    outcome->has_dump = *program && !*outcome->profiling_trouble;
+    if (!outcome->has_dump)
+        return true;
+    bool read = heap_dump_read(stacks, path_of("%s/" DUMP_NAME, job->dump_folder).text,
+                               job->allocator->profiler, outcome->heap.peak_bytes,
+                               outcome->unprofiled_bytes, error);
+    text_format(stacks->program, sizeof stacks->program, "%s", program);
+    return read;
+}
+
+bool command_execute(const struct command_job *job, struct command_outcome *outcome,
+                     struct error *error)
+{
+    *outcome = (struct command_outcome){0};
+    struct execution execution = {job, .accounts.fd = -1};
+    struct words settings = {0};
+    struct path probe = {""}, dumper = {""};
+    for (const char *const *setting = job->settings; setting && *setting; setting++)
+        words_add(&settings, *setting);
+    bool ran = job->probing == PROBING_NONE ||
+               prepare_probe(&execution, &outcome->heap, &probe, &settings, error);
+    preload_settings(&settings, job->allocator, job->probing == PROBING_DUMP, probe.text,
+                     getenv("LD_PRELOAD"));
+    ran = ran && run(&execution, &settings, &outcome->watched, error);
+    words_free(&settings);
+
+    const struct ledger *ledger = execution.accounts.ledger;
+    if (ledger) {
+        dumper = path_of("%.*s", PATH_MAX - 1, ledger->dumped_program);
+        outcome->unprofiled_bytes = ledger->unprofiled_bytes;
+        memcpy(outcome->profiling_trouble, ledger->profiling_trouble,
+               sizeof outcome->profiling_trouble - 1);
+    }
+    accounts_close(&execution.accounts);
+    return ran && (job->probing != PROBING_DUMP || read_dump(job, dumper.text, outcome, error));
+}
+
+void command_outcome_free(struct command_outcome *outcome)
+{
+    usage_free(&outcome->watched.usage);
+    raw_profile_free(&outcome->heap.stacks);
+}

@@ -1,0 +1,43 @@
+/* One execution of somebody else's program. */
+#pragma once
+
+#include "allocators/allocator.h"
+#include "process/watch.h"
+#include "run/accounts.h"
+
+enum probing {
+    PROBING_NONE, /* the only kind whose RSS and time are the program's own */
+    PROBING_COUNT,
+    PROBING_STACKS,
+    PROBING_DUMP /* by the allocator's own profiler, near the expected peak */
+};
+
+struct command_job {
+    const char *name; /* for messages */
+    const char *const *argv;
+    const char *const *settings; /* NAME=value, up to a NULL; or NULL */
+    const char *folder;          /* to run in, or NULL */
+    const char *input;           /* a file for its standard input, or NULL */
+    int output;                  /* for its standard output, or -1 */
+    const struct allocator *allocator;
+    struct watch_plan plan;
+    bool steady, ignores_failure;
+    enum probing probing;
+    const char *dump_folder; /* for PROBING_DUMP: by its full path; the dump is DUMP_NAME there */
+    uint64_t expected_peak_bytes;
+};
+
+#define DUMP_NAME "peak"
+
+struct command_outcome {
+    struct watched watched;
+    struct heap_use heap;
+    bool has_dump;
+    uint64_t unprofiled_bytes;   /* allocated by constructors before a profiler could start */
+    char profiling_trouble[256]; /* why there are no stacks, or "" */
+};
+
+/* Fails unless the command succeeds under its allocator. Free the outcome even after a failure. */
+bool command_execute(const struct command_job *job, struct command_outcome *outcome,
+                     struct error *error);
+void command_outcome_free(struct command_outcome *outcome);

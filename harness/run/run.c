@@ -1,0 +1,206 @@
+#include "base/file.h"
+#include "base/notice.h"
+#include "run/run_cell.h"
+#include "run/run_figures.h"
+#include "run/same_work.h"
+
+#include <inttypes.h>
+
+struct cells {
+    ARRAY(struct run_cell) list;
+};
+
+void runner_free(struct runner *runner)
+{
+    array_for_each(int, output, &runner->expected_outputs)
+        file_close(*output);
+    array_free(HEAP_ANALYSIS, &runner->expected_outputs);
+    namer_free(&runner->namer);
+}
+
+/* The number of the first line on which two files differ, or 0. */
+static uint64_t first_difference(int a, int b)
+{
+    char x[16384], y[sizeof x];
+    for (uint64_t offset = 0, line = 1;; offset += sizeof x) {
+        ssize_t x_size = file_read_at(a, x, sizeof x, offset),
+                y_size = file_read_at(b, y, sizeof y, offset);
+        for (ssize_t i = 0; i < MAX(x_size, y_size); line += x[i++] == '\n')
+            if (i >= MIN(x_size, y_size) || x[i] != y[i])
+                return line;
+        if (x_size <= 0)
+            return 0;
+    }
+}
+
+/* Takes `output`. */
+static void check_output(const struct run_cell *cell, int output)
+{
+    struct runner *runner = cell->runner;
+    size_t reference = cell->command->reference;
+    while (runner->expected_outputs.count <= reference)
+        *array_push(HEAP_ANALYSIS, &runner->expected_outputs) = -1;
+    int *expected = &runner->expected_outputs.items[reference];
+    uint64_t line = *expected < 0 ? 0 : first_difference(*expected, output);
+    if (*expected < 0)
+        *expected = output;
+    else
+        file_close(output);
+    bool had_differed = cell->result->same_output == ANSWER_NO;
+    if (line && !had_differed)
+        warn("the output of %s differs at line %" PRIu64 " from the first output of %s",
+             cell->result->label, line, runner->options->plan.commands.items[reference].name);
+    cell->result->same_output = answer_of(!line && !had_differed);
+    runner->outputs_differ |= line != 0;
+}
+
+static bool execute_for_time(const struct run_cell *cell, enum probing probing,
+                             struct command_outcome *outcome, struct error *error)
+{
+    struct command_job job = cell_job(cell, probing);
+    /* In memory, where a full disk cannot make two outputs equally empty. */
+    if (cell->runner->options->checks_output && (job.output = file_open_in_memory(error)) < 0)
+        return false;
+    if (!cell_execute(cell, &job, outcome, error)) {
+        file_close(job.output);
+        return false;
+    }
+    if (job.output >= 0)
+        check_output(cell, job.output);
+    run_figures_add_plain(cell->result, &job, outcome);
+    return true;
+}
+
+static bool add_heap(struct run_cell *cell, const struct command_outcome *plain,
+                     const struct command_outcome *probed, struct error *error)
+{
+    return !run_figures_add_probed(cell->result, plain, probed) ||
+           !cell->runner->options->records_stacks || cell_keep_stacks(cell, probed, error);
+}
+
+/* The plain execution has just succeeded. */
+static bool explain_probed_failure(const struct run_cell *cell,
+                                   const struct command_outcome *probed, struct error *error)
+{
+    if (probed->heap.had_address_limit) {
+        run_figures_leave_out_heap(cell->result,
+                                   "its limit on address space leaves no room for the probe");
+        return true;
+    }
+    if (probed->watched.status)
+        error_prefix(error, "it ran once, but not again with the probe; if it cannot repeat its "
+                            "work, use --prepare or --once");
+    return false;
+}
+
+static bool measure_cell(struct run_cell *cell, struct error *error)
+{
+    const struct run_options *options = cell->runner->options;
+    struct command_job job =
+        cell_job(cell, options->records_stacks ? PROBING_STACKS : PROBING_COUNT);
+    struct command_outcome plain = {0}, probed = {0};
+    bool done;
+    if (options->executes_once)
+        done = execute_for_time(cell, job.probing, &probed, error) &&
+               add_heap(cell, &probed, &probed, error);
+    else if (!execute_for_time(cell, PROBING_NONE, &plain, error))
+        done = false;
+    else if (!cell_execute(cell, &job, &probed, error))
+        done = explain_probed_failure(cell, &probed, error);
+    else
+        done = (serving_is_planned(&job.plan.serving) ||
+                prove_same_work(job.name, &plain.watched, &probed.watched, error)) &&
+               add_heap(cell, &plain, &probed, error);
+    command_outcome_free(&plain);
+    command_outcome_free(&probed);
+    return done && study_checkpoint(cell->runner->study, error);
+}
+
+static bool warm_up(const struct run_cell *cell, struct error *error)
+{
+    struct command_job job = cell_job(cell, PROBING_NONE);
+    struct command_outcome outcome;
+    bool done = cell_execute(cell, &job, &outcome, error);
+    command_outcome_free(&outcome);
+    return done;
+}
+
+static bool measure_round(struct run_cell *cell, uint64_t round, struct error *error)
+{
+    const struct run_options *options = cell->runner->options;
+    bool is_warmup = round < options->warmups;
+    progress("%s %" PRIu64 " of %" PRIu64 ": %s under %s", is_warmup ? "warm-up" : "run",
+             round + 1 - (is_warmup ? 0 : options->warmups),
+             is_warmup ? options->warmups : options->runs, cell->result->label,
+             cell->allocator->name);
+    return is_warmup ? warm_up(cell, error) : measure_cell(cell, error);
+}
+
+/* The allocators' own profiles go to the first allocator's results. */
+static bool add_profiles(struct run_cell *cell, struct error *error)
+{
+    const struct run_options *options = cell->runner->options;
+    if (!cell->result->figures[METRIC_peak_heap_bytes].is_known)
+        return true;
+    bool added = true;
+    choices_for_each(struct allocator, allocator, &options->profiled_allocators) {
+        if (added && cell->allocator == options->allocators.list.items[0])
+            added = cell_add_dumped_profile(cell, allocator, error);
+    }
+    return added && cell_add_exact_profile(cell, error);
+}
+
+/* Runs are the outer loop, so that a drift in the machine's speed falls on all cells alike. */
+static bool measure_in_turn(struct run_cell *cells, size_t count, struct error *error)
+{
+    const struct run_options *options = cells->runner->options;
+    bool done = true;
+    for (uint64_t round = 0; round < options->warmups + options->runs; round++)
+        for (size_t i = 0; done && i < count; i++)
+            done = measure_round(&cells[i], round, error);
+    for (size_t i = 0; done && i < count; i++)
+        done = add_profiles(&cells[i], error);
+    return done;
+}
+
+static void add_cells(struct cells *cells, struct runner *runner, const struct revision *revision,
+                      const struct allocator *allocator)
+{
+    struct results *results = &runner->study->results;
+    size_t first = cells->list.count;
+    array_for_each(const struct planned_command, command, &runner->options->plan.commands) {
+        struct path label = revision ? path_of("%.2000s @ %s", command->name, revision->title)
+                                     : path_of("%s", command->name);
+        struct result *result =
+            results_add(results, "run", path_of("%.2100s/%s", label.text, allocator->name).text);
+        *array_push(HEAP_ANALYSIS, &cells->list) = (struct run_cell){
+            runner, revision, command, allocator, result, results->list.count, {0}};
+        result->label = result_keep(result, label.text);
+        result->allocator = allocator->name;
+        result->command = words_add_command_line(&result->kept, words_argv(&command->argv));
+        result->repeat = result_keep(result, runner->options->repeat);
+        result->commit = result_keep(result, revision ? revision->commit : NULL);
+        const struct result *reference = cells->list.items[first + command->reference].result;
+        result->reference = reference == result ? NULL : reference->name;
+    }
+}
+
+bool runner_measure(struct runner *runner, const struct revision *revision, struct error *error)
+{
+    struct cells cells = {0};
+    choices_for_each(struct allocator, allocator, &runner->options->allocators)
+        add_cells(&cells, runner, revision, allocator);
+    bool done = true;
+    /* A later --setup may undo an earlier one, so each command then has all its runs together. */
+    if (runner->options->plan.commands.items->setup.list.count) {
+        array_for_each(struct run_cell, cell, &cells.list)
+            done = done && cell_run_helper(cell, "--setup", &cell->command->setup, error) &&
+                   measure_in_turn(cell, 1, error);
+    } else if (cells.list.count) {
+        done = measure_in_turn(cells.list.items, cells.list.count, error);
+    }
+    array_for_each(struct run_cell, cell, &cells.list)
+        cell_free(cell);
+    array_free(HEAP_ANALYSIS, &cells.list);
+    return done;
+}

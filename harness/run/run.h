@@ -1,0 +1,38 @@
+/* Measures real programs: each command under each allocator, run by run in turn. */
+#pragma once
+
+#include "base/choices.h"
+#include "profile/namer.h"
+#include "results/study.h"
+#include "run/command.h"
+#include "run/run_plan.h"
+
+struct run_options {
+    struct run_plan plan;
+    struct choices allocators;
+    struct choices profiled_allocators; /* each dumps the peak with its own profiler */
+    uint64_t runs, warmups;
+    struct watch_plan watch; /* but for the load, which is each command's own */
+    const char *input;       /* or NULL */
+    const char *repeat;      /* the command line that gives these figures again */
+    bool records_stacks, checks_output, executes_once, is_steady, ignores_failure;
+};
+
+/* Another version of the programs, built in a folder of its own. */
+struct revision {
+    const char *commit, *title;
+    const char *root, *folder; /* of its worktree, and within that, where commands run */
+};
+
+/* All zero but the first two is ready. */
+struct runner {
+    struct study *study;
+    const struct run_options *options;
+    ARRAY(int) expected_outputs; /* by command, for references: its first output, or -1 */
+    bool outputs_differ;
+    struct namer namer;
+};
+
+/* Adds a result for each allocator and command, in that order. `revision` may be NULL. */
+bool runner_measure(struct runner *runner, const struct revision *revision, struct error *error);
+void runner_free(struct runner *runner);

@@ -1,0 +1,56 @@
+#include "run/run_cell.h"
+
+#include "base/file.h"
+
+struct command_job cell_job(const struct run_cell *cell, enum probing probing)
+{
+    const struct run_options *options = cell->runner->options;
+    struct command_job job = {
+        .name = cell->result->label,
+        .argv = words_argv(&cell->command->argv),
+        .settings = words_argv(&cell->command->settings),
+        .folder = cell->revision ? cell->revision->folder : NULL,
+        .input = options->input,
+        .output = -1,
+        .allocator = cell->allocator,
+        .plan = options->watch,
+        .steady = options->is_steady,
+        .ignores_failure = options->ignores_failure,
+        .probing = probing,
+    };
+    job.plan.serving.load = words_argv(&cell->command->load);
+    return job;
+}
+
+bool cell_run_helper(const struct run_cell *cell, const char *option, const struct words *argv,
+                     struct error *error)
+{
+    if (!argv->list.count)
+        return true;
+    struct watched watched = {0};
+    struct watch_plan plan = {.timeout_seconds = cell->runner->options->watch.timeout_seconds};
+    struct launch launch = {words_argv(argv),
+                            .folder = cell->revision ? cell->revision->folder : NULL, .input = -1,
+                            .output = -1, .errors = file_open_in_memory(error)};
+    bool ran = launch.errors >= 0 &&
+               watch_command(launch, &plan, &(struct watcher){0}, &watched, error) &&
+               launch_check(option, watched.status, launch.errors, error);
+    usage_free(&watched.usage);
+    file_close(launch.errors);
+    return ran;
+}
+
+bool cell_execute(const struct run_cell *cell, const struct command_job *job,
+                  struct command_outcome *outcome, struct error *error)
+{
+    *outcome = (struct command_outcome){0};
+    return cell_run_helper(cell, "--prepare", &cell->command->prepare, error) &&
+           command_execute(job, outcome, error);
+}
+
+void cell_free(struct run_cell *cell)
+{
+    array_for_each(struct candidate, candidate, &cell->candidates)
+        named_profile_free(&candidate->named);
+    array_free(HEAP_ANALYSIS, &cell->candidates);
+}

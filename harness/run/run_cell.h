@@ -1,0 +1,46 @@
+/* One command under one allocator, and its executions. Private to the run study. */
+#pragma once
+
+#include "run/run.h"
+
+/* The stacks of one execution. */
+struct candidate {
+    uint64_t peak_bytes;
+    struct named_profile named;
+    struct path program;
+};
+
+struct run_cell {
+    struct runner *runner;
+    const struct revision *revision; /* or NULL */
+    const struct planned_command *command;
+    const struct allocator *allocator;
+    struct result *result;
+    size_t number;                      /* of its result, for file names */
+    ARRAY(struct candidate) candidates; /* one for each distinct peak */
+};
+
+struct command_job cell_job(const struct run_cell *cell, enum probing probing);
+
+/* Runs an unmeasured command, if it has any words. */
+bool cell_run_helper(const struct run_cell *cell, const char *option, const struct words *argv,
+                     struct error *error);
+
+/* Runs --prepare, then the job. Free the outcome even after a failure. */
+bool cell_execute(const struct run_cell *cell, const struct command_job *job,
+                  struct command_outcome *outcome, struct error *error);
+
+/* run_profiles.c */
+
+/* Names the stacks now, before a later --prepare can change a binary. */
+bool cell_keep_stacks(struct run_cell *cell, const struct command_outcome *probed,
+                      struct error *error);
+
+/* Adds the profile of the run whose peak is the median, or the nearest to it. */
+bool cell_add_exact_profile(struct run_cell *cell, struct error *error);
+
+/* Executes the command twice more, under that allocator: to find the peak, and to dump it. */
+bool cell_add_dumped_profile(struct run_cell *cell, const struct allocator *allocator,
+                             struct error *error);
+
+void cell_free(struct run_cell *cell);

@@ -1,0 +1,114 @@
+#include "base/notice.h"
+#include "base/output.h"
+#include "base/text.h"
+#include "profile/profiles.h"
+#include "run/run_cell.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+static struct named_profile name_stacks(const struct run_cell *cell, const struct raw_profile *raw)
+{
+    return namer_name(&cell->runner->namer, raw, cell->revision ? cell->revision->root : NULL);
+}
+
+static bool add(const struct run_cell *cell, struct profile_source source, struct error *error)
+{
+    struct path label = path_of("%zu-%s", cell->number, path_safe_name(cell->result->label).text);
+    source.label = label.text;
+    if (cell->revision && starts_with(source.program, cell->revision->root))
+        source.program += strlen(cell->revision->root) + 1;
+    return profiles_add(cell->runner->study, cell->result, &source, error);
+}
+
+bool cell_keep_stacks(struct run_cell *cell, const struct command_outcome *probed,
+                      struct error *error)
+{
+    const struct heap_use *heap = &probed->heap;
+    if (*probed->profiling_trouble)
+        return fail_measurement(error, "%s has no stacks: %s", cell->result->label,
+                                probed->profiling_trouble);
+    if (raw_profile_total(&heap->stacks) != heap->peak_bytes)
+        return fail_measurement(
+            error, "the stacks of %s hold %" PRIu64 " bytes, but its peak was %" PRIu64,
+            cell->result->label, raw_profile_total(&heap->stacks), heap->peak_bytes);
+    array_for_each(const struct candidate, known, &cell->candidates) {
+        if (known->peak_bytes == heap->peak_bytes)
+            return true;
+    }
+    if (heap->stacks.amount_count)
+        *array_push(HEAP_ANALYSIS, &cell->candidates) =
+            (struct candidate){heap->peak_bytes, name_stacks(cell, &heap->stacks),
+                               path_of("%s", heap->stacks.program)};
+    return true;
+}
+
+static uint64_t distance(uint64_t a, uint64_t b)
+{
+    return MAX(a, b) - MIN(a, b);
+}
+
+bool cell_add_exact_profile(struct run_cell *cell, struct error *error)
+{
+    uint64_t median = result_count(cell->result, METRIC_peak_heap_bytes);
+    const struct candidate *best = NULL;
+    array_for_each(const struct candidate, candidate, &cell->candidates) {
+        if (!best || distance(candidate->peak_bytes, median) < distance(best->peak_bytes, median))
+            best = candidate;
+    }
+    return !best ||
+           add(cell, (struct profile_source){.program = best->program.text, .named = &best->named},
+               error);
+}
+
+static bool add_dump(const struct run_cell *cell, const struct command_job *job,
+                     const struct command_outcome *dumped, struct error *error)
+{
+    const struct profiler *profiler = job->allocator->profiler;
+    if (!dumped->has_dump) {
+        warn("%s has no %s profile: %s", job->name, profiler->name,
+             *dumped->profiling_trouble
+                 ? dumped->profiling_trouble
+                 : "it allocates nothing, or did not come near its peak again");
+        return true;
+    }
+    if (dumped->unprofiled_bytes > dumped->heap.peak_bytes / 50)
+        warn("the %s profile of %s lacks up to %s that libraries allocated before the profiler "
+             "could start",
+             profiler->name, job->name, text_bytes(dumped->unprofiled_bytes).text);
+    struct named_profile named = name_stacks(cell, &dumped->heap.stacks);
+    struct path dump = path_of("%s/" DUMP_NAME, job->dump_folder);
+    bool added =
+        add(cell,
+            (struct profile_source){NULL, profiler, dump.text, dumped->heap.stacks.program, &named},
+            error);
+    named_profile_free(&named);
+    return added;
+}
+
+bool cell_add_dumped_profile(struct run_cell *cell, const struct allocator *allocator,
+                             struct error *error)
+{
+    /* Beside its final place, to be renamed; by full path, as the command may change folder. */
+    const char *folder = cell->runner->study->folder.path;
+    struct path parent;
+    struct temporary scratch = {0};
+    if (!temporary_make_folder(&scratch, realpath(folder, parent.text) ? parent.text : folder,
+                               error))
+        return false;
+    struct command_job job = cell_job(cell, PROBING_COUNT);
+    struct command_outcome outcome;
+    job.allocator = allocator;
+    progress("%s profile of %s", allocator->profiler->name, job.name);
+    bool added = cell_execute(cell, &job, &outcome, error);
+    job.probing = PROBING_DUMP;
+    job.dump_folder = scratch.path;
+    job.expected_peak_bytes = outcome.heap.peak_bytes;
+    command_outcome_free(&outcome);
+    added =
+        added && cell_execute(cell, &job, &outcome, error) && add_dump(cell, &job, &outcome, error);
+    command_outcome_free(&outcome);
+    temporary_remove(&scratch);
+    return added;
+}

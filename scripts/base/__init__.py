@@ -1,0 +1,1 @@
+"""What every script needs: messages, files, units and tables."""

@@ -1,0 +1,91 @@
+"""Reads text however it was saved, and writes it whole or not at all."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Iterable
+
+from bs4.dammit import UnicodeDammit
+
+from base.failure import BadInput
+
+STANDARD = "-"  # input or output
+
+
+def read_text(path: str, limit_mib: int) -> str:
+    """The file's text without a byte-order mark."""
+    try:
+        with open(sys.stdin.fileno() if path == STANDARD else path, "rb") as file:
+            data = file.read((limit_mib << 20) + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from error
+    if len(data) > limit_mib << 20:
+        raise BadInput(f"{path} is larger than the limit of {limit_mib} MiB")
+    if not data:
+        return ""  # Beautiful Soup 4.13 would give the text "b''"
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise BadInput(f"{path} is not a text file; save it as UTF-8")
+    return str(text)
+
+
+def print_text(text: str) -> None:
+    try:
+        print(text, end="", flush=True)
+    except OSError as error:
+        raise BadInput(f"cannot write to standard output: {error.strerror}") from error
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether it is a device, a pipe, or a file that our own output is going to."""
+    return path.exists() and (not path.is_file() or any(
+        os.path.samestat(path.stat(), os.fstat(fd)) for fd in (1, 2)))
+
+
+def append_text(path: Path | str, text: str) -> None:
+    """In one write, so that other writers' text stays whole."""
+    if path == STANDARD:
+        return print_text(text)
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        with open(path, "ab") as file:
+            file.write(text.encode())
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from error
+
+
+def write_text(path: Path | str, text: str) -> None:
+    temporary = None
+    try:
+        if path == STANDARD or _is_stream(Path(path)):
+            return append_text(path, text)
+        target = Path(path).resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        temporary = target.with_name(f"{target.name}.part.{os.getpid()}")
+        temporary.write_text(text, encoding="utf-8", newline="")
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        if temporary:
+            temporary.unlink(missing_ok=True)
+
+
+def refuse_to_overwrite(outputs: Iterable[Path | str], inputs: Iterable[Path | str]) -> None:
+    """Fails if an output is an input or another output, under any name."""
+    def identity(path: Path | str) -> object:
+        if os.path.exists(path):
+            return os.stat(path).st_dev, os.stat(path).st_ino
+        return os.path.realpath(path)
+
+    taken = {identity(path): f"the input {path}" for path in inputs if path != STANDARD}
+    for path in outputs:
+        if path == STANDARD or os.path.exists(path) and not os.path.isfile(path):
+            continue
+        if identity(path) in taken:
+            raise BadInput(f"writing {path} would destroy {taken[identity(path)]}")
+        if not _is_stream(Path(path)):
+            taken[identity(path)] = f"the output {path}"

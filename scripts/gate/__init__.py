@@ -1,0 +1,1 @@
+"""Budgets, and the verdict on results."""

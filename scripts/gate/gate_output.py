@@ -1,0 +1,89 @@
+"""A gate's verdict for the terminal, a job summary, JUnit readers and Bencher."""
+
+import json
+import sys
+from collections import Counter
+from xml.etree import ElementTree
+
+from base.console import GREEN, RED, YELLOW, coloured, inert
+from base.tables import markdown_text
+from gate.gate import Check, Verdict, exit_status
+from results.results import Result
+
+COLOURS = {Verdict.OK: GREEN, Verdict.TIGHTEN: GREEN, Verdict.ADVISORY: YELLOW,
+           Verdict.OVER: RED, Verdict.BROKEN: RED}
+
+
+def _summary(checks: list[Check]) -> str:
+    counts = Counter(check.verdict for check in checks)
+    outcome = {0: "PASS", 1: "FAIL", 3: "BROKEN"}[exit_status(checks)]
+    return (f"{outcome}: {len(checks)} checks; {counts[Verdict.OVER]} over budget, "
+            f"{counts[Verdict.BROKEN]} broken, {counts[Verdict.ADVISORY]} advisory")
+
+
+def _worst_first(checks: list[Check]) -> list[Check]:
+    return sorted(checks, key=lambda check: -list(Verdict).index(check.verdict))
+
+
+def for_terminal(checks: list[Check], verbose: bool) -> str:
+    lines = []
+    for check in reversed(_worst_first(checks[::-1])):
+        if verbose or check.verdict != Verdict.OK:
+            label = coloured(f"{check.verdict.value:9}", COLOURS[check.verdict], sys.stdout)
+            lines.append(label + inert(f"{check.name} {check.metric}".strip()
+                                       + f": {check.message}"))
+            lines += [" " * 9 + inert(detail) for detail in check.details]
+    return "\n".join([*lines, _summary(checks)])
+
+
+def _markdown_table(checks: list[Check]) -> str:
+    rows = [[check.verdict.value, check.name, check.metric,
+             "; ".join([check.message, *check.details])] for check in checks]
+    return "| verdict | result | metric | figures |\n| --- | --- | --- | --- |\n" + "".join(
+        "| " + " | ".join(map(markdown_text, row)) + " |\n" for row in rows)
+
+
+def as_markdown(checks: list[Check]) -> str:
+    notable = [check for check in _worst_first(checks) if check.verdict != Verdict.OK]
+    passed = [check for check in checks if check.verdict == Verdict.OK]
+    text = f"## Memory budgets\n\n{_summary(checks)}\n\n"
+    text += _markdown_table(notable) + "\n" if notable else ""
+    if passed:
+        text += (f"<details><summary>{len(passed)} within budget</summary>\n\n"
+                 f"{_markdown_table(passed)}\n</details>\n\n")
+    return text
+
+
+def as_junit(checks: list[Check]) -> str:
+    counts = Counter(check.verdict for check in checks)
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name="mapbench gate", tests=str(len(checks)),
+                                   failures=str(counts[Verdict.OVER]),
+                                   errors=str(counts[Verdict.BROKEN]))
+    uses: Counter[tuple[str, str]] = Counter()
+    for check in checks:
+        key = inert(check.name), inert(check.metric or check.name)
+        uses[key] += 1  # GitLab shows only the first case of a name
+        case = ElementTree.SubElement(suite, "testcase", classname=key[0],
+                                      name=key[1] + f" ({uses[key]})" * (uses[key] > 1))
+        tag = {Verdict.OVER: "failure", Verdict.BROKEN: "error"}.get(check.verdict)
+        child = (ElementTree.SubElement(case, tag, message=inert(check.message)) if tag
+                 else ElementTree.SubElement(case, "system-out"))
+        child.text = "\n".join(map(inert, [check.message, *check.details]))
+    ElementTree.indent(root)
+    return ('<?xml version="1.0" encoding="UTF-8"?>\n'
+            + ElementTree.tostring(root, encoding="unicode") + "\n")
+
+
+def as_bencher(results: list[Result], checks: list[Check]) -> str:
+    """The figures that were checked, with the range of their runs."""
+    checked = {(check.name, check.metric) for check in checks}
+    benchmarks: dict[str, dict[str, dict[str, float]]] = {}
+    for result in results:
+        for metric in result.data["metrics"]:
+            value = result.metric(metric)
+            if value is not None and (result.name, metric) in checked:
+                runs = result.runs(metric) or [value]
+                benchmarks.setdefault(result.name, {})[metric] = {
+                    "value": value, "lower_value": min(runs), "upper_value": max(runs)}
+    return json.dumps(benchmarks, indent=1) + "\n"

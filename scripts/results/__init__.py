@@ -1,0 +1,1 @@
+"""Stored results: reading, checking and comparing them."""

@@ -1,0 +1,1 @@
+"""Which tables and sentences each kind of result gets."""

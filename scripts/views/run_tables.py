@@ -1,0 +1,223 @@
+"""The tables of real programs: what run measures."""
+
+from base.tables import Cell, Table
+from base.units import show_bytes
+from results import noise
+from results.results import Result, grouped, of_kind, reference_of
+from views import profile_tables
+
+PROGRAMS_SHOWN = 12
+
+HEAP_ROWS = {"peak heap": "peak_heap_bytes", "allocations": "allocations"}
+RSS_ROWS = {"peak RSS": "peak_rss_bytes", "anonymous RSS": "peak_rss_anonymous_bytes",
+            "file-backed RSS": "peak_rss_file_bytes"}
+TREE_ROWS = {"processes": "processes", "heap, whole tree": "peak_tree_heap_bytes",
+             "PSS, whole tree": "peak_tree_pss_bytes",
+             "of it anonymous": "peak_tree_pss_anonymous_bytes"}
+END_ROWS = {"heap at the end": "final_heap_bytes", "RSS at the end": "final_rss_bytes"}
+TIME_ROWS = {"wall time": "wall_seconds", "CPU time": "cpu_seconds"}
+RSS_PARTS = {"requested heap": "rss_heap_bytes",
+             "allocator overhead and fragmentation": "rss_allocator_overhead_bytes",
+             "other anonymous memory": "rss_other_anonymous_bytes", "stacks": "rss_stacks_bytes",
+             "files": "rss_files_bytes"}
+
+TREE_LEGEND = ("The whole tree is all processes at one moment, with what they share counted once; "
+               "other peaks are those of the largest process. Allocations and CPU time are sums. "
+               "PSS and RSS by kind are sampled, so they can miss a brief peak.")
+
+
+def is_tree(result: Result) -> bool:
+    return (result.metric("processes") or 0) > 1 or len(result.items("programs")) > 1
+
+
+def _notes(shown: list[Result]) -> list[str]:
+    notes = []
+    for result in shown:
+        for reason in dict.fromkeys(result.data.get("missing", {}).values()):
+            notes.append(f"Some figures of {result.text('label')} are left out: {reason}.")
+        if "once" in result.data.get("settings", {}):
+            notes.append("All is from one execution, so RSS and time include the probe's own.")
+    verdicts = [result.data["same_output"] for result in shown if "same_output" in result.data]
+    if verdicts:
+        notes.append("The output is the same." if all(verdicts) else
+                     "THE OUTPUT DIFFERS, so no saving here counts.")
+    return list(dict.fromkeys(notes))
+
+
+def _table(title: str, columns: list[str], shown: list[Result]) -> Table:
+    table = Table(title, ["", *columns], notes=_notes(shown))
+    rows = {**HEAP_ROWS, **RSS_ROWS}
+    if any(map(is_tree, shown)):
+        has_pss = any(result.metric("peak_tree_pss_bytes") for result in shown)
+        rows |= TREE_ROWS if has_pss else {"RSS, all processes": "peak_tree_rss_bytes"}
+    if any(result.metric("final_rss_bytes") for result in shown):
+        rows |= END_ROWS
+    for label, metric in (rows | TIME_ROWS).items():
+        changes = noise.change(shown[0], shown[1], metric) if shown[1:] else []
+        table.add(label, *(noise.figure(result, metric) for result in shown), *changes)
+    return table
+
+
+def first_regression(results: list[Result]) -> list[Result]:
+    return [
+        result for result in of_kind(results, "run")
+        if result.text("commit") and result.text("commit") == result.head.get("first_regression")]
+
+
+def _headline_metric(*sides: Result) -> tuple[str, str]:
+    has_heap = all(side.metric("peak_heap_bytes") is not None for side in sides)
+    return ("peak heap", "peak_heap_bytes") if has_heap else ("peak RSS", "peak_rss_bytes")
+
+
+def in_focus(results: list[Result]) -> list[Result]:
+    """The runs that get tables of their own. Of a long series, that is the largest step."""
+    runs = of_kind(results, "run")
+    if culprits := first_regression(runs):
+        return culprits
+    if len({result.text("commit") for result in runs}) <= 2:
+        return runs
+
+    def step(result: Result) -> float:
+        before = reference_of(result, runs) or result
+        return abs(noise.change(before, result, _headline_metric(before, result)[1])[0].value or 0)
+    return [max(reversed(runs), key=step)]
+
+
+def comparisons(results: list[Result]) -> list[Table]:
+    runs = of_kind(results, "run")
+    followers = grouped(runs, lambda result: result.text("reference"))
+    tables = []
+    for result in in_focus(runs):
+        reference = reference_of(result, runs)
+        count = len(result.runs("wall_seconds"))
+        setting = f"({result.text('allocator')}, {count} run{'s' * (count != 1)})"
+        if reference:
+            title = f"A: {reference.text('label')}; B: {result.text('label')} {setting}"
+            tables.append(_table(title, ["A", "B", "change", "of A"], [reference, result]))
+        elif result.name not in followers:
+            tables.append(_table(f"{result.text('label')} {setting}", ["median"], [result]))
+    if tables:
+        tables[-1].notes += [noise.LEGEND] + [TREE_LEGEND] * any(map(is_tree, runs))
+        tables[-1].command = runs[-1].text("repeat")
+    return tables
+
+
+def _contests(results: list[Result]) -> list[list[Result]]:
+    """One command under several allocators or settings, smallest first."""
+    runs = [run for run in of_kind(results, "run") if not run.name.endswith((" (old)", " (new)"))]
+    contests = []
+    for group in grouped(runs, lambda run: run.text("commit") + run.text("command")).values():
+        if len({(run.text("allocator"), str(run.data.get("settings"))) for run in group}) > 1:
+            metric = "peak_tree_pss_bytes" if any(map(is_tree, group)) else "peak_rss_bytes"
+            contests.append(sorted(group, key=lambda run: run.metric(metric) or float("inf")))
+    return contests
+
+
+def _entrant(result: Result, rivals: list[Result]) -> str:
+    tuning = [f"{name}={value}" for name, value in result.data.get("settings", {}).items()
+              if any(rival.data.get("settings", {}).get(name) != value for rival in rivals)]
+    return " ".join([result.text("allocator"), *tuning])
+
+
+def rankings(results: list[Result]) -> list[Table]:
+    tables = []
+    for contest in _contests(results):
+        columns = {"peak RSS": "peak_rss_bytes", "final RSS": "final_rss_bytes",
+                   "overhead": "rss_allocator_overhead_bytes", **TIME_ROWS}
+        if any(map(is_tree, contest)):
+            columns = {"tree PSS": "peak_tree_pss_bytes", **columns}
+        tables.append(Table(f"Allocators, smallest first: {contest[0].text('command')}",
+                            ["allocator", *columns],
+                            notes=["Overhead is what the allocator has resident beyond the "
+                                   "requested heap, where RSS is highest."]))
+        for result in contest:
+            tables[-1].add(_entrant(result, contest),
+                           *(noise.figure(result, metric) for metric in columns.values()))
+    return tables
+
+
+def series(results: list[Result]) -> dict[str, list[Result]]:
+    """Each command's results along the commits."""
+    committed = [result for result in of_kind(results, "run") if result.text("commit")]
+    return grouped(committed, lambda result: f"{result.text('label').rpartition(' @ ')[0]} "
+                                             f"({result.text('allocator')})")
+
+
+def _series_tables(results: list[Result]) -> list[Table]:
+    tables = []
+    for name, steps in series(results).items():
+        tables.append(
+            Table(f"By commit: {name}", ["commit", "peak heap", "change", "peak RSS", "change"]))
+        for before, result in zip([steps[0], *steps], steps):
+            tables[-1].add(f"{result.text('commit')[:10]} {result.text('subject')[:40]}", *(
+                cell for metric in ("peak_heap_bytes", "peak_rss_bytes") for cell in (
+                    noise.figure(result, metric),
+                    Cell("") if before is result else noise.change(before, result, metric)[0])))
+    return tables
+
+
+def _sentence(result: Result, runs: list[Result]) -> str:
+    reference = reference_of(result, runs)
+    what, metric = _headline_metric(reference or result, result)
+    text = f"{result.text('label')} has a {what} of {Cell.of(result.metric(metric), metric).text}"
+    if not reference:
+        pss = result.metric("peak_tree_pss_bytes")
+        return text + (f"; all its processes take {show_bytes(pss)} of PSS."
+                       if pss and is_tree(result) else ".")
+    change, share = noise.change(reference, result, metric)
+    if not change.value:
+        return f"{text}, no different from {reference.text('label')}."
+    culprit = profile_tables.culprit(reference, result)
+    return (f"{text}: {change.text} ({share.text}) against {reference.text('label')}"
+            + (f", most of it in {culprit}." if culprit else "."))
+
+
+def lead(results: list[Result]) -> list[str]:
+    runs = of_kind(results, "run")
+    if culprits := first_regression(runs):
+        first = culprits[0]
+        return [
+            f"The first commit that grew is {first.text('commit')}, \"{first.text('subject')}\".",
+            *(_sentence(result, runs) for result in culprits)]
+    if contests := _contests(runs):
+        return [f"{contest[0].text('command')} is smallest under {_entrant(contest[0], contest)}."
+                for contest in contests[:3]]
+    shown = in_focus(runs)
+    compared = [result for result in shown if reference_of(result, runs)]
+    return [_sentence(result, runs) for result in (compared or shown)[:3]]
+
+
+def answer(results: list[Result]) -> list[Table]:
+    verdict = ([Table("The first regression", [], notes=lead(results))]
+               if first_regression(results) else [])
+    return comparisons(results) + _series_tables(results) + rankings(results) + verdict
+
+
+def _rss_parts(result: Result) -> Table:
+    table = Table(f"Where the RSS of {result.name} goes", ["", "bytes", "share"])
+    total = sum(result.metric(metric) or 0 for metric in RSS_PARTS.values())
+    for label, metric in RSS_PARTS.items() if total else ():
+        size = result.metric(metric) or 0
+        table.add(label, Cell.of(size, metric), Cell.of(100 * size / total, "_percent"))
+    peak = result.metric("peak_rss_bytes") or 0
+    if abs(peak - total) > max(peak / 20, noise.resolution(result, "peak_rss_bytes")):
+        table.notes.append(f"These add up to {show_bytes(total)}, so they are not from the peak "
+                           f"itself, {show_bytes(peak)}.")
+    return table
+
+
+def _programs(result: Result) -> Table:
+    table = Table(f"Programs in {result.name}",
+                  ["program", "processes", "peak heap", "peak RSS", "CPU time"])
+    for program in result.items("programs")[:PROGRAMS_SHOWN] if is_tree(result) else ():
+        table.add(program["name"], *(Cell.of(program.get(metric), metric) for metric in (
+            "processes", "peak_heap_bytes", "peak_rss_bytes", "cpu_seconds")))
+    table.notes = [f"The heap of {program['program']} is not counted, as {program['reason']}."
+                   for program in result.items("uncounted")]
+    return table
+
+
+def breakdowns(results: list[Result]) -> list[Table]:
+    tables = (table for result in in_focus(results)
+              for table in (_rss_parts(result), _programs(result)))
+    return [table for table in tables if table.rows]

@@ -1,0 +1,89 @@
+"""Which tables a set of results gets, and in what order."""
+
+import json
+from dataclasses import dataclass, field
+
+from base.tables import Table
+from results.results import Result, grouped, of_kind
+from views import bench_tables, elf_tables, perf_tables, profile_tables, run_tables
+
+KINDS_WITH_TABLES = ("replay", "buildids", "run", "elf", "perf")
+
+
+@dataclass
+class View:
+    results: list[Result]
+    lead: list[str]  # the answer, in sentences
+    answer: list[Table]
+    rest: list[Table] = field(default_factory=list)
+    details: list[Table] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    is_difference: bool = False
+
+    def _warnings(self) -> list[Table]:
+        return [Table("WARNING", [], notes=self.warnings)] if self.warnings else []
+
+    def for_terminal(self) -> list[Table]:
+        """The answer comes last, where it stays on the screen."""
+        return self.rest + self.answer + self._warnings()
+
+    def for_export(self, with_details: bool) -> list[Table]:
+        return (self._warnings() + self.answer + self.rest + (self.details if with_details else [])
+                + provenance(self.results))
+
+
+def other_results(results: list[Result]) -> list[Table]:
+    tables = []
+    for result in results:
+        if result.text("kind") not in KINDS_WITH_TABLES:
+            tables.append(Table(result.name, ["metric", "value"]))
+            for metric in result.data["metrics"]:
+                tables[-1].add(metric, *bench_tables.cells(result, metric))
+    return tables
+
+
+def machine(result: Result) -> str:
+    known = result.environment
+    return f"{known.get('cpu')}, {known.get('cpus')} CPUs, Linux {known.get('kernel')}"
+
+
+def provenance(results: list[Result]) -> list[Table]:
+    tables = []
+    for group in grouped(results, lambda result: json.dumps(result.environment)).values():
+        known = group[0].environment
+        versions = ", ".join(f"{name} {text}" for name, text in known.get("versions", {}).items())
+        if "cpu" in known:
+            tables.append(Table(f"Measured on {machine(group[0])}", [],
+                                notes=[f"Versions: {versions}."], command=known.get("command", "")))
+    return tables
+
+
+def warnings_of(results: list[Result]) -> list[str]:
+    """What makes figures unfit to quote."""
+    causes = {str(r.head["incomplete"]) for r in results if "incomplete" in r.head}
+    return [*(f"These results are incomplete: {cause}" for cause in sorted(causes)),
+            *(f"THE OUTPUT OF {r.name} DIFFERS, so no saving of it counts."
+              for r in results if r.data.get("same_output") is False
+              and r.metric("samples_attributed_differently") is None),
+            *(f"The figures of {r.name} may be too low: {r.text('unfinished')}."
+              for r in results if r.text("unfinished"))]
+
+
+def of_results(results: list[Result]) -> View:
+    workloads = bench_tables.workloads(results)
+    strategies = [bench_tables.strategies(workload) for workload in workloads]
+    strategies += [table for table in map(bench_tables.costs, workloads[:1]) if table.rows]
+    legend = [Table("Columns", [], notes=bench_tables.LEGEND)] if strategies else []
+    return View(
+        results,
+        lead=perf_tables.lead(results) + bench_tables.lead(results) + run_tables.lead(results),
+        answer=perf_tables.edits(results) + bench_tables.answer(results)
+        + run_tables.answer(results),
+        rest=run_tables.breakdowns(results)
+        + profile_tables.profiles(run_tables.in_focus(results), results)
+        + bench_tables.growth(results) + bench_tables.build_ids(results)
+        + elf_tables.footprints(results) + other_results(results) + strategies + legend,
+        details=[table for workload in workloads for table in (
+            *bench_tables.details(workload),
+            *profile_tables.profiles(of_kind(workload.results, "replay"), workload.results))],
+        warnings=warnings_of(results))
