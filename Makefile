@@ -1,6 +1,6 @@
 # `make help` lists the targets. CFLAGS and LDFLAGS are yours; V=1 shows the commands.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 PREFIX ?= /usr/local
 CFLAGS ?= -O2
 # The distribution's own, which sees its matplotlib and tomlkit.
@@ -20,7 +20,7 @@ say = $(if $(V),,@printf '  %-5s %s\n' $(1) $(2))
 # Heap profiles need -g, and a frame for every function that allocates. nanopb has no .pc file, and
 # has moved its headers into a folder.
 REQUIRED := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iharness -Iinclude -I. -g \
-	-idirafter /usr/include/nanopb \
+	-idirafter /usr/include/nanopb -isystem build/generated \
 	-DMAPBENCH_VERSION='"$(VERSION)"' -DMAPBENCH_PYTHON='"$(PYTHON)"'
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wformat=2 -Wno-format-nonliteral \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
@@ -32,7 +32,8 @@ LIBRARIES = $(shell pkg-config --libs libelf libdw liblzma libzstd zlib jansson)
 ALLOCATOR_SOURCES := $(wildcard allocators/*.c)
 # The face of an allocator. A sanitizer needs malloc for itself, and tests have no use for it.
 FACE_SOURCES := allocators/face/malloc.c allocators/face/new_delete.c
-CORE_SOURCES := $(wildcard $(patsubst %,harness/%/*.c,base trace symbols spaces model stacks results replay report rescue))
+CORE_SOURCES := $(wildcard $(patsubst %,harness/%/*.c,base trace symbols spaces model stacks results replay report rescue)) \
+	build/generated/profile.pb.c
 ENGINE_SOURCES := $(CORE_SOURCES) $(ALLOCATOR_SOURCES) allocators/face/shadow.c \
 	$(wildcard $(patsubst %,harness/%/*.c,process explain profile run elf bench)) \
 	$(filter-out workloads/string_table.c,$(wildcard workloads/*.c))
@@ -49,6 +50,12 @@ RESOURCES := $(LIB)/probe.so $(LIB)/workloads/kernel-build.data.zst \
 
 .PHONY: all
 all: build/mapbench $(RESOURCES) ## build build/mapbench
+
+build/generated/profile.pb.c build/generated/profile.pb.h &: harness/stacks/profile.proto harness/stacks/profile.options | need-build
+	$(call say,PROTO,$<)
+	$(Q)mkdir -p $(@D) && cd $(<D) && PATH="$(dir $(PYTHON)):$$PATH" protoc --nanopb_out="$(CURDIR)/$(@D)" $(<F)
+
+$(foreach variant,plain sanitized fuzz,$(call objects,$(variant),harness/stacks/proto.c)): build/generated/profile.pb.h
 
 build/obj/plain/%.o: %.c Makefile | need-build
 	$(call say,CC,$<)

@@ -61,7 +61,7 @@ and
 write a gperftools dump at the peak, under this prefix.
 .TP
 .B MAPBENCH_PYTHON
-The Python 3.11 or later, with matplotlib, tomlkit, bs4 and wcwidth, that draws tables and reports.
+The Python 3.11 or later, with matplotlib, tomlkit, jinja2 and wcwidth, that draws tables and reports.
 .TP
 .B NO_COLOR
 Turns colour off.

@@ -12,7 +12,6 @@ from base.settings import Settings
 
 
 def run(command: str, settings: Settings) -> int:
-    require("bs4")
     require("wcwidth")
     if command == "check":
         require("matplotlib")

@@ -47,7 +47,7 @@ test-aarch64: all need-root need-aarch64 ## as root on Debian, cross-build and t
 	$(Q)tools/under-qemu.sh "$(or $(TMPDIR),/var/tmp)/mapbench-aarch64"
 
 C_FILES = $(shell find harness allocators workloads include examples tests tools -name '*.c')
-lint: need-build need-lint ## run the formatter's check, the linters and the type checker
+lint: build/generated/profile.pb.h need-build need-lint ## run the formatter's check, the linters and the type checker
 	clang-format --dry-run -Werror $$(find harness allocators workloads include examples tests tools -name '*.[ch]' -o -name '*.cc')
 	$(Q)printf '%s\n' $(C_FILES) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(REQUIRED) -fno-caret-diagnostics
 	shellcheck -s bash packaging/completion.bash

@@ -161,3 +161,11 @@ bool file_make_rereadable(const char *path, struct path *name, struct error *err
         close(from);
     return !must_copy || (copy >= 0 && size == 0);
 }
+
+struct path file_name_of_fd(int fd)
+{
+    struct path name;
+    ssize_t length = readlink(path_of("/proc/self/fd/%d", fd).text, name.text, PATH_MAX);
+    name.text[MAX(length, 0)] = '\0';
+    return name;
+}

@@ -40,3 +40,6 @@ bool file_make_rereadable(const char *path, struct path *name, struct error *err
 
 /* A name by which a child can open one of our descriptors. */
 struct path file_path_of_fd(int fd);
+
+/* The name that an open file has now; empty if that is unknown. */
+struct path file_name_of_fd(int fd);

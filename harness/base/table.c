@@ -178,3 +178,12 @@ void table_free(struct table *table)
     table->items = NULL;
     table->count = table->capacity = 0;
 }
+
+void table_clear(struct table *table)
+{
+    if (table->count && table->slot_count > 64 * (table->count + 8))
+        table_free(table);
+    else if (table->count)
+        memset(table->slots, 0, table->slot_count * sizeof *table->slots);
+    table->count = 0;
+}

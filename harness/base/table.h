@@ -25,6 +25,9 @@ struct table {
 /* Leaves the table empty and usable. */
 void table_free(struct table *table);
 
+/* The same, but it keeps its memory unless that is far more than it was using. */
+void table_clear(struct table *table);
+
 void *table_find(const struct table *table, const void *key);
 
 /* Finds the item, or adds it with zeros after the key. */

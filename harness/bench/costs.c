@@ -1,7 +1,7 @@
 #include "bench/costs.h"
 
 #include "base/clock.h"
-#include "replay/attribution.h"
+#include "replay/replay.h"
 
 static struct costs totals;
 static double entered, clock_cost;
@@ -33,9 +33,10 @@ bool costs_measure(const char *trace, const struct strategy *strategy, struct co
     timed.storage = &observed.storage;
     totals = (struct costs){0};
     struct replay *replay = replay_open(trace, &timed, REPLAY_RECORDS, error);
-    for (const struct batch *batch; replay && (batch = replay_next(replay, error));)
-        if (batch->count)
-            attribution_mix_sample(0, replay, batch, batch->samples); /* looks up its frames */
+    if (replay)
+        replay_locate_stacks(replay);
+    while (replay && replay_next(replay, error))
+        ;
     replay_close(replay);
     *costs = totals;
     for (enum operation operation = 0; operation < OPERATIONS; operation++)

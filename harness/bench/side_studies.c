@@ -2,7 +2,7 @@
 #include "base/notice.h"
 #include "bench/bench.h"
 #include "bench/replays.h"
-#include "elf/footprint.h"
+#include "elf/startup_cost.h"
 #include "process/resources.h"
 #include "workloads/synth.h"
 
@@ -99,11 +99,11 @@ bool bench_relocations(const struct bench *bench, const struct workload *workloa
         first = first ? first : result->name;
         if (!resource_find(path_of("workloads/string-table-%s", variants[i]).text, &program,
                            error) ||
-            !footprint_describe(result, program.text, error))
+            !startup_cost_describe(result, program.text, error))
             return false;
         /* Not every machine has hardware breakpoints, and the prediction stands without them. */
         struct error obstacle;
-        if (!footprint_measure(result, program.text, &obstacle))
+        if (!startup_cost_measure(result, program.text, &obstacle))
             warn("dirty pages are predicted but not measured: %s", obstacle.text);
     }
     return true;

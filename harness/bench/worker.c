@@ -51,9 +51,10 @@ static void take_samples(struct replay *replay, const struct batch *batch,
                          struct symbolizer *symbolizer)
 {
     batch_for_each(sample, batch) {
-        outcome->attribution = attribution_mix_sample(outcome->attribution, replay, batch, sample);
+        outcome->attribution = attribution_mix_sample(outcome->attribution, sample);
         outcome->located_samples += sample->location.dso != NULL;
-        const char *symbol = symbolizer_name(symbolizer, sample->location);
+        const char *symbol =
+            symbolizer_name(symbolizer, image_of(sample->location.dso), sample->location.offset);
         outcome->symbolized_samples += symbol != NULL;
         if (job->rows_keep_maps)
             note_row(replay, sample, symbol);
@@ -67,8 +68,8 @@ static bool replay_trace(const struct symbol_options *options, struct error *err
         replay_open(job->input->path.text, job->strategy, REPLAY_RECORDS, error);
     if (!replay)
         return false;
-    struct symbolizer symbolizer;
-    symbolizer_init(&symbolizer, options, replay);
+    replay_locate_stacks(replay);
+    struct symbolizer symbolizer = replay_symbolizer(replay, options);
     const struct batch *batch;
     for (uint64_t record = 0; (batch = replay_next(replay, error)); record++) {
         take_samples(replay, batch, &symbolizer);

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/present.h"
-#include "elf/footprint.h"
+#include "elf/startup_cost.h"
 
 #include <stdlib.h>
 
@@ -9,8 +9,8 @@ static int run(const struct arguments *arguments)
     struct study study;
     struct error error;
     present_open(&study, arguments, NULL);
-    must(footprint_compare(&study.results, arguments->operands.items, arguments->operands.count,
-                           option_flag(arguments, "measure"), &error),
+    must(startup_cost_compare(&study.results, arguments->operands.items, arguments->operands.count,
+                              option_flag(arguments, "measure"), &error),
          &error);
     present_close(&study, arguments);
     return EXIT_SUCCESS;

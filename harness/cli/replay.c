@@ -12,7 +12,8 @@
 static void print_sample(const struct batch *batch, const struct sample *sample,
                          struct symbolizer *symbolizer)
 {
-    const char *symbol = symbolizer_name(symbolizer, sample->location);
+    const char *symbol =
+        symbolizer_name(symbolizer, image_of(sample->location.dso), sample->location.offset);
     struct short_text placeholder;
     struct demangled buffer;
     printf("%" PRIu64 "\t%" PRId32 "\t%" PRId32 "\t", sample->time_ns, batch->event->pid,
@@ -28,11 +29,10 @@ static void print_sample(const struct batch *batch, const struct sample *sample,
 static void print_samples(const struct trace_input *input, const struct strategy *strategy)
 {
     struct error error = {0};
-    struct symbolizer symbolizer;
     struct symbol_options options = input_symbol_options(input);
     struct replay *replay = replay_open(input->path.text, strategy, REPLAY_LINES, &error);
     must(replay, &error);
-    symbolizer_init(&symbolizer, &options, replay);
+    struct symbolizer symbolizer = replay_symbolizer(replay, &options);
     for (const struct batch *batch; !ferror(stdout) && (batch = replay_next(replay, &error));) {
         batch_for_each(sample, batch)
             print_sample(batch, sample, &symbolizer);

@@ -70,13 +70,12 @@ static void report_histogram(const struct report_request *request,
                              const struct sample_tree_options *source)
 {
     struct error error;
-    struct symbolizer symbolizer;
     struct replay *replay = replay_open(source->trace, source->strategy, REPLAY_COUNTS, &error);
     struct histogram *histogram = histogram_new(&request->options);
     must(replay && histogram_add_all(histogram, replay, &error), &error);
     check_events(request, &replay_header(replay)->attrs);
     progress("Loading symbols");
-    symbolizer_init(&symbolizer, &source->symbols, replay);
+    struct symbolizer symbolizer = replay_symbolizer(replay, &source->symbols);
     size_t count = histogram_finish(histogram, &symbolizer);
     print_all_rows(
         request, replay,

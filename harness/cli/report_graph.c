@@ -32,8 +32,8 @@ static bool print_branch(const struct graph_branch *branch, void *context)
 {
     const struct drawing *drawing = context;
     const struct frame *frame = branch->frame;
-    if (frame_is_own_row(frame) || frame_stands_for_rare(frame))
-        return frame_is_own_row(frame);
+    if (frame->kind == FRAME_OWN_ADDRESS || frame->kind == FRAME_RARE)
+        return frame->kind == FRAME_OWN_ADDRESS;
     printf("%*s", MARGIN + INDENT * (int)MIN(branch->depth, INDENTS_MAX), "");
     if (branch->splits_off)
         printf("|--%.2f%%--", (double)branch->amount * drawing->percent_per_unit);

@@ -15,19 +15,11 @@
 static const struct registry profilers =
     REGISTRY("profiler", WORD(EXACT_PROFILER), WORD("gperftools"), WORD("jemalloc"));
 
-/* A bare --profile takes the first chosen allocator that has a profiler, else tcmalloc. */
-static const struct allocator *default_profiled(const struct choices *chosen)
-{
-    choices_for_each(struct allocator, allocator, chosen) {
-        if (allocator->profiler)
-            return allocator;
-    }
-    return preload_is_installed(&tcmalloc_allocator) ? &tcmalloc_allocator : NULL;
-}
-
 static void choose_profilers(const struct arguments *arguments, struct run_options *options)
 {
-    options->records_stacks = option_flag(arguments, "bisect");
+    options->records_stacks =
+        option_flag(arguments, "bisect") ||
+        (option_flag(arguments, "profile") && !option_flag(arguments, "profiler"));
     if (option_flag(arguments, "profiler")) {
         struct choices chosen = option_choices(arguments, "profiler", "all");
         options->records_stacks |= choices_have(&chosen, choose(&profilers, EXACT_PROFILER));
@@ -37,12 +29,6 @@ static void choose_profilers(const struct arguments *arguments, struct run_optio
                 choices_add(&options->profiled_allocators, allocator);
         }
         choices_free(&chosen);
-    } else if (option_flag(arguments, "profile")) {
-        const struct allocator *allocator =
-            options->executes_once ? NULL : default_profiled(&options->allocators);
-        options->records_stacks = true;
-        if (allocator)
-            choices_add(&options->profiled_allocators, allocator);
     }
     if (options->executes_once && options->profiled_allocators.list.count)
         die_of_usage(arguments, "with --once, only the exact profiler can be used");
@@ -186,8 +172,7 @@ const struct command run_command = {
             {"load", 0, "COMMAND", "run this once the server listens; stop the server when it ends",
              .repeats = true},
             {"stop-signal", 0, "SIGNAL", "what stops the server (default: TERM)"},
-            {"profile", 0, NULL,
-             "profile each peak with gperftools, or jemalloc if chosen, and exact"},
+            {"profile", 0, NULL, "say which call stacks hold the memory"},
             {"profiler", 0, "NAME,...", "profile with just these", &profilers},
             OPTION_WRAPPER,
             {"revisions", 0, "REVISIONS",

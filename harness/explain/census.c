@@ -1,6 +1,7 @@
 #include "explain/census.h"
 
 #include "report/histogram.h"
+#include "stacks/tree_rows.h"
 #include "symbols/demangle.h"
 
 enum {
@@ -40,7 +41,7 @@ struct counter_state {
     struct census *census;
     struct replay *replay;
     struct table pages, parents;
-    ARRAY(uint32_t) loads; /* by symbolizer_source: a position in `loaded`, plus 1 */
+    ARRAY(uint32_t) loads; /* the kernel's, then by DSO: a position in `loaded`, plus 1 */
     struct table hits;     /* of struct hit, for the latest processes */
     uint64_t samples;
 };
@@ -116,7 +117,7 @@ static void note_hit(struct counter_state *state, const struct thread *thread,
     if (!dso)
         return;
     struct census *census = state->census;
-    size_t source = symbolizer_source(dso);
+    size_t source = dso_is_in_kallsyms(dso) ? 0 : dso->index + 1;
     while (state->loads.count <= source)
         *array_push(HEAP_ANALYSIS, &state->loads) = 0;
     if (!state->loads.items[source]) {
@@ -134,19 +135,18 @@ static void note_hit(struct counter_state *state, const struct thread *thread,
     holding_of(state, thread->pid)->hit_maps += (uint32_t)(state->hits.count - known);
 }
 
-static void note_sample(struct counter_state *state, const struct batch *batch)
+static void note_sample(struct counter_state *state, const struct sample *sample)
 {
-    const unsigned every_view = (1U << VIEWS) - 1;
-    note_hit(state, batch->thread, batch->samples->location.dso, every_view);
-    struct frames frames = batch_frames(batch), counted = frames;
-    uint64_t address, depth = 0;
-    while (frames_next(&counted, &address))
-        depth++;
-    for (; frames_next(&frames, &address); depth--)
-        note_hit(state, batch->thread,
-                 replay_locate(state->replay, batch->thread, frames.mode, address).dso,
-                 every_view & ~(1U << VIEW_FLAT) &
-                     ~(depth > view_rules[VIEW_SHALLOW].max_stack ? 1U << VIEW_SHALLOW : 0));
+    const unsigned every_view = (1U << VIEWS) - 1, with_frames = every_view & ~(1U << VIEW_FLAT);
+    note_hit(state, sample->thread, sample->location.dso, every_view);
+    for (uint32_t i = 0; i < sample->depth; i++) {
+        const struct dso *dso = sample->frames[i].location.dso;
+        /* Of a run of frames in one DSO, the outermost is in every view that any is. */
+        if (i + 1 < sample->depth && sample->frames[i + 1].location.dso == dso)
+            continue;
+        bool is_outer = sample->depth - i <= view_rules[VIEW_SHALLOW].max_stack;
+        note_hit(state, sample->thread, dso, with_frames & ~(is_outer ? 0 : 1U << VIEW_SHALLOW));
+    }
     state->samples++;
 }
 
@@ -154,6 +154,8 @@ static void note_event(struct counter_state *state, const struct batch *batch)
 {
     const struct event *event = batch->event;
     const struct thread *thread = batch->thread;
+    batch_for_each(sample, batch)
+        note_sample(state, sample);
     if (event->kind == EVENT_EXIT)
         holding_of(state, event->tid)->exited = true;
     if (!thread)
@@ -161,8 +163,6 @@ static void note_event(struct counter_state *state, const struct batch *batch)
 
     if (event->kind == EVENT_FORK)
         note_fork(state, thread);
-    else if (batch->count)
-        note_sample(state, batch);
     else if (event->kind == EVENT_MMAP)
         holding_of(state, thread->pid)->maps = maps_of(state, thread);
 
@@ -191,8 +191,10 @@ static void add_up_holdings(const struct counter_state *state, struct census *ce
 static void count_symbols(struct census *census, struct symbolizer *symbolizer,
                           struct binary_cost *binary)
 {
-    const struct dso *dso = replay_dso(symbolizer->replay, binary->dso);
-    struct symtab symtab = symbolizer_load(symbolizer, dso, &binary->file);
+    const struct dso *dso = replay_dso(symbolizer->owner, binary->dso);
+    struct loaded loaded = symbolizer_load(symbolizer, binary->dso);
+    struct symtab symtab = loaded.symtab;
+    binary->file = loaded.file;
     struct demangled buffer;
     uint32_t newest_name = 0;
     array_for_each(const struct symbol, symbol, &symtab.symbols) {
@@ -228,8 +230,14 @@ static bool count_chains(struct census *census, const char *trace,
                                                                      perf_default, 0, true},
                                        error) &&
                     sample_tree_build(&samples, ALL_EVENTS, error);
-    if (is_whole)
-        chain_census_take(&samples, census->chains);
+    if (is_whole) {
+        uint64_t before = heap_counts()->peak_bytes;
+        chain_census_take(&samples.tree, census->chains);
+        /* `report` takes no census, but does make rows. */
+        struct tree_rows rows = tree_rows_new(&samples.tree, ROWS_BY_FRAME);
+        census->own_peak_bytes = MAX(before, heap_counts()->live_bytes);
+        tree_rows_free(&rows);
+    }
     sample_tree_free(&samples);
     return is_whole;
 }
@@ -257,6 +265,7 @@ bool census_take(struct census *census, const char *trace, const struct symbol_o
     state.replay = replay_open(trace, STRATEGY_LEAN, REPLAY_LINES, error);
     if (!state.replay)
         return false;
+    replay_locate_stacks(state.replay);
     struct histogram *histogram = histogram_new(&perf_default);
     for (const struct batch *batch;
          (batch = replay_next(state.replay, error)) && histogram_add(histogram, batch, error);)
@@ -270,14 +279,13 @@ bool census_take(struct census *census, const char *trace, const struct symbol_o
     census->pipe_mode = replay_header(state.replay)->pipe_mode;
     census->trace_hash = reader_hash(replay_reader(state.replay));
 
-    struct symbolizer symbolizer;
-    symbolizer_init(&symbolizer, options, state.replay);
+    struct symbolizer symbolizer = replay_symbolizer(state.replay, options);
     count_plain_rows(census, histogram, &symbolizer);
     histogram_free(histogram);
     census->mismatches = symbolizer.mismatches;
+    census->own_peak_bytes = heap_counts()->peak_bytes;
     bool is_whole = !error->kind &&
                     (!census->totals.has_callchains || count_chains(census, trace, options, error));
-    census->own_peak_bytes = heap_counts()->peak_bytes;
     array_for_each(struct binary_cost, binary, &census->loaded)
         count_symbols(census, &symbolizer, binary);
     symbolizer_free(&symbolizer);

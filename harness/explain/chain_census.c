@@ -1,6 +1,6 @@
 #include "explain/chain_census.h"
 
-#include "stacks/tree_rows.h"
+#include "base/sort.h"
 
 const struct view_rules view_rules[VIEWS] = {
     [VIEW_DEFAULT] = {"", "nothing", true, true, UINT32_MAX},
@@ -11,127 +11,185 @@ const struct view_rules view_rules[VIEWS] = {
     [VIEW_SHALLOW] = {" --max-stack 8", "all but the outermost 8 frames", true, true, 8},
 };
 
-/* One frame of a row's graph. */
-struct graph_step {
-    uint32_t parent, frame;
-    bool has_child, ends_node;
+#define OWN_LEVEL UINT16_MAX
+
+/* What one stack gives to one row's graph: its frames from the row's own inward, or all of them. */
+struct chain {
+    uint32_t first; /* in `frames` */
+    uint16_t depth;
+    uint16_t level; /* of the first frame in its stack; OWN_LEVEL if the row is the sample's own */
 };
 
-struct graph {
-    const struct tree_rows *rows;
-    const struct view_rules *view;
-    struct chain_counts *counts;
-    struct table steps;
-    ARRAY(uint32_t) chain; /* frames, innermost first */
+/* A node of a row's graph. Unlike perf's, it only points to its run of frames. */
+struct run {
+    uint32_t parent, frame; /* the second is the first of the run */
+    uint32_t id;            /* by which its children name it; 0 is the root */
+    uint32_t first, length;
 };
 
-static void end_node(struct graph *graph, struct graph_step *step)
-{
-    graph->counts->nodes += !step->ends_node;
-    step->ends_node = true;
-}
+/* A distinct stack of the samples. */
+struct stack {
+    uint64_t root;
+    uint32_t own_frame;
+    struct chain chain;
+};
 
-/* perf splits a node where a chain leaves it or ends inside it. */
-static uint32_t take_step(struct graph *graph, uint32_t parent, uint32_t frame)
+/* Chains of the root at hand, to be grouped by row. */
+struct row_slot {
+    uint32_t latest_stack; /* plus 1 */
+    uint32_t count, next;
+};
+
+struct graphs {
+    const struct call_tree *tree;
+    ARRAY(uint32_t) frames; /* of one stack after another, each outermost first */
+    ARRAY(struct stack) stacks;
+    struct row_slot *slots; /* by frame */
+    ARRAY(uint32_t) rows;   /* the frames that have one */
+    ARRAY(struct chain) chains;
+    struct table runs;
+};
+
+static void add_stack(struct graphs *graphs, uint32_t end)
 {
-    size_t known = graph->steps.count;
-    uint32_t position = table_position(
-        &graph->steps, table_put(&graph->steps, &(struct graph_step){parent, frame}));
-    graph->counts->frames += graph->steps.count - known;
-    if (graph->steps.count > known && parent != NO_NODE) {
-        struct graph_step *above = table_at(&graph->steps, parent);
-        if (above->has_child)
-            end_node(graph, above);
-        above->has_child = true;
+    const struct call_tree *tree = graphs->tree;
+    struct stack stack = {.own_frame = call_tree_node(tree, end)->frame,
+                          .chain = {(uint32_t)graphs->frames.count, .level = OWN_LEVEL}};
+    const struct call_node *node = call_tree_node(tree, end);
+    if (call_tree_frame(tree, end)->kind == FRAME_OWN_ADDRESS)
+        node = call_tree_node(tree, node->parent);
+    for (; node->parent != NO_NODE; node = call_tree_node(tree, node->parent), stack.chain.depth++)
+        *array_push(HEAP_ANALYSIS, &graphs->frames) = node->frame;
+    stack.root = node->frame;
+    for (size_t inner = stack.chain.first, outer = graphs->frames.count; inner + 1 < outer;) {
+        uint32_t frame = graphs->frames.items[inner];
+        graphs->frames.items[inner++] = graphs->frames.items[--outer];
+        graphs->frames.items[outer] = frame;
     }
-    return position;
+    *array_push(HEAP_ANALYSIS, &graphs->stacks) = stack;
 }
 
-/* Collects the frames from `end` up to `top`, or to the root. */
-static void collect(struct graph *graph, uint32_t end, uint32_t top)
+/* perf splits a node where a chain leaves it or ends inside it. Returns the frames that are new. */
+static uint32_t add_chain(struct graphs *graphs, uint32_t first, uint32_t depth, uint32_t step)
 {
-    const struct call_tree *tree = graph->rows->tree;
-    graph->chain.count = 0;
-    for (uint32_t node = end; call_tree_node(tree, node)->parent != NO_NODE;
-         node = call_tree_node(tree, node)->parent) {
-        if (node != end || !frame_is_own_row(call_tree_frame(tree, node)))
-            *array_push(HEAP_ANALYSIS, &graph->chain) = call_tree_node(tree, node)->frame;
-        if (node == top)
+    const uint32_t *frames = graphs->frames.items;
+    struct table *runs = &graphs->runs;
+    for (uint32_t parent = 0; depth;) {
+        struct run *run = table_put(runs, &(struct run){parent, frames[first]});
+        if (!run->id) {
+            *run = (struct run){parent, frames[first], (uint32_t)runs->count, first, depth};
             break;
+        }
+        uint32_t same = 1, most = MIN(depth, run->length);
+        while (same < most && frames[run->first + same * step] == frames[first + same * step])
+            same++;
+        parent = run->id;
+        if (same < run->length) {
+            uint32_t rest_at = run->first + same * step;
+            struct run rest = {(uint32_t)runs->count + 1, frames[rest_at], run->id, rest_at,
+                               run->length - same};
+            run->id = parent = rest.parent;
+            run->length = same;
+            *(struct run *)table_put(runs, &rest) = rest;
+        }
+        first += same * step;
+        depth -= same;
+    }
+    return depth;
+}
+
+static void count_row(struct graphs *graphs, uint32_t frame, const struct view_rules *view,
+                      struct chain_counts *counts)
+{
+    const struct row_slot *slot = &graphs->slots[frame];
+    const struct chain *end = graphs->chains.items + slot->next;
+    bool exists = false;
+    for (const struct chain *chain = end - slot->count; chain < end; chain++) {
+        uint32_t level = chain->level == OWN_LEVEL ? 0 : chain->level;
+        if (chain->level != OWN_LEVEL && (!view->has_caller_rows || level >= view->max_stack))
+            continue;
+        exists = true;
+        if (!view->has_graphs)
+            break;
+        __builtin_prefetch(&graphs->frames.items[chain[chain + 4 < end ? 4 : 0].first]);
+        uint32_t depth = MIN(chain->depth, view->max_stack - level);
+        /* Without callers' rows, perf's graphs start from the innermost frame. */
+        counts->frames += view->has_caller_rows
+                              ? add_chain(graphs, chain->first, depth, 1)
+                              : add_chain(graphs, chain->first + depth - 1, depth, UINT32_MAX);
+    }
+    counts->nodes += graphs->runs.count;
+    table_clear(&graphs->runs);
+    counts->rows += exists;
+    counts->unresolved_rows +=
+        exists && !((const struct frame *)table_at(&graphs->tree->frames, frame))->function;
+}
+
+/* Counts the chain, or once all are counted, puts it with the others of its row. */
+static void give_chain(struct graphs *graphs, uint32_t stack, uint32_t frame, struct chain chain)
+{
+    struct row_slot *slot = &graphs->slots[frame];
+    if (slot->latest_stack == stack)
+        return; /* a row gets a stack once, from its outermost frame there */
+    slot->latest_stack = stack;
+    if (graphs->chains.count)
+        graphs->chains.items[slot->next++] = chain;
+    else if (!slot->count++)
+        *array_push(HEAP_ANALYSIS, &graphs->rows) = frame;
+}
+
+static void give_chains(struct graphs *graphs, const struct stack *first, const struct stack *end)
+{
+    for (const struct stack *stack = first; stack < end; stack++) {
+        struct chain whole = stack->chain;
+        uint32_t number = (uint32_t)(stack - first) + 1;
+        give_chain(graphs, number, stack->own_frame, whole);
+        for (uint16_t level = 0; level < whole.depth; level++)
+            give_chain(graphs, number, graphs->frames.items[whole.first + level],
+                       (struct chain){whole.first + level, (uint16_t)(whole.depth - level), level});
     }
 }
 
-static void add_chain(struct graph *graph, uint32_t end, uint32_t top, size_t most)
+static void count_root(struct graphs *graphs, const struct stack *first, const struct stack *end,
+                       struct chain_counts counts[VIEWS])
 {
-    collect(graph, end, top);
-    size_t count = graph->chain.count;
-    uint32_t step = NO_NODE;
-    for (size_t i = 0; i < MIN(count, most); i++)
-        step = take_step(graph, step,
-                         graph->chain.items[graph->view->has_caller_rows ? count - 1 - i : i]);
-    if (step != NO_NODE)
-        end_node(graph, table_at(&graph->steps, step));
-}
-
-/* A caller's row gets the rest of each chain that passes through it, unless the sample is its own.
- */
-static void add_callees(struct graph *graph, uint32_t top, size_t most)
-{
-    const struct tree_rows *rows = graph->rows;
-    const struct call_tree *tree = rows->tree;
-    for (uint32_t node = rows->links[top].first_child; node != NO_NODE;) {
-        if (call_tree_node(tree, node)->frame != call_tree_node(tree, top)->frame &&
-            tree_rows_own(rows, node, 0))
-            add_chain(graph, node, top, most);
-        uint32_t next = rows->links[node].first_child;
-        for (; next == NO_NODE && node != top; node = call_tree_node(tree, node)->parent)
-            next = rows->links[node].next_sibling;
-        node = next;
+    graphs->rows.count = graphs->chains.count = 0;
+    give_chains(graphs, first, end);
+    uint32_t total = 0;
+    array_for_each(const uint32_t, frame, &graphs->rows) {
+        struct row_slot *slot = &graphs->slots[*frame];
+        *slot = (struct row_slot){0, slot->count, total};
+        total += slot->count;
+    }
+    (void)array_extend(HEAP_ANALYSIS, &graphs->chains, total);
+    give_chains(graphs, first, end);
+    array_for_each(const uint32_t, frame, &graphs->rows) {
+        for (enum view view = 0; view < VIEWS; view++)
+            count_row(graphs, *frame, &view_rules[view], &counts[view]);
+        graphs->slots[*frame] = (struct row_slot){0};
     }
 }
 
-/* How many frames the view keeps from this one inward. */
-static size_t frames_left(const struct graph *graph, uint32_t node)
+void chain_census_take(const struct call_tree *tree, struct chain_counts counts[VIEWS])
 {
-    const struct call_tree *tree = graph->rows->tree;
-    size_t left = graph->view->max_stack;
-    while (left && left != UINT32_MAX &&
-           call_tree_node(tree, node = call_tree_node(tree, node)->parent)->parent != NO_NODE)
-        left--;
-    return left;
-}
-
-static void count_row(struct graph *graph, const struct tree_row *row)
-{
-    const struct tree_rows *rows = graph->rows;
-    const struct view_rules *view = graph->view;
-    bool exists = row->own;
-    for (uint32_t node = row->first_node; node != NO_NODE; node = tree_rows_next(rows, node)) {
-        if (view->has_graphs && tree_rows_own(rows, node, 0))
-            add_chain(graph, node, NO_NODE, view->max_stack);
-        size_t left = view->has_caller_rows && !tree_rows_is_nested(rows, node)
-                          ? frames_left(graph, node)
-                          : 0;
-        exists |= left > 0;
-        if (left && view->has_graphs)
-            add_callees(graph, node, left);
+    size_t slots_size = (tree->frames.count + 1) * sizeof(struct row_slot);
+    struct graphs graphs = {tree, .slots = heap_alloc_zeroed(HEAP_ANALYSIS, slots_size),
+                            .runs = TABLE_OF(HEAP_ANALYSIS, struct run, id)};
+    memset(counts, 0, VIEWS * sizeof *counts);
+    for (uint32_t node = 0; node < tree->nodes.count; node++)
+        if (call_tree_amounts(tree, node)[0])
+            add_stack(&graphs, node);
+    const struct stack *stacks = graphs.stacks.items;
+    sort_by_key(graphs.stacks.items, graphs.stacks.count, sizeof *stacks, NULL);
+    for (size_t first = 0, end = 0; first < graphs.stacks.count; first = end) {
+        while (end < graphs.stacks.count && stacks[end].root == stacks[first].root)
+            end++;
+        count_root(&graphs, stacks + first, stacks + end, counts);
     }
-    table_free(&graph->steps);
-    graph->counts->rows += exists;
-    graph->counts->unresolved_rows +=
-        exists && !call_tree_frame(rows->tree, row->first_node)->function;
-}
-
-void chain_census_take(struct sample_tree *samples, struct chain_counts counts[VIEWS])
-{
-    struct tree_rows rows = tree_rows_new(&samples->tree, ROWS_BY_FRAME);
-    for (enum view view = 0; view < VIEWS; view++) {
-        counts[view] = (struct chain_counts){0};
-        struct graph graph = {&rows, &view_rules[view], &counts[view],
-                              TABLE_OF(HEAP_ANALYSIS, struct graph_step, has_child)};
-        array_for_each(const struct tree_row, row, &rows.rows)
-            count_row(&graph, row);
-        array_free(HEAP_ANALYSIS, &graph.chain);
-    }
-    tree_rows_free(&rows);
+    array_free(HEAP_ANALYSIS, &graphs.frames);
+    array_free(HEAP_ANALYSIS, &graphs.stacks);
+    array_free(HEAP_ANALYSIS, &graphs.rows);
+    array_free(HEAP_ANALYSIS, &graphs.chains);
+    heap_free(HEAP_ANALYSIS, graphs.slots, slots_size);
+    table_free(&graphs.runs);
 }

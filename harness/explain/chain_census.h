@@ -1,6 +1,7 @@
 /*
  * Counts the call graphs that perf report would build: one radix tree of frames for each row. They
- * are derived one at a time from our single tree, so the count needs little more memory than it.
+ * are built one at a time and only point into the stacks, so the cost grows with the stacks' total
+ * depth, where perf's grows with its square.
  */
 #pragma once
 
@@ -29,5 +30,5 @@ struct chain_counts {
     uint64_t nodes, frames; /* a node is a run of frames without a branch */
 };
 
-/* The tree must keep addresses and go by comm. It is used up. */
-void chain_census_take(struct sample_tree *samples, struct chain_counts counts[VIEWS]);
+/* Takes the tree of a sample tree that keeps addresses and goes by comm. */
+void chain_census_take(const struct call_tree *tree, struct chain_counts counts[VIEWS]);

@@ -53,8 +53,11 @@ bool explanation_make(struct explanation *explanation, const struct trace_input 
     *explanation = (struct explanation){.perf_version = installed_perf_version()};
     explanation->chosen = perf_generation_of(version ? version : explanation->perf_version.text);
     struct symbol_options options = input_symbol_options(input);
-    if (!census_take(&explanation->census, input->path.text, &options, error))
+    struct trace_input copy = *input;
+    if (!input_make_rereadable(&copy, error) ||
+        !census_take(&explanation->census, copy.path.text, &options, error))
         return false;
+    explanation->is_cut_copy = copy.is_cut_copy;
     for (enum perf_generation generation = 0; generation < PERF_GENERATIONS; generation++)
         explanation->forecasts[generation] =
             forecast_for(&explanation->census, (struct perf_use){generation});
@@ -100,6 +103,8 @@ void explanation_record(const struct explanation *explanation, const struct trac
         results_note_version(results, "perf", explanation->perf_version.text);
     result->command = results->command;
     result_set_trace(result, input, census->trace_hash, &census->totals.trace);
+    if (explanation->is_cut_copy)
+        result->is_partial = ANSWER_YES;
     result_set(result, METRIC_inherited_maps, census->inherited_maps);
     result_set(result, METRIC_predicted_heap_bytes, forecast->total);
     result_set(result, METRIC_predicted_heap_6_1_bytes, forecasts[PERF_6_1].total);

@@ -13,6 +13,7 @@ struct remedy {
 
 struct explanation {
     struct census census;
+    bool is_cut_copy; /* as in struct trace_input */
     struct forecast forecasts[PERF_GENERATIONS];
     struct short_text perf_version;
     enum perf_generation chosen; /* that the verdict and the remedies are for */

@@ -14,7 +14,7 @@ static bool is_ready(struct serving *serving, const struct tree *tree, double no
         serving->busy_at = now;
     serving->cpu_seconds = cpu_seconds;
     tree_for_each(member, tree) {
-        if (proc_listens(member->spokesman))
+        if (proc_listens(member->live_thread))
             return true;
     }
     return now >= MIN(serving->busy_at + IDLE_SECONDS, tree->started + PATIENCE_SECONDS);

@@ -17,7 +17,7 @@ void usage_free(struct usage *usage)
 struct tree tree_new(struct usage *usage)
 {
     *usage = (struct usage){.programs = TABLE_OF(HEAP_ANALYSIS, struct program_use, processes)};
-    return (struct tree){usage, TABLE_OF(HEAP_ANALYSIS, struct member, spokesman), .started = 0};
+    return (struct tree){usage, TABLE_OF(HEAP_ANALYSIS, struct member, live_thread), .started = 0};
 }
 
 void tree_free(struct tree *tree)
@@ -120,7 +120,7 @@ void tree_sample_member(struct tree *tree, struct member *member)
 {
     struct usage *usage = tree->usage;
     struct resident now = {0};
-    bool is_known = !member->is_borrowing && proc_resident(member->spokesman, &now);
+    bool is_known = !member->shares_parents_memory && proc_resident(member->live_thread, &now);
     member->resident_bytes = now.anonymous_bytes + now.file_bytes;
     if (!is_known)
         return;
@@ -157,8 +157,9 @@ static struct proportional add_up_proportional(struct tree *tree)
 {
     ARRAY(struct by_age) order = {0};
     tree_for_each(member, tree) {
-        if (!member->is_borrowing)
-            *array_push(HEAP_ANALYSIS, &order) = (struct by_age){member->serial, member->spokesman};
+        if (!member->shares_parents_memory)
+            *array_push(HEAP_ANALYSIS, &order) =
+                (struct by_age){member->serial, member->live_thread};
     }
     sort_by_key(order.items, order.count, sizeof *order.items, NULL);
     struct proportional sum = {0}, one, *peak = &tree->usage->peak_tree;

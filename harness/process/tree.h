@@ -17,8 +17,8 @@ struct program_use {
 
 struct member {
     pid_t pid;
-    pid_t spokesman; /* a thread that is alive, as /proc says nothing through one that is not */
-    pid_t parent;    /* 0 once it has exec'd */
+    pid_t live_thread; /* a thread that is alive, as /proc says nothing through one that is not */
+    pid_t parent;      /* 0 once it has exec'd */
     uint32_t threads, program;
     uint64_t serial;
     uint64_t resident_bytes;     /* at the latest look */
@@ -27,7 +27,7 @@ struct member {
     uint64_t adopted_bytes;      /* of its parent's heap, from before it had an account */
     const char *obstacle;        /* to preloading, if one is known */
     bool began_with_exec;
-    bool is_borrowing; /* the memory of its parent, after a vfork */
+    bool shares_parents_memory; /* the memory of its parent, after a vfork */
 };
 
 /* Unless they say "tree", memory figures are those of the largest process. */

@@ -123,7 +123,7 @@ static void on_exec(struct watch *watch, pid_t tid, const struct rusage *usage)
         member = tree_add(&watch->tree, tid, NULL);
     if (tid == watch->root.pid && !member->began_with_exec)
         watch->launcher_bytes = (uint64_t)usage->ru_maxrss * KIB;
-    else if (!member->is_borrowing)
+    else if (!member->shares_parents_memory)
         note_lifetime_peak(watch, member, usage);
     begin_program(watch, member);
 }
@@ -140,7 +140,7 @@ static void on_birth(struct watch *watch, pid_t parent_tid, int event)
     struct task *task = table_put(&watch->tasks, &tid);
     task->process = resident.process;
     if (task->process == tid)
-        tree_add(&watch->tree, tid, parent)->is_borrowing = event == PTRACE_EVENT_VFORK;
+        tree_add(&watch->tree, tid, parent)->shares_parents_memory = event == PTRACE_EVENT_VFORK;
     else if (parent)
         parent->threads++;
     if (task->is_held)
@@ -152,7 +152,7 @@ static void choose_spokesman(const struct watch *watch, struct member *member)
     for (size_t i = 0; i < watch->tasks.count; i++) {
         const struct task *task = table_at(&watch->tasks, i);
         if (task->process == member->pid && !task->has_exited)
-            member->spokesman = task->tid;
+            member->live_thread = task->tid;
     }
 }
 
@@ -163,7 +163,7 @@ static void on_exit_of(struct watch *watch, pid_t tid)
     if (!member)
         return;
     task_of(watch, tid)->has_exited = true;
-    member->spokesman = tid;
+    member->live_thread = tid;
     tree_sample_member(&watch->tree, member);
     if (--member->threads) {
         choose_spokesman(watch, member);

@@ -1,8 +1,10 @@
 #include "profile/namer.h"
 
-#include "symbols/binary.h"
+#include "symbols/demangle.h"
+#include "symbols/tail_calls.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 enum {
     BINARIES_KEPT = 100
@@ -12,6 +14,12 @@ static const struct amount_type amount_types[HEAP_AMOUNTS] = {
     {"alloc_objects", "count"}, {"alloc_space", "bytes"},  {"inuse_objects", "count"},
     {"inuse_space", "bytes"},   {"exit_objects", "count"}, {"exit_space", "bytes"},
     {"mapped_space", "bytes"}};
+
+struct known_file {
+    struct path path;
+    struct stat status;
+    struct build_id id;
+};
 
 /* What one return address stands for. */
 struct site {
@@ -39,9 +47,10 @@ struct naming {
 
 void namer_free(struct namer *namer)
 {
-    array_for_each(struct binary *, binary, &namer->binaries)
-        binary_free(*binary);
-    array_free(HEAP_SYMBOLS, &namer->binaries);
+    symbolizer_free(&namer->symbolizer);
+    array_for_each(struct known_file *, file, &namer->files)
+        heap_free(HEAP_SYMBOLS, *file, sizeof **file);
+    array_free(HEAP_SYMBOLS, &namer->files);
 }
 
 void named_profile_free(struct named_profile *named)
@@ -56,26 +65,41 @@ static uint64_t nanoseconds(struct timespec time)
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
-/* NULL unless the file is still the one that was loaded. */
-static const struct binary *binary_of(struct namer *namer, const struct module *module)
+static struct image describe(const void *namer, uint32_t number)
+{
+    const struct known_file *file = ((const struct namer *)namer)->files.items[number];
+    return (struct image){IMAGE_FILE, file->path.text, .id = file->id};
+}
+
+static uint32_t know_file(struct namer *namer, const char *path, const struct stat *now)
+{
+    for (uint32_t number = 0; number < namer->files.count; number++) {
+        const struct stat *then = &namer->files.items[number]->status;
+        if (then->st_dev == now->st_dev && then->st_ino == now->st_ino &&
+            nanoseconds(then->st_ctim) == nanoseconds(now->st_ctim))
+            return number;
+    }
+    struct known_file *file = heap_new(HEAP_SYMBOLS, struct known_file);
+    *file =
+        (struct known_file){path_of("%s", path), *now,
+                            sources_file_build_id(namer->symbolizer.options, path, &(uint64_t){0})};
+    *array_push(HEAP_SYMBOLS, &namer->files) = file;
+    return (uint32_t)namer->files.count - 1;
+}
+
+/* NO_IMAGE unless the file is still the one that was loaded. */
+static uint32_t image_of(struct namer *namer, const struct module *module)
 {
     struct stat now;
-    struct binary *binary = NULL;
     if (!module || *module->path != '/' || stat(module->path, &now) != 0)
-        return NULL;
-    array_for_each(struct binary *, known, &namer->binaries) {
-        const struct stat *then = &(*known)->status;
-        if (then->st_dev == now.st_dev && then->st_ino == now.st_ino &&
-            nanoseconds(then->st_ctim) == nanoseconds(now.st_ctim))
-            binary = *known;
-    }
-    if (!binary)
-        binary = *array_push(HEAP_SYMBOLS, &namer->binaries) = binary_load(module->path, &now);
-    bool is_same = module->id.size ? build_id_equal(&module->id, &binary->id)
+        return NO_IMAGE;
+    uint32_t image = know_file(namer, module->path, &now);
+    bool is_same = module->id.size ? build_id_equal(&module->id, &namer->files.items[image]->id)
                                    : module->inode == now.st_ino &&
                                          (!module->changed_ns ||
                                           module->changed_ns == nanoseconds(now.st_mtim));
-    return is_same && binary->segments.count ? binary : NULL;
+    return is_same && symbolizer_binary(&namer->symbolizer, image)->segments.count ? image
+                                                                                   : NO_IMAGE;
 }
 
 static uint32_t add_file(struct naming *naming, const struct source_place *place)
@@ -107,12 +131,16 @@ static bool is_allocator(const char *module, const char *function)
 static void resolve(struct naming *naming, struct site *site)
 {
     struct call_tree *tree = &naming->named.tree;
-    const struct binary *binary = binary_of(naming->namer, site->module);
+    struct symbolizer *symbolizer = &naming->namer->symbolizer;
+    uint32_t image = image_of(naming->namer, site->module);
     const char *module = site->module ? base_name(site->module->path) : "[unknown]";
     /* The call is the instruction before the return address. */
     uint64_t offset = site->address - 1 - (site->module ? site->module->start : 0);
     struct source_place places[INLINE_DEPTH_MAX] = {0};
-    site->count = binary ? (uint32_t)binary_find(binary, offset, places) : 1;
+    uint64_t in_file = image == NO_IMAGE
+                           ? NO_ADDRESS
+                           : binary_offset_at(symbolizer_binary(symbolizer, image), offset);
+    site->count = (uint32_t)symbolizer_places(symbolizer, image, in_file, places);
     site->is_named = places[0].function;
     site->first = (uint32_t)naming->frames.count;
     for (size_t i = 0; i < site->count; i++) {
@@ -121,7 +149,7 @@ static void resolve(struct naming *naming, struct site *site)
         site->is_allocator |= i == 0 && is_allocator(module, function.text);
         struct frame frame = {.function = names_add(&tree->names, function.text),
                               .line = places[i].line & LINE_MAX_VALUE,
-                              .is_inlined = i > 0};
+                              .kind = i ? FRAME_INLINED : FRAME_FUNCTION};
         frame.module = names_add(&tree->names, module);
         frame.file = add_file(naming, &places[i]);
         *array_push(HEAP_ANALYSIS, &naming->frames) = call_tree_add_frame(tree, frame);
@@ -146,17 +174,18 @@ static void note_unnamed(struct naming *naming, const struct module *module)
     struct words *unnamed = &naming->named.unnamed;
     if (!module || words_contain(unnamed, module->path))
         return;
-    const struct binary *binary = binary_of(naming->namer, module);
+    uint32_t image = image_of(naming->namer, module);
+    const struct build_id *id = image == NO_IMAGE ? NULL : &naming->namer->files.items[image]->id;
     words_add(unnamed, module->path);
-    if (!binary)
+    if (!id)
         words_add(unnamed, "it was changed or removed while it ran");
-    else if (!binary->id.size)
+    else if (!id->size)
         words_add(unnamed, "it is stripped; build it with -g");
     else
         words_format(unnamed,
                      "it is stripped; build it with -g, install its -dbgsym or -debuginfo package, "
                      "or set DEBUGINFOD_URLS to a server that has build-id %s",
-                     build_id_format(&binary->id).hex);
+                     build_id_format(id).hex);
 }
 
 static const struct frame *outermost_frame(const struct naming *naming, struct site site)
@@ -171,6 +200,22 @@ static uint32_t descend(struct naming *naming, uint32_t node, struct site site)
     return node;
 }
 
+/* An address just past the jump, or 0. */
+static uint64_t find_tail_call(struct namer *namer, struct site caller, const char *callee,
+                               bool *is_exact)
+{
+    uint32_t image = image_of(namer, caller.module);
+    if (image == NO_IMAGE)
+        return 0;
+    const struct binary *binary = symbolizer_binary(&namer->symbolizer, image);
+    uint64_t offset = binary_offset_at(binary, caller.address - caller.module->start);
+    uint64_t jump = offset == NO_ADDRESS
+                        ? 0
+                        : tail_call_find(&binary->code, symbolizer_table(&namer->symbolizer, image),
+                                         offset, callee, is_exact);
+    return jump ? caller.address + jump - offset : 0;
+}
+
 /* Puts back a function that left no frame. `callee` is NULL for the allocator. */
 static uint32_t descend_tail_call(struct naming *naming, uint32_t node, struct site caller,
                                   const struct site *callee)
@@ -180,15 +225,13 @@ static uint32_t descend_tail_call(struct naming *naming, uint32_t node, struct s
         return node;
     uint32_t name = callee ? outermost_frame(naming, *callee)->function : 0;
     struct gap *gap = table_put(&naming->gaps, &(struct gap){caller.address, .callee = name});
-    const struct binary *binary = gap->is_known ? NULL : binary_of(naming->namer, caller.module);
-    if (binary)
-        gap->tail_call =
-            binary_find_tail_call(binary, caller.address - caller.module->start,
-                                  callee ? names_text(&tree->names, name) : NULL, &gap->is_exact);
+    if (!gap->is_known)
+        gap->tail_call = find_tail_call(
+            naming->namer, caller, callee ? names_text(&tree->names, name) : NULL, &gap->is_exact);
     gap->is_known = true;
     if (!gap->tail_call)
         return node;
-    struct site missing = site_at(naming, caller.module->start + gap->tail_call);
+    struct site missing = site_at(naming, gap->tail_call);
     if (missing.is_allocator || gap->is_exact)
         return missing.is_allocator ? node : descend(naming, node, missing);
     struct frame frame = *outermost_frame(naming, missing);
@@ -242,8 +285,12 @@ static void list_symbols(struct naming *naming)
 struct named_profile namer_name(struct namer *namer, const struct raw_profile *raw,
                                 const char *root)
 {
-    if (namer->binaries.count > BINARIES_KEPT)
+    if (namer->files.count > BINARIES_KEPT)
         namer_free(namer); /* each holds descriptors */
+    static const struct symbol_options on_this_machine;
+    namer->symbolizer.options = &on_this_machine;
+    namer->symbolizer.describe = describe;
+    namer->symbolizer.owner = namer;
     struct naming naming = {namer,
                             raw,
                             root,
@@ -255,9 +302,9 @@ struct named_profile namer_name(struct namer *namer, const struct raw_profile *r
     array_for_each(const struct raw_stack, stack, &raw->stacks)
         add_stack(&naming, stack, total);
     array_for_each(const struct module, module, &raw->modules) {
-        const struct binary *binary =
-            same_text(module->path, raw->program) ? binary_of(namer, module) : NULL;
-        naming.named.is_program_stripped |= binary && binary->is_stripped;
+        uint32_t image = same_text(module->path, raw->program) ? image_of(namer, module) : NO_IMAGE;
+        naming.named.is_program_stripped |=
+            image != NO_IMAGE && binary_is_stripped(symbolizer_binary(&namer->symbolizer, image));
     }
     if (raw->amount_count < HEAP_AMOUNTS)
         list_symbols(&naming);

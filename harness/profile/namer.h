@@ -4,10 +4,12 @@
 #include "base/words.h"
 #include "profile/raw_profile.h"
 #include "stacks/call_tree.h"
+#include "symbols/symbolizer.h"
 
 /* Keeps the symbols of each binary for later profiles. All zero is empty. */
 struct namer {
-    ARRAY(struct binary *) binaries;
+    ARRAY(struct known_file *) files; /* the symbolizer's images */
+    struct symbolizer symbolizer;
 };
 
 void namer_free(struct namer *namer);

@@ -14,14 +14,11 @@ uint64_t attribution_mix_location(uint64_t hash, struct location location)
     return hash_mix(hash_mix(hash, dso ? dso->path_hash + dso->index : 0), location.offset);
 }
 
-uint64_t attribution_mix_sample(uint64_t hash, const struct replay *replay,
-                                const struct batch *batch, const struct sample *sample)
+uint64_t attribution_mix_sample(uint64_t hash, const struct sample *sample)
 {
     hash = attribution_mix_location(attribution_mix_thread(hash, sample->thread), sample->location);
-    struct frames frames = batch_frames(batch);
-    for (uint64_t address; frames_next(&frames, &address);)
-        hash = attribution_mix_location(
-            hash, replay_locate(replay, sample->thread, frames.mode, address));
+    for (uint32_t i = 0; i < sample->depth; i++)
+        hash = attribution_mix_location(hash, sample->frames[i].location);
     return hash;
 }
 
@@ -29,6 +26,7 @@ struct side {
     const struct strategy *strategy;
     struct replay *replay;
     const struct batch *batch;
+    const struct sample *sample;
     struct location location; /* of the address at hand */
     const char *comm;
     struct short_text placeholder;
@@ -45,23 +43,24 @@ static bool agree(const struct side *a, const struct side *b)
 static bool find_difference(struct side sides[2], uint64_t *address)
 {
     for (struct side *side = sides; side < sides + 2; side++) {
-        side->comm = thread_name(side->batch->samples->thread, &side->placeholder);
-        side->location = side->batch->samples->location;
+        side->comm = thread_name(side->sample->thread, &side->placeholder);
+        side->location = side->sample->location;
     }
-    *address = sides->batch->samples->ip;
-    for (struct frames frames = batch_frames(sides->batch); agree(&sides[0], &sides[1]);) {
-        if (!frames_next(&frames, address))
-            return false;
+    *address = sides->sample->ip;
+    /* Where frames are unwound, one that lies elsewhere also leads elsewhere. */
+    for (uint32_t i = 0; agree(&sides[0], &sides[1]); i++) {
+        if (i == MIN(sides[0].sample->depth, sides[1].sample->depth))
+            return sides[0].sample->depth != sides[1].sample->depth;
+        *address = sides->sample->frames[i].address;
         for (struct side *side = sides; side < sides + 2; side++)
-            side->location =
-                replay_locate(side->replay, side->batch->samples->thread, frames.mode, *address);
+            side->location = side->sample->frames[i].location;
     }
     return true;
 }
 
 static void describe(struct comparison *comparison, const struct side sides[2], uint64_t address)
 {
-    const struct sample *sample = sides->batch->samples;
+    const struct sample *sample = sides->sample;
     text_format(comparison->first, sizeof comparison->first,
                 "address 0x%" PRIx64 " of tid %" PRId32 " at time %" PRIu64, address,
                 sample->thread->tid, sample->time_ns);
@@ -81,11 +80,17 @@ bool attribution_compare(const char *path, const struct strategy *reference,
         {.strategy = other}};
     sides[1].replay = sides[0].replay ? replay_open(path, other, REPLAY_RECORDS, error) : NULL;
     *comparison = (struct comparison){0};
+    for (size_t i = 0; i < LENGTH(sides) && sides[1].replay; i++)
+        replay_locate_stacks(sides[i].replay);
     while (sides[1].replay && (sides[0].batch = replay_next(sides[0].replay, error)) &&
            (sides[1].batch = replay_next(sides[1].replay, error))) {
-        uint64_t address;
-        if (sides[0].batch->count && find_difference(sides, &address) && !comparison->differing++)
-            describe(comparison, sides, address);
+        for (size_t i = 0; i < MIN(sides[0].batch->count, sides[1].batch->count); i++) {
+            uint64_t address;
+            sides[0].sample = &sides[0].batch->samples[i];
+            sides[1].sample = &sides[1].batch->samples[i];
+            if (find_difference(sides, &address) && !comparison->differing++)
+                describe(comparison, sides, address);
+        }
     }
     replay_close(sides[0].replay);
     replay_close(sides[1].replay);

@@ -9,8 +9,7 @@ uint64_t attribution_mix_thread(uint64_t hash, const struct thread *thread);
 uint64_t attribution_mix_location(uint64_t hash, struct location location);
 
 /* Folds in both, and the location of every frame. */
-uint64_t attribution_mix_sample(uint64_t hash, const struct replay *replay,
-                                const struct batch *batch, const struct sample *sample);
+uint64_t attribution_mix_sample(uint64_t hash, const struct sample *sample);
 
 struct comparison {
     uint64_t differing;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/path.h"
-#include "replay/symbolizer.h"
+#include "replay/images.h"
 
 /* Plain data; an empty path means none. */
 struct trace_input {

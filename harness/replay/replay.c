@@ -1,6 +1,8 @@
 #include "replay/replay.h"
 
 #include "base/notice.h"
+#include "replay/chains.h"
+#include "replay/deferred.h"
 
 /* How many exits a strategy that reclaims tasks remembers, when no first pass tells it better. */
 enum {
@@ -30,7 +32,13 @@ struct replay {
     struct lifetimes lifetimes;
     struct table counter_values;
 
+    bool locates_stacks;
+    struct deferred deferred;
+    struct located_frames frames; /* of the batch's samples, one after another */
+
     struct event event;
+    enum step step;
+    bool has_read_ahead; /* the event, or the end, has yet to be handed out */
     ARRAY(struct sample) samples;
     struct batch batch;
     uint64_t batches;
@@ -53,6 +61,8 @@ static bool start(struct replay *replay, const struct strategy *strategy, bool m
                   struct error *error)
 {
     replay->lifetimes = lifetimes_new();
+    replay->deferred = deferred_new();
+    replay->has_read_ahead = false;
     replay->counter_values = TABLE_OF(HEAP_READER, struct counter_value, value);
     replay->reader = reader_open(replay->path, ORDER_OF_PERF, error);
     bool is_file = replay->reader && !source_is_pipe(reader_source(replay->reader));
@@ -71,6 +81,7 @@ static void stop(struct replay *replay)
 {
     machine_free(&replay->machine);
     lifetimes_free(&replay->lifetimes);
+    deferred_free(&replay->deferred);
     table_free(&replay->counter_values);
     reader_close(replay->reader);
 }
@@ -95,7 +106,13 @@ void replay_close(struct replay *replay)
         return;
     stop(replay);
     array_free(HEAP_READER, &replay->samples);
+    array_free(HEAP_READER, &replay->frames.list);
     heap_free(HEAP_READER, replay, sizeof *replay);
+}
+
+void replay_locate_stacks(struct replay *replay)
+{
+    replay->locates_stacks = true;
 }
 
 static const struct batch *batch_of(struct replay *replay, const struct thread *thread)
@@ -123,11 +140,17 @@ static const struct batch *locate_plain(struct replay *replay, const struct plai
             thread = machine_apply(&replay->machine, task);
         }
         if (thread)
-            *sample++ = (struct sample){
-                thread,        machine_locate(&replay->machine, thread, plain.mode, plain.ip),
-                plain.time_ns, plain.ip,
-                plain.period,  0,
-                plain.mode,    plain.cpu};
+            *sample++ =
+                (struct sample){thread,
+                                machine_locate(&replay->machine, thread, plain.mode, plain.ip),
+                                plain.time_ns,
+                                plain.ip,
+                                plain.period,
+                                0,
+                                plain.mode,
+                                plain.cpu,
+                                0,
+                                NULL};
     }
     task->kind = EVENT_OTHER;
     replay->samples.count = (size_t)(sample - replay->samples.items);
@@ -156,6 +179,76 @@ static void add_readings(struct replay *replay, struct sample sample)
     }
 }
 
+/* Appends a stack that may be in two parts, and returns its depth. */
+static uint32_t locate_stack(struct replay *replay, const struct thread *thread,
+                             struct cursor inner, struct cursor outer)
+{
+    struct located_frames *frames = &replay->frames;
+    size_t first = frames->list.count;
+    if (!chain_locate(inner, &replay->machine, thread, frames) ||
+        !chain_locate(outer, &replay->machine, thread, frames))
+        frames->list.count = first;
+    return (uint32_t)(frames->list.count - first);
+}
+
+/* The samples at hand are those of one record, and so share its stack. */
+static void add_stack(struct replay *replay, const struct thread *thread)
+{
+    struct cursor chain = replay->event.sample.callchain;
+    uint64_t cookie;
+    if (chain_is_deferred(chain, &cookie) && !thread->exited) {
+        array_for_each(const struct sample, sample, &replay->samples)
+            deferred_hold(&replay->deferred, sample, chain, cookie);
+        replay->samples.count = 0;
+        return;
+    }
+    uint32_t depth = locate_stack(replay, thread, chain, (struct cursor){0});
+    array_for_each(struct sample, sample, &replay->samples) {
+        sample->depth = depth;
+        sample->frames = replay->frames.list.items;
+    }
+}
+
+/* `visit` may be NULL. */
+static void release_held(struct replay *replay, struct visit_samples *visit,
+                         struct cursor user_chain)
+{
+    if (!visit)
+        return;
+    const struct thread *thread = threads_find(&replay->machine.threads, visit->tid);
+    bool swap = replay_header(replay)->swap;
+    array_for_each(const struct held_sample, held, &visit->list) {
+        struct sample sample = held->sample;
+        sample.thread = thread;
+        sample.location = machine_locate(&replay->machine, thread, sample.mode, sample.ip);
+        sample.depth = locate_stack(
+            replay, thread,
+            cursor_over(visit->chains.items + held->chain_at, held->chain_size, swap), user_chain);
+        *array_push(HEAP_READER, &replay->samples) = sample;
+    }
+    const struct located_frame *frames = replay->frames.list.items;
+    array_for_each(struct sample, sample, &replay->samples) {
+        sample->frames = frames;
+        frames += sample->depth;
+    }
+    deferred_forget(&replay->deferred, visit);
+}
+
+/* Hands out samples whose user frames will never come, ahead of what shows that; or NULL. */
+static const struct batch *release_abandoned(struct replay *replay)
+{
+    static const struct event nothing = {EVENT_OTHER};
+    struct deferred *deferred = &replay->deferred;
+    release_held(replay,
+                 replay->step == STEP_ITEM ? deferred_abandoned_by(deferred, &replay->event)
+                                           : table_at(&deferred->by_tid, 0),
+                 (struct cursor){0});
+    replay->has_read_ahead = replay->samples.count;
+    batch_of(replay, NULL);
+    replay->batch.event = &nothing;
+    return replay->has_read_ahead ? &replay->batch : NULL;
+}
+
 static const struct batch *apply_event(struct replay *replay)
 {
     const struct event *event = &replay->event;
@@ -179,6 +272,11 @@ static const struct batch *apply_event(struct replay *replay)
             add_readings(replay, *sample);
         else
             replay->samples.count = 1;
+        if (replay->locates_stacks)
+            add_stack(replay, thread);
+    } else if (event->kind == EVENT_DEFERRED_CALLCHAIN && thread) {
+        release_held(replay, deferred_completed_by(&replay->deferred, event),
+                     event->deferred.callchain);
     }
     return batch_of(replay, thread);
 }
@@ -198,15 +296,20 @@ static const struct batch *start_over(struct replay *replay, struct error *error
 const struct batch *replay_next(struct replay *replay, struct error *error)
 {
     const struct machine *machine = &replay->machine;
-    replay->samples.count = 0;
-    if (replay->is_speculative) {
+    replay->samples.count = replay->frames.list.count = 0;
+    if (replay->is_speculative && !replay->has_read_ahead) {
         if (machine->reaper.named_forgotten_task || machine->threads.saw_other_pid)
             return start_over(replay, error);
         struct plain_samples due = reader_next_plain(replay->reader);
         if (due.count)
             return locate_plain(replay, &due);
     }
-    enum step step = reader_next(replay->reader, &replay->event, error);
+    if (!replay->has_read_ahead)
+        replay->step = reader_next(replay->reader, &replay->event, error);
+    replay->has_read_ahead = false;
+    enum step step = replay->step;
+    if (replay->deferred.by_tid.count && step != STEP_ERROR && release_abandoned(replay))
+        return &replay->batch;
     if (step == STEP_ITEM)
         return apply_event(replay);
     if (step == STEP_END)
@@ -221,11 +324,7 @@ const struct batch *replay_next(struct replay *replay, struct error *error)
 struct location replay_locate(const struct replay *replay, const struct thread *thread,
                               enum cpumode mode, uint64_t address)
 {
-    struct location found = machine_locate(&replay->machine, thread, mode, address);
-    if (!found.mapping && mode == CPUMODE_KERNEL &&
-        (found.mapping = kernel_find_past_text(&replay->machine.kernel, address)))
-        found.dso = found.mapping->dso;
-    return found;
+    return frame_locate(&replay->machine, thread, mode, address);
 }
 
 void replay_keep_maps(struct replay *replay, const struct thread *thread)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/machine.h"
+#include "replay/sample.h"
 #include "trace/reader.h"
 
 struct replay;
@@ -18,15 +18,6 @@ enum replay_mode {
     /* The same samples, faster, for a caller that only counts them. They may overtake each other,
      * and the stream may start over once. */
     REPLAY_COUNTS,
-};
-
-struct sample {
-    const struct thread *thread;
-    struct location location;
-    uint64_t time_ns, ip, period;
-    uint32_t attr;
-    enum cpumode mode;
-    int32_t cpu; /* -1 if it was not recorded */
 };
 
 /* Everything in it lasts until the next batch. */
@@ -46,24 +37,21 @@ struct batch {
          item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
-/* The callchain of the batch's samples; empty if they have none. */
-static inline struct frames batch_frames(const struct batch *batch)
-{
-    const struct event *event = batch->event;
-    return (struct frames){event->kind == EVENT_SAMPLE ? event->sample.callchain
-                                                       : (struct cursor){0},
-                           .mode = CPUMODE_USER};
-}
-
 /* `path` must outlive the replay. A strategy that reclaims tasks may read a file twice. */
 struct replay *replay_open(const char *path, const struct strategy *strategy, enum replay_mode mode,
                            struct error *error);
 void replay_close(struct replay *replay);
 
+/*
+ * From now on samples have their frames, however those were recorded. A sample whose user frames
+ * were deferred then comes with the record that has them, or just before its thread moves on.
+ */
+void replay_locate_stacks(struct replay *replay);
+
 /* NULL at the end, which leaves `error->kind` at ERROR_NONE, and on failure. */
 const struct batch *replay_next(struct replay *replay, struct error *error);
 
-/* Where a frame or any other address lies now, for a thread of the latest batch. */
+/* Where any other address lies now, for a thread of the latest batch. */
 struct location replay_locate(const struct replay *replay, const struct thread *thread,
                               enum cpumode mode, uint64_t address);
 

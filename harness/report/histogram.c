@@ -8,7 +8,6 @@ enum {
     BATCH_CELLS = 8192
 };
 
-#define NO_DSO UINT32_MAX
 #define HIDDEN UINT32_MAX
 #define NAMED (1U << 31)
 
@@ -118,7 +117,7 @@ static __attribute__((noinline)) uint32_t find_group(struct histogram *histogram
     struct group_key key = {
         .attr = sample->attr,
         .comm = comm_log_entry(&histogram->comms, thread),
-        .dso = dso ? dso->index : NO_DSO,
+        .dso = image_of(dso),
         .pid = histogram->is_by_task ? thread->pid : 0,
         .tid = histogram->is_by_task ? thread->tid : 0,
         .cpu = by[SORT_CPU] ? sample->cpu : 0,
@@ -230,12 +229,12 @@ static const struct dso *dso_of_group(const struct histogram *histogram, const s
     return replay_dso(histogram->replay, group->key.dso);
 }
 
-static const struct dso *dso_of_cell(const void *item, void *context)
+static uint32_t image_of_cell(const void *item, void *context)
 {
     const struct histogram *histogram = context;
     const struct group *group =
         table_at(&histogram->groups, ((const struct cell *)item)->group & ~NAMED);
-    return group->row_group[0] == HIDDEN ? NULL : dso_of_group(histogram, group);
+    return group->row_group[0] == HIDDEN ? NO_IMAGE : group->key.dso;
 }
 
 static void name_cell(void *item, uint32_t name, uint32_t tag, void *context)
@@ -324,14 +323,15 @@ static void rank_rows(struct histogram *histogram)
 size_t histogram_finish(struct histogram *histogram, struct symbolizer *symbolizer)
 {
     struct table *cells = &histogram->cells;
-    histogram->replay = symbolizer->replay;
+    histogram->replay = symbolizer->owner;
     finish_counting(histogram);
     for (size_t i = 0; i < histogram->groups.count; i++)
         assign_row_groups(histogram, table_at(&histogram->groups, i));
     if (needs_symbols(histogram))
-        symbolizer_name_all(symbolizer, &(struct lookups){cells->items, cells->count,
-                                                          cells->item_size, &histogram->names,
-                                                          histogram, dso_of_cell, name_cell});
+        symbolizer_name_all(
+            symbolizer, &(struct lookups){cells->items, cells->count, cells->item_size,
+                                          replay_count_dsos(histogram->replay), &histogram->names,
+                                          histogram, image_of_cell, name_cell});
 
     const struct cell *counted = cells->items;
     for (size_t i = 0, total = table_reopen(cells); i < total; i++) {

@@ -8,7 +8,7 @@ struct ranking {
 };
 
 /* Where a row goes. */
-struct standing {
+struct sort_position {
     uint32_t attr;
     uint64_t amount; /* of the tree's last type */
 };
@@ -22,39 +22,40 @@ static bool is_shown(const struct sample_tree *samples, const struct frame *fram
                filter, frame->function ? names_text(&samples->tree.names, frame->function) : NULL);
 }
 
-static int by_standing(struct standing a, struct standing b)
+static int compare_positions(struct sort_position a, struct sort_position b)
 {
     return a.attr != b.attr ? ORDER(a.attr, b.attr) : ORDER(b.amount, a.amount);
 }
 
-static struct standing tree_standing(const struct sample_tree *samples, const struct tree_row *row)
+static struct sort_position tree_row_position(const struct sample_tree *samples,
+                                              const struct tree_row *row)
 {
-    return (struct standing){
+    return (struct sort_position){
         sample_tree_root(samples, call_tree_node(&samples->tree, row->root)->frame)->attr,
         row->rank};
 }
 
-static inline struct standing rare_standing(const struct ranking *ranking,
-                                            const struct rare_row *row)
+static inline struct sort_position rare_row_position(const struct ranking *ranking,
+                                                     const struct rare_row *row)
 {
     const struct sample_tree *samples = ranking->samples;
-    return (struct standing){sample_tree_root(samples, row->root)->attr,
-                             !samples->period          ? row->periods[ranking->counts_callees]
-                             : ranking->counts_callees ? row->inclusive
-                                                       : row->own};
+    return (struct sort_position){sample_tree_root(samples, row->root)->attr,
+                                  !samples->period          ? row->periods[ranking->counts_callees]
+                                  : ranking->counts_callees ? row->inclusive
+                                                            : row->own};
 }
 
-static int by_tree_standing(const void *left, const void *right, void *samples)
+static int by_tree_row_position(const void *left, const void *right, void *samples)
 {
     const struct tree_row *a = left, *b = right;
-    int order = by_standing(tree_standing(samples, a), tree_standing(samples, b));
+    int order = compare_positions(tree_row_position(samples, a), tree_row_position(samples, b));
     return order ? order : ORDER(a->first_node, b->first_node);
 }
 
-static int by_rare_standing(const void *left, const void *right, void *ranking)
+static int by_rare_row_position(const void *left, const void *right, void *ranking)
 {
     const struct rare_row *a = left, *b = right;
-    int order = by_standing(rare_standing(ranking, a), rare_standing(ranking, b));
+    int order = compare_positions(rare_row_position(ranking, a), rare_row_position(ranking, b));
     return order ? order : ORDER(b->own, a->own);
 }
 
@@ -67,16 +68,16 @@ static void rank_tree_rows(struct tree_rows *rows, const struct ranking *ranking
         if (!ranking->counts_callees)
             row->rank = samples->period ? row->own : tree_row_own(rows, row, 1);
         if ((ranking->counts_callees ? row->inclusive : row->own) && is_shown(samples, frame) &&
-            !(samples->options.report.by[SORT_SYM] && frame_stands_for_rare(frame)))
+            !(samples->options.report.by[SORT_SYM] && frame->kind == FRAME_RARE))
             rows->rows.items[kept++] = *row;
     }
     rows->rows.count = kept;
-    sort(rows->rows.items, kept, sizeof *rows->rows.items, by_tree_standing, (void *)samples);
+    sort(rows->rows.items, kept, sizeof *rows->rows.items, by_tree_row_position, (void *)samples);
 }
 
 static struct frame rare_frame(const struct rare_row *row)
 {
-    return (struct frame){.module = row->module, .address = row->address};
+    return unnamed_frame(row->module, row->address);
 }
 
 /* Returns how many are kept. */
@@ -89,7 +90,7 @@ static size_t rank_rare_rows(struct table *rows, struct ranking *ranking)
         if ((ranking->counts_callees || row->own) && is_shown(ranking->samples, &frame))
             memmove(table_at(rows, kept++), row, rows->item_size);
     }
-    sort(rows->items, kept, rows->item_size, by_rare_standing, ranking);
+    sort(rows->items, kept, rows->item_size, by_rare_row_position, ranking);
     return kept;
 }
 
@@ -107,8 +108,9 @@ struct inclusive inclusive_new(struct sample_tree *samples, bool counts_callees)
     size_t rare_before = 0, position = 0;
     array_for_each(const struct tree_row, row, &inclusive.rows.rows) {
         for (; rare_before < inclusive.rare_count &&
-               by_standing(rare_standing(&ranking, table_at(&samples->rare.rows, rare_before)),
-                           tree_standing(samples, row)) < 0;
+               compare_positions(
+                   rare_row_position(&ranking, table_at(&samples->rare.rows, rare_before)),
+                   tree_row_position(samples, row)) < 0;
              rare_before++)
             position++;
         *array_push(HEAP_ANALYSIS, &inclusive.positions) = position++;
@@ -159,7 +161,7 @@ static struct row row_of(const struct sample_tree *samples, uint32_t root_frame,
         .cpu = root->cpu,
         .mode = in_kernel ? CPUMODE_KERNEL : CPUMODE_USER,
         .symbol = frame->function ? names_text(names, frame->function) : NULL,
-        .address = frame_shown_address(frame),
+        .address = frame->address,
     };
 }
 

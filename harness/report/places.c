@@ -39,17 +39,20 @@ void places_flush(struct places *places)
     places->pending_count = 0;
 }
 
-static const struct dso *dso_of_place(const void *place, void *naming)
+static uint32_t image_of_place(const void *place, void *context)
 {
-    return replay_dso(((const struct naming *)naming)->replay, ((const struct place *)place)->dso);
+    (void)context;
+    return ((const struct place *)place)->dso;
 }
 
-static void name_place(void *place, uint32_t name, uint32_t tag, void *naming)
+static void name_place(void *item, uint32_t name, uint32_t tag, void *context)
 {
-    struct call_tree *tree = ((struct naming *)naming)->tree;
-    struct frame frame = {name, names_add(&tree->names, dso_of_place(place, naming)->short_name),
+    const struct naming *naming = context;
+    struct place *place = item;
+    const char *module = replay_dso(naming->replay, place->dso)->short_name;
+    struct frame frame = {name, names_add(&naming->tree->names, module),
                           .line = tag & LINE_MAX_VALUE};
-    ((struct place *)place)->frame = call_tree_add_frame(tree, frame);
+    place->frame = call_tree_add_frame(naming->tree, frame);
 }
 
 void places_name(struct places *places, struct symbolizer *symbolizer, const struct replay *replay,
@@ -60,8 +63,9 @@ void places_name(struct places *places, struct symbolizer *symbolizer, const str
     for (size_t i = 0; i < found.count; i++)
         ((struct place *)table_at(&found, i))->frame = NO_FRAME;
     symbolizer_name_all(symbolizer, &(struct lookups){found.items, found.count, found.item_size,
-                                                      &tree->names, &(struct naming){replay, tree},
-                                                      dso_of_place, name_place});
+                                                      replay_count_dsos(replay), &tree->names,
+                                                      &(struct naming){replay, tree},
+                                                      image_of_place, name_place});
     places->all = TABLE_OF(HEAP_ANALYSIS, struct place, frame);
     for (size_t i = 0; i < found.count; i++) {
         const struct place *place = table_at(&found, i);

@@ -2,11 +2,10 @@
 #pragma once
 
 #include "base/hash.h"
-#include "replay/symbolizer.h"
+#include "replay/images.h"
 #include "stacks/call_tree.h"
 
 #define NO_FRAME UINT32_MAX
-#define NO_DSO UINT32_MAX
 
 /* An address within a DSO. */
 struct place {
@@ -36,7 +35,7 @@ void places_name(struct places *places, struct symbolizer *symbolizer, const str
 
 static inline struct place place_of(struct location location)
 {
-    return (struct place){location.offset, location.dso ? location.dso->index : NO_DSO, NO_FRAME};
+    return (struct place){location.offset, image_of(location.dso), NO_FRAME};
 }
 
 /* Finds the place's slot among the recent ones. Returns whether it was there already. */
@@ -55,7 +54,7 @@ void places_flush(struct places *places);
 static inline void places_add(struct places *places, struct place place)
 {
     struct place *slot;
-    if (place.dso == NO_DSO || places_recall(places, place, &slot))
+    if (place.dso == NO_IMAGE || places_recall(places, place, &slot))
         return;
     places->pending[places->pending_count++] = place;
     if (places->pending_count == TABLE_BATCH)
@@ -66,7 +65,7 @@ static inline void places_add(struct places *places, struct place place)
 static inline uint32_t places_frame(struct places *places, struct place place)
 {
     struct place *slot;
-    if (place.dso == NO_DSO)
+    if (place.dso == NO_IMAGE)
         return NO_FRAME;
     if (!places_recall(places, place, &slot)) {
         const struct place *found = table_find(&places->all, slot);

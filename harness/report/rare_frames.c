@@ -6,12 +6,12 @@ enum {
     ROW_WORDS_MAX = sizeof(struct rare_row) / sizeof(uint64_t) + 2
 };
 
-static void count_sightings(const void *items, size_t size, void *context)
+static void count_occurrences(const void *items, size_t size, void *context)
 {
     struct table *rows = context;
-    for (size_t first = 0, end = size / sizeof(struct rare_sighting); first < end;
+    for (size_t first = 0, end = size / sizeof(struct rare_occurrence); first < end;
          first += TABLE_BATCH) {
-        const struct rare_sighting *seen = (const struct rare_sighting *)items + first;
+        const struct rare_occurrence *seen = (const struct rare_occurrence *)items + first;
         size_t count = MIN(TABLE_BATCH, end - first);
         uint64_t keys[TABLE_BATCH * ROW_WORDS_MAX];
         uint32_t positions[TABLE_BATCH];
@@ -34,7 +34,7 @@ void rare_frames_init(struct rare_frames *rare)
 {
     *rare = (struct rare_frames){heap_alloc_zeroed(HEAP_ANALYSIS, RARE_BUCKETS * sizeof(uint64_t)),
                                  .rows = TABLE_OF(HEAP_ANALYSIS, struct rare_row, own),
-                                 .sightings = {count_sightings, .context = &rare->rows}};
+                                 .occurrences = {count_occurrences, .context = &rare->rows}};
 }
 
 void rare_frames_free(struct rare_frames *rare)
@@ -52,20 +52,20 @@ void rare_frames_start(struct rare_frames *rare, uint64_t least_common, bool kee
                                         << bucket % 64;
 }
 
-void rare_frames_add(struct rare_frames *rare, struct rare_sighting sighting)
+void rare_frames_add(struct rare_frames *rare, struct rare_occurrence occurrence)
 {
-    *(struct rare_sighting *)relay_extend(&rare->sightings, sizeof sighting) = sighting;
+    *(struct rare_occurrence *)relay_extend(&rare->occurrences, sizeof occurrence) = occurrence;
     rare->in_stack++;
 }
 
 static int by_place(const void *left, const void *right, void *context)
 {
     (void)context;
-    const struct rare_sighting *a = left, *b = right;
+    const struct rare_occurrence *a = left, *b = right;
     return a->address != b->address ? ORDER(a->address, b->address) : ORDER(a->module, b->module);
 }
 
-static size_t merge_repeats(struct rare_sighting *stack, size_t count)
+static size_t merge_repeats(struct rare_occurrence *stack, size_t count)
 {
     size_t last = 0;
     sort_by_key(stack, count, sizeof *stack, by_place);
@@ -80,11 +80,11 @@ static size_t merge_repeats(struct rare_sighting *stack, size_t count)
 
 void rare_frames_end_stack(struct rare_frames *rare)
 {
-    struct relay *relay = &rare->sightings;
+    struct relay *relay = &rare->occurrences;
     if (rare->in_stack > 1) {
-        relay->filling.count -= rare->in_stack * sizeof(struct rare_sighting);
+        relay->filling.count -= rare->in_stack * sizeof(struct rare_occurrence);
         void *stack = relay_extend(relay, 0);
-        relay_extend(relay, merge_repeats(stack, rare->in_stack) * sizeof(struct rare_sighting));
+        relay_extend(relay, merge_repeats(stack, rare->in_stack) * sizeof(struct rare_occurrence));
     }
     rare->in_stack = 0;
     relay_offer(relay);
@@ -92,6 +92,6 @@ void rare_frames_end_stack(struct rare_frames *rare)
 
 void rare_frames_finish(struct rare_frames *rare)
 {
-    relay_finish(&rare->sightings);
+    relay_finish(&rare->occurrences);
     table_seal(&rare->rows);
 }

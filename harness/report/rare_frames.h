@@ -7,7 +7,7 @@
 
 #include "base/hash.h"
 #include "base/relay.h"
-#include "base/table.h"
+#include "stacks/call_tree.h"
 
 struct rare_row {
     uint64_t address;
@@ -21,7 +21,7 @@ enum {
     RARE_BUCKETS = 1 << 16
 };
 
-struct rare_sighting {
+struct rare_occurrence {
     uint64_t address;
     uint32_t module, root;
     uint64_t period;
@@ -35,7 +35,7 @@ struct rare_frames {
     uint64_t *weights;
     uint64_t is_common[RARE_BUCKETS / 64];
     struct table rows; /* a second thread's, between the start and the finish */
-    struct relay sightings;
+    struct relay occurrences;
     size_t in_stack;
 };
 
@@ -57,7 +57,19 @@ static inline bool rare_frames_has(const struct rare_frames *rare, uint64_t addr
 }
 
 /* Give each rare frame of a stack, and then end it. A stack counts once for each of its rows. */
-void rare_frames_add(struct rare_frames *rare, struct rare_sighting sighting);
+void rare_frames_add(struct rare_frames *rare, struct rare_occurrence occurrence);
 void rare_frames_end_stack(struct rare_frames *rare);
 
 void rare_frames_finish(struct rare_frames *rare);
+
+/* perf goes by the file offset for a sample itself, but by the address for its frames. So that one
+ * word tells the two apart, an own offset has this bit, which no address or offset has alone. */
+#define OWN_OFFSET_MARK ((uint64_t)1 << 62)
+
+static inline struct frame unnamed_frame(uint32_t module, uint64_t marked)
+{
+    bool is_own = module && marked >> 62 == 1;
+    return (struct frame){.module = module,
+                          .kind = is_own ? FRAME_OWN_ADDRESS : FRAME_ADDRESS,
+                          .address = is_own ? marked & ~OWN_OFFSET_MARK : marked};
+}

@@ -3,33 +3,24 @@
 
 #include "report/sample_tree.h"
 
-#define OWN_ROW ((uint64_t)1 << 62)
-
 static inline bool reopen(struct sample_tree *samples, struct error *error)
 {
     replay_close(samples->replay);
     samples->replay =
         replay_open(samples->options.trace, samples->options.strategy, REPLAY_COUNTS, error);
+    if (samples->replay)
+        replay_locate_stacks(samples->replay);
     return samples->replay;
 }
 
-static inline size_t frames_wanted(const struct sample_tree *samples)
+static inline size_t depth_wanted(const struct sample_tree *samples, const struct sample *sample)
 {
-    return samples->options.max_stack ? samples->options.max_stack : SIZE_MAX;
+    return samples->options.max_stack ? MIN(samples->options.max_stack, sample->depth)
+                                      : sample->depth;
 }
 
-/* Like perf, it drops a corrupt chain whole. */
-static inline struct frames frames_in(const struct batch *batch)
-{
-    const struct event *event = batch->event;
-    struct frames frames = event->kind == EVENT_DEFERRED_CALLCHAIN && batch->thread
-                               ? (struct frames){event->deferred.callchain, .mode = CPUMODE_USER}
-                               : batch_frames(batch);
-    return frames_are_corrupt(frames) ? (struct frames){0} : frames;
-}
-
-/* perf goes by the file offset for a sample itself, but by the address for its frames. */
 static inline uint64_t own_address(const struct sample *sample)
 {
-    return sample->location.offset == sample->ip ? sample->ip : sample->location.offset | OWN_ROW;
+    return sample->location.offset == sample->ip ? sample->ip
+                                                 : sample->location.offset | OWN_OFFSET_MARK;
 }

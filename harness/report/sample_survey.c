@@ -4,12 +4,6 @@
 
 static const struct amount_type amount_types[] = {{"samples", "count"}, {"period", "count"}};
 
-/* The period of the samples that wait for one chain. */
-struct waiting_period {
-    uint64_t serial, cookie;
-    uint64_t period;
-};
-
 struct visit {
     struct place place;
     uint64_t address, period;
@@ -17,7 +11,6 @@ struct visit {
 
 struct survey {
     struct sample_tree *samples;
-    struct table waiting; /* of struct waiting_period */
     struct relay visits;
 };
 
@@ -62,6 +55,8 @@ static void note_sample(struct survey *survey, const struct sample *sample)
         samples->period == UINT64_MAX || samples->period == sample->period ? sample->period : 0;
     comm_log_entry(&samples->comms, sample->thread);
     add_visit(survey, sample->location, own_address(sample), sample->period);
+    for (size_t i = 0, depth = depth_wanted(samples, sample); i < depth; i++)
+        add_visit(survey, sample->frames[i].location, sample->frames[i].address, sample->period);
 }
 
 static void start_survey(struct sample_tree *samples)
@@ -72,35 +67,10 @@ static void start_survey(struct sample_tree *samples)
     samples->period = UINT64_MAX;
 }
 
-/* Returns the depth. */
-static size_t survey_chain(struct survey *survey, const struct batch *batch, uint64_t period)
-{
-    const struct sample_tree *samples = survey->samples;
-    struct table *waiting = &survey->waiting;
-    struct frames frames = frames_in(batch);
-    struct waiting_period key = {batch->thread->serial}, *found;
-    if (batch->event->kind == EVENT_DEFERRED_CALLCHAIN) {
-        key.cookie = batch->event->deferred.cookie;
-        if ((found = table_find(waiting, &key))) {
-            period = found->period;
-            table_remove(waiting, found);
-        }
-    }
-    size_t depth = 0;
-    for (uint64_t address; depth < frames_wanted(samples) && frames_next(&frames, &address);
-         depth++)
-        add_visit(survey, replay_locate(samples->replay, batch->thread, frames.mode, address),
-                  address, period);
-    key.cookie = frames.cookie;
-    if (frames.deferred)
-        ((struct waiting_period *)table_put(waiting, &key))->period += period;
-    return depth;
-}
-
 static bool survey_batch(struct survey *survey, const struct batch *batch, struct error *error)
 {
     struct sample_tree *samples = survey->samples;
-    uint64_t period = 0;
+    size_t depth = 0;
     relay_offer(&survey->visits);
     if (batch->starts_over) {
         relay_finish(&survey->visits);
@@ -109,7 +79,7 @@ static bool survey_batch(struct survey *survey, const struct batch *batch, struc
     if (batch->event->kind == EVENT_COMM)
         comm_log_rename(&samples->comms, batch->thread);
     batch_for_each(sample, batch) {
-        period += sample->period;
+        depth = MAX(depth, depth_wanted(samples, sample));
         if (filter_passes_time(&samples->options.report.filter, sample->time_ns))
             note_sample(survey, sample);
     }
@@ -117,7 +87,6 @@ static bool survey_batch(struct survey *survey, const struct batch *batch, struc
         samples->totals.items[batch->samples->attr].samples >= UINT32_MAX / 2)
         return fail_input(error, "call graphs are limited to %s samples",
                           text_count(UINT32_MAX / 2).text);
-    size_t depth = batch->thread ? survey_chain(survey, batch, period) : 0;
     return depth <= STACK_DEPTH_MAX || !samples->options.keeps_addresses ||
            fail_input(error,
                       "a call chain has %zu frames, and the limit is %d; cut them with --max-stack",
@@ -136,19 +105,15 @@ bool sample_tree_survey(struct sample_tree *samples, const struct sample_tree_op
     start_survey(samples);
     if (!reopen(samples, error))
         return false;
-    struct survey survey = {samples,
-                            TABLE_OF(HEAP_ANALYSIS, struct waiting_period, period),
-                            {note_visits, .context = samples}};
+    struct survey survey = {samples, {note_visits, .context = samples}};
     for (const struct batch *batch;
          (batch = replay_next(samples->replay, error)) && survey_batch(&survey, batch, error);)
         replay_show_progress(samples->replay, "Finding addresses");
     relay_finish(&survey.visits);
-    table_free(&survey.waiting);
     if (error->kind)
         return false;
     progress("Loading symbols");
-    struct symbolizer symbolizer;
-    symbolizer_init(&symbolizer, &options->symbols, samples->replay);
+    struct symbolizer symbolizer = replay_symbolizer(samples->replay, &options->symbols);
     places_name(&samples->places, &symbolizer, samples->replay, &samples->tree);
     samples->mismatches = symbolizer.mismatches;
     symbolizer_free(&symbolizer);

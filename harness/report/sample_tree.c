@@ -9,27 +9,13 @@ struct link {
     uint32_t frame, module;
 };
 
-/* A sample whose user frames are still to come. */
-struct held_stack {
-    uint32_t root, depth;
-    uint64_t period;
-    struct link *links;
-};
-
-struct waiting_thread {
-    uint64_t serial;
-    uint64_t cookie;
-    ARRAY(struct held_stack) stacks;
-};
-
 struct builder {
     struct sample_tree *samples;
     uint32_t attr;
-    struct table waiting;
     struct relay tally;
     ARRAY(struct link) stack; /* the frames at hand, innermost first */
     ARRAY(uint32_t) modules;  /* by DSO: a name */
-    uint32_t rare_name, rare_unmapped;
+    uint32_t rare_unmapped;
     const struct stack_root *latest_root;
 };
 
@@ -61,28 +47,23 @@ static inline struct link link_at(struct builder *builder, struct location locat
     const char *name = dso ? dso->short_name : UNKNOWN_NAME;
     char label[512];
     text_format(label, sizeof label, *name == '[' ? "%s" : "[%s]", name);
-    struct frame whole_dso = {names_add(&samples->tree.names, label), module, {{0}}};
+    struct frame whole_dso = {names_add(&samples->tree.names, label), .module = module};
     return (struct link){.frame = call_tree_add_frame(&samples->tree, whole_dso)};
 }
 
-static void push_frames(struct builder *builder, const struct thread *thread, struct frames *frames)
+static void push_frames(struct builder *builder, const struct sample *sample)
 {
-    const struct sample_tree *samples = builder->samples;
-    uint64_t address;
-    for (size_t depth = 1; depth <= frames_wanted(samples) && frames_next(frames, &address);
-         depth++) {
-        struct link link = link_at(
-            builder, replay_locate(samples->replay, thread, frames->mode, address), address);
+    for (size_t i = 0, depth = depth_wanted(builder->samples, sample); i < depth; i++) {
+        struct link link = link_at(builder, sample->frames[i].location, sample->frames[i].address);
         /* The first is mostly the sample's own frame again. */
-        if (depth > 1 || builder->stack.count != 1 ||
-            memcmp(builder->stack.items, &link, sizeof link) != 0)
+        if (i || !builder->stack.count || memcmp(builder->stack.items, &link, sizeof link) != 0)
             *array_push(HEAP_ANALYSIS, &builder->stack) = link;
     }
 }
 
-static struct frame rare_frame_in(const struct builder *builder, uint32_t module)
+static struct frame rare_frame_in(uint32_t module)
 {
-    return (struct frame){builder->rare_name, module, .file = builder->rare_name};
+    return (struct frame){.module = module, .kind = FRAME_RARE};
 }
 
 static uint32_t frame_of_address(struct builder *builder, struct link link, uint32_t root,
@@ -90,65 +71,31 @@ static uint32_t frame_of_address(struct builder *builder, struct link link, uint
 {
     struct sample_tree *samples = builder->samples;
     if (!rare_frames_has(&samples->rare, link.address))
-        return call_tree_add_frame(&samples->tree,
-                                   (struct frame){.module = link.module, .address = link.address});
+        return call_tree_add_frame(&samples->tree, unnamed_frame(link.module, link.address));
     if (samples->options.report.by[SORT_SYM])
         rare_frames_add(&samples->rare,
-                        (struct rare_sighting){link.address, link.module, root, period, is_own});
-    return link.module ? call_tree_add_frame(&samples->tree, rare_frame_in(builder, link.module))
+                        (struct rare_occurrence){link.address, link.module, root, period, is_own});
+    return link.module ? call_tree_add_frame(&samples->tree, rare_frame_in(link.module))
                        : builder->rare_unmapped;
 }
 
-/* `inner` may have no links. The first `depth` of those at hand lie between it and the root. */
-static void count_stack(struct builder *builder, const struct held_stack *inner, size_t depth)
+static void count_stack(struct builder *builder, uint32_t root, uint64_t period)
 {
-    depth += inner->depth;
-    uint32_t *frames = stack_tally_add(&builder->tally, depth + 1, inner->period);
+    size_t depth = builder->stack.count;
+    uint32_t *frames = stack_tally_add(&builder->tally, depth + 1, period);
     for (size_t i = 0; i < depth; i++) {
-        struct link link =
-            i < inner->depth ? inner->links[i] : builder->stack.items[i - inner->depth];
-        frames[i] = link.frame != NO_FRAME
-                        ? link.frame
-                        : frame_of_address(builder, link, inner->root, i == 0, inner->period);
+        struct link link = builder->stack.items[i];
+        frames[i] = link.frame != NO_FRAME ? link.frame
+                                           : frame_of_address(builder, link, root, i == 0, period);
     }
-    frames[depth] = inner->root;
+    frames[depth] = root;
     rare_frames_end_stack(&builder->samples->rare);
-}
-
-/* Counts a thread's held samples under the first `depth` of the frames at hand. */
-static void release(struct builder *builder, struct waiting_thread *thread, size_t depth)
-{
-    array_for_each(struct held_stack, held, &thread->stacks) {
-        size_t room =
-            frames_wanted(builder->samples) - MIN(held->depth, frames_wanted(builder->samples));
-        count_stack(builder, held, MIN(depth, room));
-        heap_free(HEAP_ANALYSIS, held->links, held->depth * sizeof *held->links);
-    }
-    array_free(HEAP_ANALYSIS, &thread->stacks);
-    table_remove(&builder->waiting, thread);
 }
 
 static void finish_counting(struct builder *builder)
 {
-    while (builder->waiting.count)
-        release(builder, table_at(&builder->waiting, 0), 0);
     relay_finish(&builder->tally);
     rare_frames_finish(&builder->samples->rare);
-}
-
-static void hold(struct builder *builder, const struct sample *sample, uint64_t cookie,
-                 uint32_t root)
-{
-    uint64_t serial = sample->thread->serial;
-    struct waiting_thread *thread = table_find(&builder->waiting, &serial);
-    if (thread && thread->cookie != cookie)
-        release(builder, thread, 0); /* its user frames were lost */
-    thread = table_put(&builder->waiting, &serial);
-    thread->cookie = cookie;
-    size_t size = builder->stack.count * sizeof *builder->stack.items;
-    *array_push(HEAP_ANALYSIS, &thread->stacks) = (struct held_stack){
-        root, (uint32_t)builder->stack.count, sample->period,
-        size ? memcpy(heap_alloc(HEAP_ANALYSIS, size), builder->stack.items, size) : NULL};
 }
 
 /* Its frame, or NO_FRAME if the sample is not to be counted. */
@@ -174,8 +121,9 @@ static uint32_t root_of(struct builder *builder, const struct sample *sample)
         return builder->latest_root->frame;
     struct stack_root *root = table_put(&samples->roots, &key);
     if (samples->roots.count > known)
-        root->frame = call_tree_add_frame(&samples->tree,
-                                          (struct frame){comm, .line = known & LINE_MAX_VALUE});
+        root->frame =
+            call_tree_add_frame(&samples->tree, (struct frame){comm, .kind = FRAME_ROOT,
+                                                               .line = known & LINE_MAX_VALUE});
     builder->latest_root = root;
     return root->frame;
 }
@@ -190,7 +138,7 @@ static bool passes_as_stack(const struct sample_tree *samples, const struct samp
            filter_passes_symbol(filter, names_text(&samples->tree.names, frame->function));
 }
 
-static void add_sample(struct builder *builder, const struct sample *sample, struct frames frames)
+static void add_sample(struct builder *builder, const struct sample *sample)
 {
     struct sample_tree *samples = builder->samples;
     uint32_t root = root_of(builder, sample);
@@ -202,15 +150,10 @@ static void add_sample(struct builder *builder, const struct sample *sample, str
         *array_push(HEAP_ANALYSIS, &builder->stack) = own;
     else if (!passes_as_stack(samples, sample, own.frame))
         return;
-    push_frames(builder, sample->thread, &frames);
-    if (frames.deferred) {
-        hold(builder, sample, frames.cookie, root);
-        return;
-    }
+    push_frames(builder, sample);
     if (!builder->stack.count)
         *array_push(HEAP_ANALYSIS, &builder->stack) = own;
-    count_stack(builder, &(struct held_stack){root, .period = sample->period},
-                builder->stack.count);
+    count_stack(builder, root, sample->period);
 }
 
 static void start_rare_rows(struct sample_tree *samples)
@@ -225,23 +168,13 @@ static void start_rare_rows(struct sample_tree *samples)
 
 static void add_batch(struct builder *builder, const struct batch *batch)
 {
-    struct frames frames = frames_in(batch);
     if (batch->starts_over) {
         finish_counting(builder);
         call_tree_zero(&builder->samples->tree);
         start_rare_rows(builder->samples);
     }
-    if (batch->event->kind == EVENT_DEFERRED_CALLCHAIN && batch->thread) {
-        struct waiting_thread *thread =
-            table_find(&builder->waiting, &(uint64_t){batch->thread->serial});
-        if (thread && thread->cookie == batch->event->deferred.cookie) {
-            builder->stack.count = 0;
-            push_frames(builder, batch->thread, &frames);
-            release(builder, thread, builder->stack.count);
-        }
-    }
     batch_for_each(sample, batch)
-        add_sample(builder, sample, frames);
+        add_sample(builder, sample);
 }
 
 bool sample_tree_build(struct sample_tree *samples, uint32_t attr, struct error *error)
@@ -249,18 +182,15 @@ bool sample_tree_build(struct sample_tree *samples, uint32_t attr, struct error 
     uint64_t surveyed = replay_totals(samples->replay).trace.records;
     if (!reopen(samples, error))
         return false;
-    struct builder builder = {samples, attr, .tally = stack_tally_new(&samples->tree),
-                              .waiting = TABLE_OF(HEAP_ANALYSIS, struct waiting_thread, cookie),
-                              .rare_name = names_add(&samples->tree.names, "(rare)")};
+    struct builder builder = {samples, attr, .tally = stack_tally_new(&samples->tree)};
     if (samples->options.keeps_addresses)
-        builder.rare_unmapped = call_tree_add_frame(&samples->tree, rare_frame_in(&builder, 0));
+        builder.rare_unmapped = call_tree_add_frame(&samples->tree, rare_frame_in(0));
     start_rare_rows(samples);
     for (const struct batch *batch; (batch = replay_next(samples->replay, error));) {
         add_batch(&builder, batch);
         replay_show_progress(samples->replay, "Counting stacks");
     }
     finish_counting(&builder);
-    table_free(&builder.waiting);
     array_free(HEAP_ANALYSIS, &builder.stack);
     array_free(HEAP_ANALYSIS, &builder.modules);
     places_free(&samples->places);

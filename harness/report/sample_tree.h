@@ -70,19 +70,3 @@ const struct stack_root *sample_tree_root(const struct sample_tree *samples, uin
 
 /* The DSO that a frame lies in, or NULL. */
 const struct dso *sample_tree_dso(const struct sample_tree *samples, const struct frame *frame);
-
-static inline bool frame_stands_for_rare(const struct frame *frame)
-{
-    return frame->function && frame->file;
-}
-
-/* Whether the frame is a sample's own, which perf's call chains do not have. */
-static inline bool frame_is_own_row(const struct frame *frame)
-{
-    return !frame->function && frame->module && frame->address >> 62 == 1;
-}
-
-static inline uint64_t frame_shown_address(const struct frame *frame)
-{
-    return frame_is_own_row(frame) ? frame->address << 2 >> 2 : frame->address;
-}

@@ -23,26 +23,39 @@ static void list_dso(struct file_list *list, const struct dso *dso,
     file->bytes = here.size && build_id_equal(&here, &key.id) ? bytes : 0;
 }
 
+struct hits {
+    ARRAY(bool) by_dso;
+};
+
+static void mark_hit(struct hits *hits, const struct dso *dso)
+{
+    if (!dso)
+        return;
+    while (hits->by_dso.count <= dso->index)
+        *array_push(HEAP_ANALYSIS, &hits->by_dso) = false;
+    hits->by_dso.items[dso->index] = true;
+}
+
 static bool list_hits(struct file_list *list, const char *trace, const struct strategy *strategy,
                       const struct symbol_options *options, struct error *error)
 {
     struct replay *replay = replay_open(trace, strategy, REPLAY_RECORDS, error);
     if (!replay)
         return false;
-    ARRAY(bool) hit = {0};
+    struct hits hits = {0};
+    replay_locate_stacks(replay);
     for (const struct batch *batch; (batch = replay_next(replay, error));) {
-        const struct dso *dso = batch->count ? batch->samples->location.dso : NULL;
-        if (!dso)
-            continue;
-        while (hit.count <= dso->index)
-            *array_push(HEAP_ANALYSIS, &hit) = false;
-        hit.items[dso->index] = true;
+        batch_for_each(sample, batch) {
+            mark_hit(&hits, sample->location.dso);
+            for (uint32_t i = 0; i < sample->depth; i++)
+                mark_hit(&hits, sample->frames[i].location.dso);
+        }
     }
-    for (size_t i = 0; i < hit.count; i++)
-        if (hit.items[i])
+    for (size_t i = 0; i < hits.by_dso.count; i++)
+        if (hits.by_dso.items[i])
             list_dso(list, replay_dso(replay, i), options);
     list->totals = replay_totals(replay);
-    array_free(HEAP_ANALYSIS, &hit);
+    array_free(HEAP_ANALYSIS, &hits.by_dso);
     replay_close(replay);
     return !error->kind;
 }

@@ -24,8 +24,8 @@ struct buildid_method {
                  const struct symbol_options *options, struct error *error);
 };
 
-/* "hits" replays the trace, and lists the files that samples fall in. "mmaps" lists every mapped
- * file, and builds no thread or address space. */
+/* "hits" replays the trace, and lists the files that samples and their frames fall in. "mmaps"
+ * lists every mapped file, and builds no thread or address space. */
 extern struct registry buildid_methods;
 
 /* Free the list even after a failure. */

@@ -46,10 +46,10 @@ static bool can_be_announced_again(const struct mapbench_mapping *mapping)
 }
 
 /* Tools differ in which mode they assume for an address, so every one is tried as a user's. */
-static void note_address(const struct planner *planner, uint64_t address)
+static void note_address(const struct planner *planner, const struct thread *thread,
+                         uint64_t address)
 {
     struct slim_plan *plan = planner->plan;
-    const struct thread *thread = planner->batch->thread;
     struct location location = replay_locate(planner->replay, thread, CPUMODE_USER, address);
     plan->attribution = attribution_mix_location(plan->attribution, location);
 
@@ -73,33 +73,30 @@ static void note_address(const struct planner *planner, uint64_t address)
         *(struct need *)table_put(&plan->needs, &need) = need;
 }
 
-static void note_callchain(const struct planner *planner, struct cursor chain)
-{
-    struct frames frames = {.cursor = chain};
-    for (uint64_t address; frames_next(&frames, &address);)
-        note_address(planner, address);
-}
-
-static void note_sample(const struct planner *planner)
+static void note_sample(const struct planner *planner, const struct sample *sample)
 {
     struct slim_plan *plan = planner->plan;
-    const struct sample *located = planner->batch->samples;
-    const struct sample_event *sample = &planner->batch->event->sample;
-    plan->attribution = hash_mix(hash_mix(plan->attribution, located->time_ns), sample->attr);
-    plan->attribution = attribution_mix_thread(plan->attribution, located->thread);
-    plan->attribution = attribution_mix_location(plan->attribution, located->location);
+    plan->attribution = hash_mix(hash_mix(plan->attribution, sample->time_ns), sample->attr);
+    plan->attribution = attribution_mix_sample(plan->attribution, sample);
+    note_address(planner, sample->thread, sample->ip);
+    for (uint32_t i = 0; i < sample->depth; i++)
+        note_address(planner, sample->thread, sample->frames[i].address);
+}
 
-    note_address(planner, sample->ip);
-    note_address(planner, sample->data_address);
-    note_callchain(planner, sample->callchain);
-    for (struct cursor branches = sample->branches; branches.left; cursor_u64(&branches)) {
-        note_address(planner, cursor_u64(&branches));
-        note_address(planner, cursor_u64(&branches));
+/* What a sample's record names besides its stack. Older tools resolve even a deferred one now. */
+static void note_record(const struct planner *planner, const struct thread *thread,
+                        const struct sample_event *record)
+{
+    note_address(planner, thread, record->ip);
+    note_address(planner, thread, record->data_address);
+    for (struct cursor branches = record->branches; branches.left; cursor_u64(&branches)) {
+        note_address(planner, thread, cursor_u64(&branches));
+        note_address(planner, thread, cursor_u64(&branches));
     }
     /* An unwinder may end up in any map. */
-    if (sample->has_user_stack)
-        keep_forks(plan, located->thread->process->id, 0);
-    plan->has_user_stacks |= sample->has_user_stack;
+    if (record->has_user_stack)
+        keep_forks(planner->plan, thread->process->id, 0);
+    planner->plan->has_user_stacks |= record->has_user_stack;
 }
 
 bool slim_at_process_fork(const struct batch *batch)
@@ -135,13 +132,14 @@ bool slim_plan_make(struct slim_plan *plan, const char *trace, struct error *err
     struct replay *replay = replay_open(trace, STRATEGY_LEAN, REPLAY_RECORDS, error);
     if (!replay)
         return false;
+    replay_locate_stacks(replay);
     for (struct planner planner = {.plan = plan, .replay = replay};
          (planner.batch = replay_next(replay, error));) {
         const struct event *event = planner.batch->event;
-        if (planner.batch->count)
-            note_sample(&planner);
-        else if (event->kind == EVENT_DEFERRED_CALLCHAIN && planner.batch->thread)
-            note_callchain(&planner, event->deferred.callchain);
+        batch_for_each(sample, planner.batch)
+            note_sample(&planner, sample);
+        if (event->kind == EVENT_SAMPLE && planner.batch->thread)
+            note_record(&planner, planner.batch->thread, &event->sample);
         else if (event->kind == EVENT_FORK)
             note_fork(&planner);
     }

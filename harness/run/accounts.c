@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* A process that never held more can hardly have got past the loader. */
-#define STILLBORN_BYTES MIB
+#define LOADER_BYTES MIB
 
 #define accounts_for_each(account_, ledger)                                                      \
     for (struct account *account_ = (ledger)->accounts; /* NOLINT(bugprone-macro-parentheses) */ \
@@ -145,7 +145,7 @@ static struct member *youngest_copy_of(const struct tree *tree, pid_t parent)
 {
     struct member *youngest = NULL;
     tree_for_each(member, tree) {
-        if (member->parent == parent && !member->is_borrowing &&
+        if (member->parent == parent && !member->shares_parents_memory &&
             (!youngest || member->serial > youngest->serial))
             youngest = member;
     }
@@ -161,9 +161,9 @@ void accounts_ended(struct accounts *accounts, struct tree *tree, const struct m
     } else if (account) {
         program->peak_heap_bytes = MAX(program->peak_heap_bytes, account->peak_bytes);
         timeline_add(&accounts->use->live, tree_elapsed_ms(tree), account->recent_peak_bytes);
-    } else if (member->obstacle && !member->is_borrowing) {
+    } else if (member->obstacle && !member->shares_parents_memory) {
         note_uncounted(program, member, member->obstacle);
-    } else if (member->peak_private_bytes > STILLBORN_BYTES) {
+    } else if (member->peak_private_bytes > LOADER_BYTES) {
         note_uncounted(program, member,
                        "the probe could not join it, as happens in a sandbox or "
                        "under a tight limit on address space");
@@ -177,28 +177,29 @@ void accounts_ended(struct accounts *accounts, struct tree *tree, const struct m
 }
 
 /* A block that is being given back is no longer counted, but is still resident. */
-static uint64_t heap_of_late(const struct account *account)
+static uint64_t recent_peak_heap(const struct account *account)
 {
     uint64_t earlier = MAX(account->last_seen_bytes, account->recent_peak_bytes);
     return MAX(earlier, account->live_bytes);
 }
 
-static void sort_rss(struct accounts *accounts, const struct member *member, uint64_t margin)
+static void split_rss(struct accounts *accounts, const struct member *member, uint64_t margin)
 {
-    if (member->resident_bytes <= accounts->sorted_rss_bytes + margin || member->is_borrowing)
+    if (member->resident_bytes <= accounts->split_rss_bytes + margin ||
+        member->shares_parents_memory)
         return;
     const struct account *account = account_of(accounts, member->pid);
-    struct rss_parts parts = rss_parts_read(member->spokesman);
+    struct rss_parts parts = rss_parts_read(member->live_thread);
     /* The heap is read second, as it may grow meanwhile. */
     if (account && !account->trouble[0]) {
-        parts.heap = heap_of_late(account);
+        parts.heap = recent_peak_heap(account);
         parts.heap = MIN(parts.heap, parts.allocator_overhead);
         parts.allocator_overhead -= parts.heap;
     } else { /* nothing tells an allocator's memory from the rest */
         parts.other_anonymous += parts.allocator_overhead;
         parts.allocator_overhead = 0;
     }
-    accounts->sorted_rss_bytes = member->resident_bytes;
+    accounts->split_rss_bytes = member->resident_bytes;
     /* RSS often stays at its peak while a program frees everything, which would hide the heap. */
     uint64_t sum = rss_parts_sum(&parts), best = rss_parts_sum(&accounts->use->parts);
     if (sum > best + (parts.heap < accounts->use->parts.heap ? best / 30 : 0))
@@ -208,12 +209,12 @@ static void sort_rss(struct accounts *accounts, const struct member *member, uin
 /* The process waits meanwhile, so the steps are larger than a tick's. */
 void accounts_releasing(struct accounts *accounts, const struct member *member)
 {
-    sort_rss(accounts, member, accounts->sorted_rss_bytes / 50);
+    split_rss(accounts, member, accounts->split_rss_bytes / 50);
 }
 
 void accounts_ending(struct accounts *accounts, const struct member *member)
 {
-    sort_rss(accounts, member, 0);
+    split_rss(accounts, member, 0);
 }
 
 void accounts_tick(struct accounts *accounts, struct tree *tree)
@@ -221,7 +222,7 @@ void accounts_tick(struct accounts *accounts, struct tree *tree)
     uint64_t elapsed_ms = tree_elapsed_ms(tree);
     /* First, while the last look's peak is still known. */
     tree_for_each(member, tree)
-        sort_rss(accounts, member, accounts->sorted_rss_bytes / 100);
+        split_rss(accounts, member, accounts->split_rss_bytes / 100);
     accounts_for_each(account, accounts->ledger) {
         if (!account->pid || account->trouble[0])
             continue;

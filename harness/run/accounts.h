@@ -22,7 +22,7 @@ struct accounts {
     struct heap_use *use;
     int fd;
     struct ledger *ledger;
-    uint64_t sorted_rss_bytes; /* the RSS when it was last split into parts */
+    uint64_t split_rss_bytes; /* the RSS when it was last split into parts */
 };
 
 /* Close them even after a failure. */

@@ -70,7 +70,7 @@ static void on_final(void *context, struct tree *tree)
     tree_for_each(member, tree) {
         if (member->serial == 0 && !execution->job->allocator->is_default)
             execution->has_seen_root_maps =
-                proc_regions(member->spokesman, false, look_for_allocator, execution);
+                proc_regions(member->live_thread, false, look_for_allocator, execution);
     }
 }
 

@@ -1,7 +1,7 @@
 /* A map with the fields of perf 6.1's, so that the published strategies pay what perf pays. */
 #pragma once
 
-#include "spaces/tree.h"
+#include "spaces/map_tree.h"
 
 struct perf_map_fields {
     struct mapbench_mapping mapping;

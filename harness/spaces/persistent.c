@@ -1,6 +1,6 @@
 /* A fork takes a reference to the parent's root. An mmap copies only the path that it walks. */
 #include "base/heap.h"
-#include "spaces/tree.h"
+#include "spaces/map_tree.h"
 
 struct lean_map {
     struct node node;

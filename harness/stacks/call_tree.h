@@ -5,19 +5,24 @@
 
 #define NO_NODE UINT32_MAX
 
-#define LINE_MAX_VALUE 0x7fffffffU
+#define LINE_MAX_VALUE 0x1fffffffU
+
+enum frame_kind {
+    FRAME_FUNCTION,
+    FRAME_INLINED, /* into the frame above it */
+    FRAME_ROOT,    /* what its stacks have in common, such as a comm; `line` is its number */
+    /* A tree with any of the rest is neither folded nor saved. */
+    FRAME_ADDRESS,     /* that has no symbol */
+    FRAME_OWN_ADDRESS, /* a sample's, which perf gives a row of its own but keeps out of chains */
+    FRAME_RARE,        /* any of a module's addresses that are too rare to show */
+};
 
 /* A place in a program. The texts are ids in the tree's names; 0 is "", for unknown. */
 struct frame {
-    uint32_t function, module;
-    union {
-        struct {
-            uint32_t file;
-            uint32_t line : 31;      /* without a file, it only tells apart functions of one name */
-            uint32_t is_inlined : 1; /* into the frame above it */
-        };
-        uint64_t address; /* if there is no function; such a tree is neither folded nor saved */
-    };
+    uint32_t function, module, file;
+    uint32_t line : 29; /* without a file, it only tells apart functions of one name */
+    enum frame_kind kind : 3;
+    uint64_t address;
 };
 
 struct call_node {

@@ -1,40 +1,12 @@
 #include "stacks/proto.h"
 
 #include "base/output.h"
+#include "profile.pb.h"
 
 #include <errno.h>
 #include <pb_encode.h>
 #include <unistd.h>
 #include <zlib.h>
-
-/* Field numbers, by message. */
-enum {
-    PROFILE_SAMPLE_TYPE = 1,
-    PROFILE_SAMPLE,
-    PROFILE_MAPPING,
-    PROFILE_LOCATION,
-    PROFILE_FUNCTION,
-    PROFILE_STRING,
-    PROFILE_DEFAULT_SAMPLE_TYPE = 14,
-    ID = 1,
-    TYPE_NAME = 1,
-    TYPE_UNIT,
-    SAMPLE_LOCATION = 1,
-    SAMPLE_VALUE,
-    MAPPING_FILE = 5,
-    MAPPING_HAS_FUNCTIONS = 7,
-    MAPPING_HAS_INLINE_FRAMES = 10,
-    LOCATION_MAPPING = 2,
-    LOCATION_LINE = 4,
-    LINE_FUNCTION = 1,
-    LINE_NUMBER,
-    FUNCTION_NAME = 2,
-    FUNCTION_FILE = 4,
-};
-
-struct message {
-    ARRAY(pb_byte_t) bytes;
-};
 
 struct pair {
     uint32_t first, second;
@@ -42,44 +14,32 @@ struct pair {
 
 struct writer {
     const struct call_tree *tree;
-    struct message profile;
+    pb_ostream_t stream; /* it takes the fields of the profile one at a time */
     /* Of pairs. An item's id is its position plus 1; a string's is its position. */
     struct table strings, mappings, functions, locations;
     ARRAY(uint32_t) node_locations;
+    ARRAY(uint64_t) sample_locations;
+    ARRAY(pprof_Line) lines;
+    bool has_failed;
 };
 
-static bool append(pb_ostream_t *stream, const pb_byte_t *bytes, size_t count)
+static bool write_bytes(pb_ostream_t *stream, const pb_byte_t *bytes, size_t count)
 {
-    struct message *message = stream->state;
-    if (count)
-        memcpy(array_extend(HEAP_ANALYSIS, &message->bytes, count), bytes, count);
-    return true;
+    return !count || gzfwrite(bytes, count, 1, stream->state) == 1;
 }
 
-static pb_ostream_t start_field(struct message *message, uint32_t field, pb_wire_type_t type)
+static void put_text(struct writer *writer, const char *text)
 {
-    pb_ostream_t stream = {.callback = append, .state = message, .max_size = SIZE_MAX};
-    pb_encode_tag(&stream, type, field);
-    return stream;
+    writer->has_failed |=
+        !pb_encode_tag(&writer->stream, PB_WT_STRING, pprof_Profile_string_table_tag) ||
+        !pb_encode_string(&writer->stream, (const pb_byte_t *)text, strlen(text));
 }
 
-static void put_number(struct message *message, uint32_t field, uint64_t value)
+static void put_message(struct writer *writer, uint32_t tag, const pb_msgdesc_t *fields,
+                        const void *message)
 {
-    pb_ostream_t stream = start_field(message, field, PB_WT_VARINT);
-    pb_encode_varint(&stream, value);
-}
-
-static void put_bytes(struct message *message, uint32_t field, const void *bytes, size_t size)
-{
-    pb_ostream_t stream = start_field(message, field, PB_WT_STRING);
-    pb_encode_string(&stream, bytes, size);
-}
-
-/* Frees `inner`. */
-static void put_message(struct message *message, uint32_t field, struct message *inner)
-{
-    put_bytes(message, field, inner->bytes.items, inner->bytes.count);
-    array_free(HEAP_ANALYSIS, &inner->bytes);
+    writer->has_failed |= !pb_encode_tag(&writer->stream, PB_WT_STRING, tag) ||
+                          !pb_encode_submessage(&writer->stream, fields, message);
 }
 
 /* Returns whether the pair is new, and so has yet to be written. */
@@ -95,7 +55,7 @@ static uint32_t string_id(struct writer *writer, uint32_t name)
     uint32_t id;
     const char *text = names_text(&writer->tree->names, name);
     if (intern(&writer->strings, name, 0, &id))
-        put_bytes(&writer->profile, PROFILE_STRING, text, strlen(text));
+        put_text(writer, text);
     return id - 1;
 }
 
@@ -104,22 +64,17 @@ static uint32_t new_string_id(struct writer *writer, const char *text)
 {
     uint32_t id;
     intern(&writer->strings, 0, (uint32_t)writer->strings.count, &id);
-    put_bytes(&writer->profile, PROFILE_STRING, text, strlen(text));
+    put_text(writer, text);
     return id - 1;
 }
 
 static uint32_t mapping_id(struct writer *writer, uint32_t module)
 {
     uint32_t id;
-    if (intern(&writer->mappings, module, 0, &id)) {
-        struct message mapping = {0};
-        put_number(&mapping, ID, id);
-        put_number(&mapping, MAPPING_FILE, string_id(writer, module));
-        /* So that pprof does not go looking for the binary. */
-        for (uint32_t flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINE_FRAMES; flag++)
-            put_number(&mapping, flag, true);
-        put_message(&writer->profile, PROFILE_MAPPING, &mapping);
-    }
+    /* The flags keep pprof from going to look for the binary. */
+    if (intern(&writer->mappings, module, 0, &id))
+        put_message(writer, pprof_Profile_mapping_tag, pprof_Mapping_fields,
+                    &(pprof_Mapping){id, string_id(writer, module), true, true, true, true});
     return id;
 }
 
@@ -127,11 +82,9 @@ static uint32_t function_id(struct writer *writer, const struct frame *frame)
 {
     uint32_t id;
     if (intern(&writer->functions, frame->function, frame->file, &id)) {
-        struct message function = {0};
-        put_number(&function, ID, id);
-        put_number(&function, FUNCTION_NAME, string_id(writer, frame->function));
-        put_number(&function, FUNCTION_FILE, string_id(writer, frame->file));
-        put_message(&writer->profile, PROFILE_FUNCTION, &function);
+        pprof_Function function = {id, .name = string_id(writer, frame->function)};
+        function.filename = string_id(writer, frame->file);
+        put_message(writer, pprof_Profile_function_tag, pprof_Function_fields, &function);
     }
     return id;
 }
@@ -139,7 +92,8 @@ static uint32_t function_id(struct writer *writer, const struct frame *frame)
 /* The node that this one is inlined into, or NO_NODE. */
 static uint32_t inliner_of(const struct call_tree *tree, uint32_t node)
 {
-    return call_tree_frame(tree, node)->is_inlined ? call_tree_node(tree, node)->parent : NO_NODE;
+    return call_tree_frame(tree, node)->kind == FRAME_INLINED ? call_tree_node(tree, node)->parent
+                                                              : NO_NODE;
 }
 
 /* To pprof a location is a frame together with those that it is inlined into. */
@@ -150,18 +104,15 @@ static uint32_t location_id(struct writer *writer, uint32_t node)
     if (!intern(&writer->locations, call_tree_node(tree, node)->frame,
                 inliner == NO_NODE ? 0 : writer->node_locations.items[inliner], &id))
         return id;
-    struct message location = {0};
-    put_number(&location, ID, id);
-    put_number(&location, LOCATION_MAPPING,
-               mapping_id(writer, call_tree_frame(tree, node)->module));
-    for (; node != NO_NODE; node = inliner_of(tree, node)) {
-        struct message line = {0};
-        put_number(&line, LINE_FUNCTION, function_id(writer, call_tree_frame(tree, node)));
-        if (call_tree_frame(tree, node)->file)
-            put_number(&line, LINE_NUMBER, call_tree_frame(tree, node)->line);
-        put_message(&location, LOCATION_LINE, &line);
+    uint32_t mapping = mapping_id(writer, call_tree_frame(tree, node)->module);
+    for (writer->lines.count = 0; node != NO_NODE; node = inliner_of(tree, node)) {
+        const struct frame *frame = call_tree_frame(tree, node);
+        *array_push(HEAP_ANALYSIS, &writer->lines) =
+            (pprof_Line){function_id(writer, frame), frame->file ? frame->line : 0};
     }
-    put_message(&writer->profile, PROFILE_LOCATION, &location);
+    put_message(
+        writer, pprof_Profile_location_tag, pprof_Location_fields,
+        &(pprof_Location){id, mapping, (pb_size_t)writer->lines.count, writer->lines.items});
     return id;
 }
 
@@ -173,15 +124,16 @@ static void put_sample(struct writer *writer, uint32_t leaf)
         any |= amounts[type];
     if (!any)
         return;
-    struct message sample = {0};
+    writer->sample_locations.count = 0;
     for (uint32_t node = leaf; node != NO_NODE; node = call_tree_node(tree, node)->parent) {
-        put_number(&sample, SAMPLE_LOCATION, writer->node_locations.items[node]);
+        *array_push(HEAP_ANALYSIS, &writer->sample_locations) = writer->node_locations.items[node];
         while (inliner_of(tree, node) != NO_NODE)
             node = inliner_of(tree, node);
     }
-    for (size_t type = 0; type < tree->type_count; type++)
-        put_number(&sample, SAMPLE_VALUE, amounts[type]);
-    put_message(&writer->profile, PROFILE_SAMPLE, &sample);
+    put_message(writer, pprof_Profile_sample_tag, pprof_Sample_fields,
+                &(pprof_Sample){(pb_size_t)MIN(writer->sample_locations.count, PB_SIZE_MAX),
+                                writer->sample_locations.items, (pb_size_t)tree->type_count,
+                                (int64_t *)amounts});
 }
 
 static void put_types(struct writer *writer)
@@ -189,44 +141,39 @@ static void put_types(struct writer *writer)
     const struct call_tree *tree = writer->tree;
     string_id(writer, 0); /* the first string must be empty */
     for (size_t i = 0; i < tree->type_count; i++) {
-        struct message type = {0};
         uint32_t name = new_string_id(writer, tree->types[i].name);
-        put_number(&type, TYPE_NAME, name);
-        put_number(&type, TYPE_UNIT, new_string_id(writer, tree->types[i].unit));
-        put_message(&writer->profile, PROFILE_SAMPLE_TYPE, &type);
+        put_message(writer, pprof_Profile_sample_type_tag, pprof_ValueType_fields,
+                    &(pprof_ValueType){name, new_string_id(writer, tree->types[i].unit)});
         if (i == tree->main_type)
-            put_number(&writer->profile, PROFILE_DEFAULT_SAMPLE_TYPE, name);
+            writer->has_failed |= !pb_encode(&writer->stream, pprof_Profile_fields,
+                                             &(pprof_Profile){.default_sample_type = name});
     }
-}
-
-static bool drain(struct message *message, gzFile file)
-{
-    size_t size = message->bytes.count;
-    message->bytes.count = 0;
-    return !size || gzfwrite(message->bytes.items, size, 1, file) == 1;
 }
 
 static bool write_profile(const struct call_tree *tree, gzFile file)
 {
     struct table pairs = {
         .kind = HEAP_ANALYSIS, .key_size = sizeof(struct pair), .item_size = sizeof(struct pair)};
-    struct writer writer = {tree, .strings = pairs, .mappings = pairs, .functions = pairs,
+    struct writer writer = {tree,
+                            {write_bytes, file, SIZE_MAX},
+                            .strings = pairs,
+                            .mappings = pairs,
+                            .functions = pairs,
                             .locations = pairs};
     put_types(&writer);
-    bool written = drain(&writer.profile, file);
-    for (uint32_t node = 0; written && node < tree->nodes.count; node++) {
+    for (uint32_t node = 0; !writer.has_failed && node < tree->nodes.count; node++) {
         uint32_t location = location_id(&writer, node);
         *array_push(HEAP_ANALYSIS, &writer.node_locations) = location;
         put_sample(&writer, node);
-        written = drain(&writer.profile, file);
     }
     table_free(&writer.strings);
     table_free(&writer.mappings);
     table_free(&writer.functions);
     table_free(&writer.locations);
     array_free(HEAP_ANALYSIS, &writer.node_locations);
-    array_free(HEAP_ANALYSIS, &writer.profile.bytes);
-    return written;
+    array_free(HEAP_ANALYSIS, &writer.sample_locations);
+    array_free(HEAP_ANALYSIS, &writer.lines);
+    return !writer.has_failed;
 }
 
 bool proto_save(const struct call_tree *tree, const char *path, struct error *error)

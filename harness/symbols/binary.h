@@ -1,37 +1,35 @@
-/* One binary's functions, lines and inlined frames, by the distance from where it is loaded. */
+/* One image's code and debug information, by file offset. */
 #pragma once
 
-#include "base/path.h"
-#include "symbols/elf_file.h"
 #include "symbols/source_lines.h"
-#include "symbols/symtab.h"
-
-#include <sys/stat.h>
+#include "symbols/sources.h"
 
 struct binary {
-    struct stat status;
-    struct elf_file file; /* closed if it is no ELF file */
-    struct build_id id;
+    struct elf_file code; /* closed if the image is no ELF file, or is not here */
     ARRAY(GElf_Phdr) segments;
-    struct symtab symtab;
+    const struct symbol_options *options;
+    struct image image;
+    bool has_sought_lines;
     struct source_lines *lines;
-    bool is_stripped;
 };
 
-struct binary *binary_load(const char *path, const struct stat *status);
-void binary_free(struct binary *binary);
+/* Borrows the options, and the image's texts. */
+struct binary *binary_open(const struct symbol_options *options, const struct image *image);
+void binary_close(struct binary *binary);
 
-/* The function there, then each that is inlined into it. Returns their number, at least 1. */
-size_t binary_find(const struct binary *binary, uint64_t distance,
-                   struct source_place places[INLINE_DEPTH_MAX]);
+/* These give NO_ADDRESS for what is in no loaded segment. */
+#define NO_ADDRESS UINT64_MAX
+uint64_t binary_link_address(const struct binary *binary, uint64_t offset);
+uint64_t binary_file_offset(const struct binary *binary, uint64_t link_address);
 
-/*
- * A function that ends by jumping to another leaves no frame. Given a return address, and the plain
- * name of the next function on the stack or NULL for the allocator, this gives an address just past
- * that jump, or 0. `is_exact` is false if the function was found, but not the place in it.
- */
-uint64_t binary_find_tail_call(const struct binary *binary, uint64_t distance, const char *callee,
-                               bool *is_exact);
+/* The file offset at a distance from where the binary is loaded. */
+uint64_t binary_offset_at(const struct binary *binary, uint64_t distance);
 
-/* Demangled, and without what a compiler adds, which differs from build to build. */
-struct path plain_function_name(const char *name);
+/* Its debug information, found at the first call; or NULL. */
+struct source_lines *binary_lines(struct binary *binary);
+
+/* The function there, then each that is inlined into it. Returns their number, or 0. */
+size_t binary_find_lines(struct binary *binary, uint64_t offset,
+                         struct source_place places[INLINE_DEPTH_MAX]);
+
+bool binary_is_stripped(struct binary *binary);

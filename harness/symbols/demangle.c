@@ -56,3 +56,18 @@ const char *demangle(const char *name, struct demangled *buffer)
         (!ends_with(name, "@plt") || ends_with(buffer->text, "@plt") || append(buffer, "@plt", 4));
     return fits ? buffer->text : name;
 }
+
+struct path plain_function_name(const char *name)
+{
+    static const char *const marks[] = {"@",     ".isra",     ".part", ".constprop",
+                                        ".cold", ".lto_priv", ".llvm."};
+    struct demangled buffer;
+    struct path bare = path_of("%.*s", (int)strcspn(name, "@"), name);
+    struct path plain = path_of("%s", demangle(bare.text, &buffer));
+    for (size_t i = 0; *plain.text && i < LENGTH(marks); i++) {
+        char *mark = strstr(plain.text + 1, marks[i]);
+        if (mark)
+            *mark = '\0';
+    }
+    return plain;
+}

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/path.h"
 #include "base/util.h"
 
 struct demangled {
@@ -16,3 +17,6 @@ const char *demangle(const char *name, struct demangled *buffer);
 /* From now on, C++ names keep their parameters and return type, as in builds of perf that demangle
  * through libstdc++. */
 void demangle_keep_parameters(bool keeps);
+
+/* Demangled, and without what a compiler adds, which differs from build to build. */
+struct path plain_function_name(const char *name);

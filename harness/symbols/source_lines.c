@@ -2,10 +2,12 @@
 #include "symbols/source_lines.h"
 
 #include "base/array.h"
+#include "base/file.h"
 #include "base/sort.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <fcntl.h>
 
 enum {
     NESTING_MAX = 256
@@ -28,6 +30,8 @@ struct unit_range {
 };
 
 struct source_lines {
+    Dwfl_Callbacks callbacks;
+    char *debug_folders;
     Dwfl *session;
     ARRAY(struct unit) units;
     ARRAY(struct unit_range) ranges;
@@ -47,21 +51,27 @@ static void index_units(struct source_lines *lines, Dwarf *dwarf)
     sort_by_key(lines->ranges.items, lines->ranges.count, sizeof(struct unit_range), NULL);
 }
 
-struct source_lines *source_lines_open(const char *path)
+struct source_lines *source_lines_open(const struct elf_file *file, const char *root)
 {
-    static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo,
-                                             .section_address = dwfl_offline_section_address};
-    Dwfl *session = heap_checked(dwfl_begin(&callbacks));
-    Dwfl_Module *module = dwfl_report_elf(session, path, path, -1, 0, true);
-    dwfl_report_end(session, NULL, NULL);
+    struct source_lines *lines = heap_new(HEAP_SYMBOLS, struct source_lines);
+    lines->debug_folders =
+        heap_copy_text(HEAP_SYMBOLS, path_of(":%s/usr/lib/debug", root ? root : "").text);
+    lines->callbacks = (Dwfl_Callbacks){.find_debuginfo = dwfl_standard_find_debuginfo,
+                                        .section_address = dwfl_offline_section_address,
+                                        .debuginfo_path = &lines->debug_folders};
+    lines->session = heap_checked(dwfl_begin(&lines->callbacks));
+    struct path path = file_name_of_fd(file->fd);
+    int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+    Dwfl_Module *module = dwfl_report_elf(lines->session, path.text, path.text, fd, 0, true);
+    if (!module)
+        file_close(fd);
+    dwfl_report_end(lines->session, NULL, NULL);
     Dwarf_Addr bias;
     Dwarf *dwarf = module ? dwfl_module_getdwarf(module, &bias) : NULL;
     if (!dwarf) {
-        dwfl_end(session);
+        source_lines_close(lines);
         return NULL;
     }
-    struct source_lines *lines = heap_new(HEAP_SYMBOLS, struct source_lines);
-    lines->session = session;
     index_units(lines, dwarf);
     return lines;
 }
@@ -75,6 +85,7 @@ void source_lines_close(struct source_lines *lines)
     array_free(HEAP_SYMBOLS, &lines->units);
     array_free(HEAP_SYMBOLS, &lines->ranges);
     dwfl_end(lines->session);
+    heap_free_text(HEAP_SYMBOLS, lines->debug_folders);
     heap_free(HEAP_SYMBOLS, lines, sizeof *lines);
 }
 

@@ -1,7 +1,7 @@
 /* Files, lines and inlined functions, from a binary's DWARF or its separate debug file. */
 #pragma once
 
-#include "base/util.h"
+#include "symbols/elf_file.h"
 
 struct source_lines;
 
@@ -16,8 +16,11 @@ enum {
     INLINE_DEPTH_MAX = 64
 };
 
-/* NULL if there is no debug information. */
-struct source_lines *source_lines_open(const char *path);
+/*
+ * NULL if there is no debug information, in the file or on a server that DEBUGINFOD_URLS names.
+ * What it shares with other files is looked for under `root`, which may be NULL.
+ */
+struct source_lines *source_lines_open(const struct elf_file *file, const char *root);
 void source_lines_close(struct source_lines *lines);
 
 /* Gives the function at a link-time address, then each that is inlined there, and their number. */

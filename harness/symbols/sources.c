@@ -32,6 +32,7 @@ static const char *cache_home(const struct symbol_options *options)
 struct search {
     struct build_id id;
     unsigned char elf_class; /* or 0 for either */
+    bool wants_dwarf;        /* in `named`, and not just a .symtab */
     bool checks_crc;
     uint32_t crc;
     struct elf_file named, runtime;
@@ -66,13 +67,22 @@ static bool holds_code(const struct elf_file *file)
     return file->elf && elf_file_section_named(file, ".text").header.sh_type != SHT_NOBITS;
 }
 
+static bool has_names(const struct search *search, const struct elf_file *file)
+{
+    if (!search->wants_dwarf)
+        return elf_file_section_of_type(file, SHT_SYMTAB).handle;
+    return elf_file_section_named(file, ".debug_info").handle ||
+           elf_file_section_named(file, ".zdebug_info").handle ||
+           elf_file_section_named(file, ".debug_frame").handle;
+}
+
 /* Takes the file, if it is open. */
 static void consider_file(struct search *search, struct elf_file *file)
 {
     struct elf_file *role = NULL;
     if (!file->elf)
         return;
-    if (!search->named.elf && elf_file_section_of_type(file, SHT_SYMTAB).handle)
+    if (!search->named.elf && has_names(search, file))
         role = &search->named;
     else if (!search->runtime.elf && holds_code(file))
         role = &search->runtime;
@@ -172,28 +182,25 @@ static bool open_binary(struct elf_file *file, const struct symbol_options *opti
            elf_file_open(file, rooted);
 }
 
-struct loaded sources_load_file(const struct symbol_options *options, const char *path,
-                                struct build_id id, const struct keys *wanted)
+static void search_for_file(struct search *search, const struct symbol_options *options,
+                            const char *path)
 {
     const char *root = root_of(options);
-    struct search search = {.id = id};
     struct elf_file binary = {0};
     if (open_binary(&binary, options, path)) {
-        if (!id.size)
-            search.id = elf_file_build_id(&binary);
-        consider_debuglink(&search, &binary, root, path);
+        if (!search->id.size)
+            search->id = elf_file_build_id(&binary);
+        consider_debuglink(search, &binary, root, path);
     }
-    consider_cache(&search, options, "elf");
-    consider_cache(&search, options, "debug");
-    consider(&search, "%s/usr/lib/debug%s.debug", root, path);
-    consider(&search, "%s/usr/lib/debug%s", root, path);
-    struct build_id_text text = build_id_format(&search.id);
-    if (search.id.size)
-        consider(&search, "%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, text.hex, text.hex + 2);
-    consider_file(&search, &binary);
-    consider(&search, "%s%.*s.debug/%s", root, (int)(base_name(path) - path), path,
-             base_name(path));
-    return finish(&search, wanted);
+    consider_cache(search, options, "elf");
+    consider_cache(search, options, "debug");
+    consider(search, "%s/usr/lib/debug%s.debug", root, path);
+    consider(search, "%s/usr/lib/debug%s", root, path);
+    struct build_id_text text = build_id_format(&search->id);
+    if (search->id.size)
+        consider(search, "%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, text.hex, text.hex + 2);
+    consider_file(search, &binary);
+    consider(search, "%s%.*s.debug/%s", root, (int)(base_name(path) - path), path, base_name(path));
 }
 
 static bool is_running(const struct recorded_kernel *kernel)
@@ -221,23 +228,48 @@ static int open_own_vdso(void)
     return fd;
 }
 
-struct loaded sources_load_vdso(const struct symbol_options *options, struct build_id id,
-                                bool is_32_bit, const struct recorded_kernel *kernel,
-                                const struct keys *wanted)
+static void search_for_vdso(struct search *search, const struct symbol_options *options,
+                            const struct image *image)
 {
-    struct search search = {.id = id, .elf_class = is_32_bit ? ELFCLASS32 : ELFCLASS64};
     struct elf_file own;
-    consider_cache(&search, options, "vdso");
+    search->elf_class = image->is_32_bit ? ELFCLASS32 : ELFCLASS64;
+    consider_cache(search, options, "vdso");
     /* Without an id of its own, only the kernel can say whether ours is the same. */
-    bool may_be_ours = id.size || is_running(kernel);
-    search.mismatched |= !may_be_ours && !options->symfs;
+    bool may_be_ours = image->id.size || is_running(&image->kernel);
+    search->mismatched |= !may_be_ours && !options->symfs;
     if (may_be_ours && !options->symfs && elf_file_adopt(&own, open_own_vdso()))
-        consider_file(&search, &own);
-    return finish(&search, wanted);
+        consider_file(search, &own);
 }
 
-struct loaded sources_load_jit(const struct symbol_options *options, const char *path,
-                               const struct keys *wanted)
+static struct search search_for(const struct symbol_options *options, const struct image *image,
+                                bool wants_dwarf)
+{
+    struct search search = {.id = image->id, .wants_dwarf = wants_dwarf};
+    if (image->kind == IMAGE_FILE)
+        search_for_file(&search, options, image->path);
+    else if (image->kind == IMAGE_VDSO)
+        search_for_vdso(&search, options, image);
+    return search;
+}
+
+struct elf_file sources_open_code(const struct symbol_options *options, const struct image *image)
+{
+    struct search search = search_for(options, image, false);
+    if (!search.runtime.elf && holds_code(&search.named))
+        return search.named;
+    elf_file_close(&search.named);
+    return search.runtime;
+}
+
+struct elf_file sources_open_dwarf(const struct symbol_options *options, const struct image *image)
+{
+    struct search search = search_for(options, image, true);
+    elf_file_close(&search.runtime);
+    return search.named;
+}
+
+static struct loaded load_jit(const struct symbol_options *options, const char *path,
+                              const struct keys *wanted)
 {
     char rooted[PATH_MAX];
     text_format(rooted, sizeof rooted, "%s%s", root_of(options), path);
@@ -271,15 +303,17 @@ static struct loaded load_kallsyms(int fd, const struct recorded_kernel *kernel,
     return loaded;
 }
 
-struct loaded sources_load_kernel(const struct symbol_options *options,
-                                  const struct recorded_kernel *kernel, const struct keys *wanted)
+static struct loaded load_kernel(const struct symbol_options *options, const struct image *image,
+                                 const struct keys *wanted)
 {
+    const struct recorded_kernel *kernel = &image->kernel;
     if (options->kallsyms)
         return load_kallsyms(file_open_regular(options->kallsyms), kernel, wanted);
 
     /* perf's copy reads five times faster than the kernel can print its own. */
     bool is_here = !options->symfs && is_running(kernel);
-    bool tries_cache = !is_here || (kernel->without_modules && kernel->reference.address);
+    bool needs_modules = !wanted || image->kind == IMAGE_MODULE;
+    bool tries_cache = !is_here || (!needs_modules && kernel->reference.address);
     int cached = tries_cache ? open_cached_kallsyms(options, &kernel->id) : -1;
     if (cached >= 0 && !kallsyms_is_whole(cached)) {
         file_close(cached);
@@ -290,6 +324,17 @@ struct loaded sources_load_kernel(const struct symbol_options *options,
         return load_kallsyms(file_open_regular("/proc/kallsyms"), kernel, wanted);
     loaded.mismatched = cached < 0 && !options->symfs;
     return loaded;
+}
+
+struct loaded sources_load(const struct symbol_options *options, const struct image *image,
+                           const struct keys *wanted)
+{
+    if (image->kind == IMAGE_JIT)
+        return load_jit(options, image->path, wanted);
+    if (image_is_in_kallsyms(image))
+        return load_kernel(options, image, wanted);
+    struct search search = search_for(options, image, false);
+    return finish(&search, wanted);
 }
 
 struct build_id sources_file_build_id(const struct symbol_options *options, const char *path,

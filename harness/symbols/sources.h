@@ -1,8 +1,8 @@
 /* Finds the file that holds something's symbols, where perf would look, and loads them. */
 #pragma once
 
-#include "base/build_id.h"
-#include "symbols/kallsyms.h"
+#include "symbols/elf_file.h"
+#include "symbols/image.h"
 
 struct symbol_options {
     const char *symfs;    /* a folder to look under instead of /, or NULL */
@@ -23,24 +23,13 @@ struct loaded {
     bool mismatched; /* there are no symbols because what is here is not what was recorded */
 };
 
-struct recorded_kernel {
-    struct build_id id;
-    const char *release; /* as from uname -r, or ""; checked when there is no id */
-    struct kernel_reference reference;
-    bool without_modules; /* no module's symbols are needed, so a list from any boot will do */
-};
+/* With `wanted`, the table is right for those offsets alone, and much smaller. */
+struct loaded sources_load(const struct symbol_options *options, const struct image *image,
+                           const struct keys *wanted);
 
-/* An `id` of size 0 accepts whatever is there. `wanted` may be NULL. */
-struct loaded sources_load_file(const struct symbol_options *options, const char *path,
-                                struct build_id id, const struct keys *wanted);
-struct loaded sources_load_vdso(const struct symbol_options *options, struct build_id id,
-                                bool is_32_bit, const struct recorded_kernel *kernel,
-                                const struct keys *wanted);
-struct loaded sources_load_jit(const struct symbol_options *options, const char *path,
-                               const struct keys *wanted);
-
-struct loaded sources_load_kernel(const struct symbol_options *options,
-                                  const struct recorded_kernel *kernel, const struct keys *wanted);
+/* These give the file that has the image's code, or its DWARF. It is closed if there is none. */
+struct elf_file sources_open_code(const struct symbol_options *options, const struct image *image);
+struct elf_file sources_open_dwarf(const struct symbol_options *options, const struct image *image);
 
 /* The id of the file at `path` now, and its size. Both are 0 if it is not there. */
 struct build_id sources_file_build_id(const struct symbol_options *options, const char *path,

@@ -273,32 +273,3 @@ bool event_decode(struct event *event, const struct attrs *attrs)
         return !attr || decode_sample(event, attr, attrs);
     return decode_other(event, attr);
 }
-
-bool frames_next(struct frames *frames, uint64_t *address)
-{
-    while (frames->cursor.left) {
-        *address = cursor_u64(&frames->cursor);
-        if (*address < CONTEXT_FIRST)
-            return true;
-        if (*address == CONTEXT_USER_DEFERRED) {
-            frames->deferred = true;
-            frames->cookie = cursor_u64(&frames->cursor);
-            break;
-        }
-        frames->mode = *address == CONTEXT_KERNEL ? CPUMODE_KERNEL
-                       : *address == CONTEXT_USER ? CPUMODE_USER
-                                                  : CPUMODE_UNKNOWN;
-    }
-    return false;
-}
-
-bool frames_are_corrupt(struct frames frames)
-{
-    while (frames.cursor.left) {
-        uint64_t word = cursor_u64(&frames.cursor);
-        if (word >= CONTEXT_FIRST && word != CONTEXT_KERNEL && word != CONTEXT_USER &&
-            word != CONTEXT_HYPERVISOR)
-            return word != CONTEXT_USER_DEFERRED;
-    }
-    return false;
-}

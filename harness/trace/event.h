@@ -96,16 +96,3 @@ uint64_t event_time(const struct record *record, const struct attrs *attrs);
 
 /* The same, but only for a sample that is sure to decode: a whole one with no variable fields. */
 uint64_t event_plain_sample_time(const struct record *record, const struct attrs *attrs);
-
-/* Walks a callchain, following its context markers. */
-struct frames {
-    struct cursor cursor;
-    enum cpumode mode; /* of the latest frame; start with CPUMODE_USER */
-    bool deferred;     /* the chain ended in a cookie */
-    uint64_t cookie;
-};
-
-bool frames_next(struct frames *frames, uint64_t *address);
-
-/* An unwinder that has lost its way stores any word, even one among the markers. */
-bool frames_are_corrupt(struct frames frames);

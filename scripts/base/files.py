@@ -1,12 +1,11 @@
 """Reads text however it was saved, and writes it whole or not at all."""
 
+import json
 import os
 import shutil
 import sys
 from pathlib import Path
 from typing import Iterable
-
-from bs4.dammit import UnicodeDammit
 
 from base.failure import BadInput
 
@@ -14,7 +13,7 @@ STANDARD = "-"  # input or output
 
 
 def read_text(path: str, limit_mib: int) -> str:
-    """The file's text without a byte-order mark."""
+    """The file's text without a byte-order mark. Stray bytes are kept, to be written back."""
     try:
         with open(sys.stdin.fileno() if path == STANDARD else path, "rb") as file:
             data = file.read((limit_mib << 20) + 1)
@@ -22,12 +21,13 @@ def read_text(path: str, limit_mib: int) -> str:
         raise BadInput(f"cannot read {path}: {error.strerror}") from error
     if len(data) > limit_mib << 20:
         raise BadInput(f"{path} is larger than the limit of {limit_mib} MiB")
-    if not data:
-        return ""  # Beautiful Soup 4.13 would give the text "b''"
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    try:
+        text = data.decode(json.detect_encoding(data), "surrogateescape")
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{path} is not a text file; save it as UTF-8") from error
     if "\0" in text:
         raise BadInput(f"{path} is not a text file; save it as UTF-8")
-    return str(text)
+    return text
 
 
 def print_text(text: str) -> None:
@@ -63,7 +63,7 @@ def write_text(path: Path | str, text: str) -> None:
         target = Path(path).resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         temporary = target.with_name(f"{target.name}.part.{os.getpid()}")
-        temporary.write_text(text, encoding="utf-8", newline="")
+        temporary.write_text(text, encoding="utf-8", errors="surrogateescape", newline="")
         if target.exists():
             shutil.copymode(target, temporary)
         temporary.replace(target)

@@ -48,7 +48,7 @@ def _own_file(result: Result, name: str | None) -> Path | None:
 
 
 def _flame_difference(reference: Result, base: Json, result: Result, profile: Json) -> str:
-    if "stacks" not in base or "stacks" not in profile:
+    if not base["stacks"] or not profile["stacks"]:
         return ""
     return flames.graph(
         f"From {profile_tables.label(reference, base)} to "
@@ -64,7 +64,7 @@ def _profile(result: Result, profile: Json, results: list[Result], folder: Path)
         with files["top"].open(errors="replace") as file:
             top = "\n".join(file.read(PPROF_BYTES).splitlines()[:PPROF_LINES])
     return (markup.tables(profile_tables.of_profile(result, profile, results))
-            + flames.graph(profile_tables.label(result, profile), profile.get("stacks", {}))
+            + flames.graph(profile_tables.label(result, profile), profile["stacks"])
             + (_flame_difference(*base, result, profile) if base else "")
             + folded("pprof's own table", markup.preformatted(top, "mail"))
             + markup.links({path.name: os.path.relpath(path, folder) for path in files.values()}))
@@ -127,7 +127,7 @@ def _result_sections(results: list[Result], folder: Path) -> dict[str, str]:
         "Heap profiles": _profiles(run_tables.in_focus(results), results, folder)
         + "".join(profiles),
         "Build-ids": markup.tables(bench_tables.build_ids(results)),
-        "Relocations": markup.tables(elf_tables.footprints(results)),
+        "Relocations": markup.tables(elf_tables.startup_costs(results)),
         "Other results": markup.tables(other_results(results)),
     }
 

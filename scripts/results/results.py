@@ -10,6 +10,7 @@ from base import catalog
 from base.console import warn
 from base.failure import BadInput, BrokenMeasurement
 from base.files import read_text
+from results.migration import migrate
 from results.result_shape import ENVIRONMENT, SHAPE, misfit
 
 SCHEMA = 1
@@ -46,7 +47,7 @@ class Result:
 
     @property
     def is_synthetic(self) -> bool:
-        return bool(self.data.get("synthetic", self.text("workload") in catalog.shapes))
+        return bool(self.data.get("synthetic"))
 
     @property
     def title(self) -> str:
@@ -55,9 +56,6 @@ class Result:
 
     @property
     def reference_strategy(self) -> str:
-        """Results that do not say whether they are synthetic are older than any other reference."""
-        if "synthetic" not in self.data:
-            return "perf"
         return ["", "", *self.text("reference").split("/")][-2] or self.text("strategy")
 
     def text(self, key: str) -> str:
@@ -123,6 +121,8 @@ def load_document(path: str) -> Json:
     shape = optional | {"results": [optional | SHAPE]}
     if place := misfit(document, shape, ""):
         raise BadInput(f"{path}: {place[1:]} is missing, or is not as mapbench writes it")
+    for result in document["results"]:
+        migrate(result)
     return document
 
 

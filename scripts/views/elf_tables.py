@@ -1,4 +1,4 @@
-"""The tables of static footprints: what elf finds."""
+"""The tables of start-up costs: what elf finds."""
 
 from base.tables import Cell, Table
 from base.units import show_bytes
@@ -96,7 +96,7 @@ def _difference(before: Result, after: Result) -> list[Table]:
     return tables
 
 
-def footprints(results: list[Result]) -> list[Table]:
+def startup_costs(results: list[Result]) -> list[Table]:
     tables = []
     for workload, group in grouped(of_kind(results, "elf"), lambda r: r.text("workload")).items():
         if workload:

@@ -45,8 +45,6 @@ def _with_callers(site: Json) -> str:
 
 
 def _notes(profile: Json) -> list[str]:
-    if "callers" not in profile and profile.get("stripped"):
-        return [f"{profile.get('program')} is stripped, so its functions have no names."]
     return [f"{module} shows as offsets, because {advice}."
             for module, advice in profile.get("unnamed", {}).items()]
 
@@ -80,8 +78,7 @@ def _changes(before: Json, after: Json) -> list[tuple[str, int, int]]:
 
 
 def _callers(base: Json, profile: Json) -> list[tuple[str, int, int]]:
-    key = "callers" if "callers" in base and "callers" in profile else "functions"
-    return _changes(base[key], profile[key])
+    return _changes(base["callers"], profile["callers"])
 
 
 def _changed_site(function: str, grown: Json, other: Json) -> Json | None:

@@ -102,18 +102,18 @@ def comparisons(results: list[Result]) -> list[Table]:
     return tables
 
 
-def _contests(results: list[Result]) -> list[list[Result]]:
+def _allocator_groups(results: list[Result]) -> list[list[Result]]:
     """One command under several allocators or settings, smallest first."""
     runs = [run for run in of_kind(results, "run") if not run.name.endswith((" (old)", " (new)"))]
-    contests = []
+    groups = []
     for group in grouped(runs, lambda run: run.text("commit") + run.text("command")).values():
         if len({(run.text("allocator"), str(run.data.get("settings"))) for run in group}) > 1:
             metric = "peak_tree_pss_bytes" if any(map(is_tree, group)) else "peak_rss_bytes"
-            contests.append(sorted(group, key=lambda run: run.metric(metric) or float("inf")))
-    return contests
+            groups.append(sorted(group, key=lambda run: run.metric(metric) or float("inf")))
+    return groups
 
 
-def _entrant(result: Result, rivals: list[Result]) -> str:
+def _allocator_label(result: Result, rivals: list[Result]) -> str:
     tuning = [f"{name}={value}" for name, value in result.data.get("settings", {}).items()
               if any(rival.data.get("settings", {}).get(name) != value for rival in rivals)]
     return " ".join([result.text("allocator"), *tuning])
@@ -121,17 +121,17 @@ def _entrant(result: Result, rivals: list[Result]) -> str:
 
 def rankings(results: list[Result]) -> list[Table]:
     tables = []
-    for contest in _contests(results):
+    for group in _allocator_groups(results):
         columns = {"peak RSS": "peak_rss_bytes", "final RSS": "final_rss_bytes",
                    "overhead": "rss_allocator_overhead_bytes", **TIME_ROWS}
-        if any(map(is_tree, contest)):
+        if any(map(is_tree, group)):
             columns = {"tree PSS": "peak_tree_pss_bytes", **columns}
-        tables.append(Table(f"Allocators, smallest first: {contest[0].text('command')}",
+        tables.append(Table(f"Allocators, smallest first: {group[0].text('command')}",
                             ["allocator", *columns],
                             notes=["Overhead is what the allocator has resident beyond the "
                                    "requested heap, where RSS is highest."]))
-        for result in contest:
-            tables[-1].add(_entrant(result, contest),
+        for result in group:
+            tables[-1].add(_allocator_label(result, group),
                            *(noise.figure(result, metric) for metric in columns.values()))
     return tables
 
@@ -179,9 +179,9 @@ def lead(results: list[Result]) -> list[str]:
         return [
             f"The first commit that grew is {first.text('commit')}, \"{first.text('subject')}\".",
             *(_sentence(result, runs) for result in culprits)]
-    if contests := _contests(runs):
-        return [f"{contest[0].text('command')} is smallest under {_entrant(contest[0], contest)}."
-                for contest in contests[:3]]
+    if groups := _allocator_groups(runs):
+        return [f"{group[0].text('command')} is smallest under {_allocator_label(group[0], group)}."
+                for group in groups[:3]]
     shown = in_focus(runs)
     compared = [result for result in shown if reference_of(result, runs)]
     return [_sentence(result, runs) for result in (compared or shown)[:3]]

@@ -82,7 +82,7 @@ def of_results(results: list[Result]) -> View:
         rest=run_tables.breakdowns(results)
         + profile_tables.profiles(run_tables.in_focus(results), results)
         + bench_tables.growth(results) + bench_tables.build_ids(results)
-        + elf_tables.footprints(results) + other_results(results) + strategies + legend,
+        + elf_tables.startup_costs(results) + other_results(results) + strategies + legend,
         details=[table for workload in workloads for table in (
             *bench_tables.details(workload),
             *profile_tables.profiles(of_kind(workload.results, "replay"), workload.results))],

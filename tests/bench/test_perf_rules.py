@@ -53,3 +53,9 @@ def test_a_rule_that_does_not_match_changes_nothing(rule, tmp_path):
 def test_messages_fit_a_mail():
     for patch in map(perf_rules.load, perf_rules.FOLDER.glob("*.toml")):
         assert max(map(len, [patch.subject, *patch.message.splitlines()])) <= 72, patch.name
+
+
+@pytest.mark.parametrize("when,result", [("was - 1", "was + 1"), (r"was \+ 1", "was + 2")])
+def test_a_rule_applies_only_when_its_condition_matches(when, result):
+    rule = {"function": "grow", "when": when, "replace": r"\+ 1", "by": "+ 2"}
+    assert f"return {result};" in perf_rules.edited(SOURCE, rule)

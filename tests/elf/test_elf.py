@@ -1,4 +1,4 @@
-"""Static footprints, against readelf and against the running program."""
+"""Static startup_costs, against readelf and against the running program."""
 
 import os
 import re

@@ -68,9 +68,8 @@ static struct summary analyse(struct replay *replay)
     histogram_add_all(histogram, replay, &error);
     struct summary summary = {.late_records = replay_totals(replay).trace.late_records,
                               .is_whole = !error.kind};
-    struct symbolizer symbolizer;
     struct symbol_options options = {.disabled = true};
-    symbolizer_init(&symbolizer, &options, replay);
+    struct symbolizer symbolizer = replay_symbolizer(replay, &options);
     for (size_t rows = histogram_finish(histogram, &symbolizer); rows--;) {
         require(histogram_row(histogram, rows).samples > 0);
         summary.rows_digest += hash_row(histogram_row(histogram, rows));

@@ -128,8 +128,8 @@ def test_gperftools_agrees_on_each_caller(tmp_path):
 def test_a_binary_that_is_rebuilt_keeps_its_own_names(tmp_path):
     for name in ("before", "after"):
         build(tmp_path, name, GROWN["c"].replace("SIZE", "20").replace("culprit", name))
-    found = results("run", "-r", 1, "--profile", "-L", "v", "before,after", "-p", "cp {v} app",
-                    "-n", "{v}", "./app", cwd=tmp_path)
+    found = results("run", "-r", 1, "--profiler", "exact,gperftools", "-L", "v", "before,after",
+                    "-p", "cp {v} app", "-n", "{v}", "./app", cwd=tmp_path)
     for name, result in zip(("before", "after"), found):
         assert [each["callers"][name] for each in result["profiles"]] == [20 * MIB] * 2
 
@@ -170,7 +170,8 @@ def test_paths_with_spaces(small, tmp_path):
     home = tmp_path / "my project"
     shutil.copytree(PLAIN.parent / "lib", home / "lib")
     shutil.copy(PLAIN, home)
-    result, = results("run", "-r", 1, "--profile", f"'{grown(home, 'c', 5)}'", "-o", home / "out")
+    result, = results("run", "-r", 1, "--profiler", "exact,gperftools", f"'{grown(home, 'c', 5)}'",
+                      "-o", home / "out")
     assert [each["callers"]["culprit"] for each in result["profiles"]] == [5 * MIB] * 2
     execute(home / "mapbench", "bench", small("build"), "--strategy", "perf", "-r", 1,
             "--allocator", "glibc", "--no-stock-perf", "-o", home / "bench")

@@ -211,26 +211,32 @@ def test_commands_that_make_no_sense(command, cause):
 
 @pytest.mark.parametrize("how", ["table", "child", "children", "exec"])
 def test_the_profile_is_at_the_peak(how, planted, tmp_path):
-    result, = results("run", "-r", 1, "--profile", "-o", tmp_path, f"{planted} {how} 64")
+    result, = results("run", "-r", 1, "--profiler", "exact,gperftools", "-o", tmp_path,
+                      f"{planted} {how} 64")
     assert [profile["profiler"] for profile in result["profiles"]] == ["gperftools", "exact"]
     for profile in result["profiles"]:
         assert profile["pprof_bytes"] == PEAK and profile["functions"]["plant_table"] == 64 * MIB
 
 
-@pytest.mark.parametrize("allocator", ["tcmalloc", "jemalloc"])
-def test_two_binaries_differ_by_function(allocator, planted, tmp_path):
+def test_a_bare_profile_is_the_exact_one_alone(planted, tmp_path):
+    result, = results("run", "-r", 1, "--profile", "-o", tmp_path, f"{planted} stacks 16")
+    assert [profile["profiler"] for profile in result["profiles"]] == ["exact"]
+
+
+@pytest.mark.parametrize("profiler", ["gperftools", "jemalloc"])
+def test_two_binaries_differ_by_function(profiler, planted, tmp_path):
     other = compile_program("planted.c", tmp_path / "other", "-no-pie", "-Os")
-    done = once("--profile", "--allocator", allocator, "-o", tmp_path, f"{planted} table 64",
+    done = once("--profiler", f"exact,{profiler}", "-o", tmp_path, f"{planted} table 64",
                 f"{other} table 32")
     assert re.search(r"plant_table +64.0 MiB +32.0 MiB +-32.0 MiB", done.out)
-    assert (", sampled)" in done.out) == (allocator == "jemalloc")
+    assert (", sampled)" in done.out) == (profiler == "jemalloc")
     assert len(json.loads((tmp_path / "results.json").read_text())["results"]) == 2
     assert "plant_table" in (tmp_path / "report.html").read_text()
 
 
 def test_a_cut_dump_is_refused(planted, tmp_path):
     """gperftools 2.10 cuts a dump at 1 MiB, and 2.16 does not."""
-    done = once("--profile", "-o", tmp_path, f"{planted} stacks 16", status=None)
+    done = once("--profiler", "gperftools", "-o", tmp_path, f"{planted} stacks 16", status=None)
     dumps = [dump.stat().st_size for dump in tmp_path.glob("profiles/*.heap")]
     if done.returncode:
         assert done.returncode == 3 and "cut short" in done.err and not dumps

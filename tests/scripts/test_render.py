@@ -15,9 +15,27 @@ BASELINE = ROOT / "results/baseline.json"
 HOSTILE = "=<img src=x onerror=alert(1)>|$\\frac{$[a](b)"
 
 
+def holds(new, old):
+    """A migration may add keys, and do nothing else."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+def test_the_first_results_are_migrated():
+    found = json.loads(mapbench("render", ROOT / "tests/released/schema-1", "-f", "json").out)
+    by_name = {result["name"]: result for result in found["results"]}
+    assert by_name["t/lean/glibc"]["reference"] == "t/perf/glibc"
+    assert by_name["t/lean/glibc"]["synthetic"] is False
+    assert "reference" not in by_name["t/perf/glibc"]
+    assert by_name["old/glibc"]["profiles"][0]["callers"] == {"plant_table": 2 * MIB}
+
+
 def test_the_committed_baseline_opens_whole(tmp_path):
     merged = mapbench("render", BASELINE, "--format", "json", "-o", tmp_path).out
-    assert json.loads(merged) == json.loads(BASELINE.read_text())
+    assert holds(json.loads(merged), json.loads(BASELINE.read_text()))
     page = (tmp_path / "report.html").read_text()
     assert re.findall("<h2>(.*?)<", page)[:4] == [
         "The answer", "Peak heap by category", "Heap over the replay", "Growth"]
@@ -88,7 +106,7 @@ def test_sampled_rss_that_missed_the_peak_says_so(anonymous, shown, tmp_path):
                          ids=lambda folder: folder.name)
 def test_files_of_every_released_schema_open_whole(folder, tmp_path):
     merged = mapbench("render", folder, "--format", "json", "-o", tmp_path).out
-    assert json.loads(merged) == json.loads((folder / "results.json").read_text())
+    assert holds(json.loads(merged), json.loads((folder / "results.json").read_text()))
     verdict = mapbench("gate", folder, "--budgets", folder / "budgets.toml", "--verbose").out
     assert all(f" {result['name']} " in verdict for result in json.loads(merged)["results"])
 

@@ -1,7 +1,7 @@
 #include "base/heap.h"
 #include "base/random.h"
 #include "model/strategy.h"
-#include "spaces/tree.h"
+#include "spaces/map_tree.h"
 #include "tests/unit/unit.h"
 
 static void map(const struct mapbench_storage *storage, struct mapbench_space *space,

@@ -1,4 +1,4 @@
-#include "spaces/tree.h"
+#include "spaces/map_tree.h"
 
 /*
  * Every function here consumes the references that it is given, and returns one. None that

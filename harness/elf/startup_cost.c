@@ -1,4 +1,4 @@
-#include "elf/footprint.h"
+#include "elf/startup_cost.h"
 
 #include "base/file.h"
 #include "base/sort.h"
@@ -27,8 +27,9 @@ static struct dirt dirt_in(const struct relocations *relocations, uint64_t start
     size_t i = keys_below(&targets, start), end = keys_below(&targets, add_saturating(start, size));
     struct dirt dirt = {.relocations = end - i};
     for (; i < end; dirt.pages++)
-        i = MAX(i + 1, keys_below(&targets,
-                                  add_saturating(keys_at(&targets, i) | (FOOTPRINT_PAGE - 1), 1)));
+        i = MAX(i + 1,
+                keys_below(&targets,
+                           add_saturating(keys_at(&targets, i) | (PREDICTED_PAGE_BYTES - 1), 1)));
     return dirt;
 }
 
@@ -175,7 +176,7 @@ static bool open_program(struct elf_file *file, const char *path, uint64_t *size
                "a separate debug file, without code or relocations; name the program itself");
 }
 
-bool footprint_describe(struct result *result, const char *path, struct error *error)
+bool startup_cost_describe(struct result *result, const char *path, struct error *error)
 {
     struct elf_file file = {0};
     struct relocations relocations = {0};
@@ -208,7 +209,7 @@ static void add_region(const struct region *region, void *context)
     bool is_own = same_text(region->name, dirty->program);
     dirty->all_bytes += region->anonymous_bytes;
     dirty->own_bytes += is_own ? region->anonymous_bytes : 0;
-    uint64_t pages = region->anonymous_bytes / FOOTPRINT_PAGE;
+    uint64_t pages = region->anonymous_bytes / PREDICTED_PAGE_BYTES;
     if (is_own || pages)
         result_list(dirty->result, &dirty->result->listings[LISTING_MAPPINGS],
                     (struct listed_row){{*region->name ? base_name(region->name) : "[anonymous]",
@@ -228,7 +229,7 @@ static bool can_run_here(const char *path, struct error *error)
                                    path);
 }
 
-bool footprint_measure(struct result *result, const char *path, struct error *error)
+bool startup_cost_measure(struct result *result, const char *path, struct error *error)
 {
     struct dirty_regions dirty = {.result = result};
     pid_t pid = can_run_here(path, error) ? run_to_main(path, error) : -1;
@@ -237,13 +238,13 @@ bool footprint_measure(struct result *result, const char *path, struct error *er
     proc_program(pid, dirty.program);
     bool read = proc_regions(pid, true, add_region, &dirty);
     launch_finish(pid);
-    result_set(result, METRIC_dirty_pages_measured, dirty.own_bytes / FOOTPRINT_PAGE);
-    result_set(result, METRIC_process_dirty_pages, dirty.all_bytes / FOOTPRINT_PAGE);
+    result_set(result, METRIC_dirty_pages_measured, dirty.own_bytes / PREDICTED_PAGE_BYTES);
+    result_set(result, METRIC_process_dirty_pages, dirty.all_bytes / PREDICTED_PAGE_BYTES);
     return read || fail_measurement(error, "cannot read the mappings of %s", path);
 }
 
-bool footprint_compare(struct results *results, const char *const *paths, size_t count,
-                       bool measures, struct error *error)
+bool startup_cost_compare(struct results *results, const char *const *paths, size_t count,
+                          bool measures, struct error *error)
 {
     /* A gate goes by the name, which should not depend on where the file was built. */
     bool names_differ = count == 1 || !same_text(base_name(paths[0]), base_name(paths[1]));
@@ -254,8 +255,8 @@ bool footprint_compare(struct results *results, const char *const *paths, size_t
         result->command = results->command;
         result->reference = reference;
         reference = result->name;
-        if (!footprint_describe(result, paths[i], error) ||
-            (measures && !footprint_measure(result, paths[i], error)))
+        if (!startup_cost_describe(result, paths[i], error) ||
+            (measures && !startup_cost_measure(result, paths[i], error)))
             return false;
     }
     return true;
