@@ -32,7 +32,7 @@ LIBRARIES = $(shell pkg-config --libs libelf libdw liblzma libzstd zlib jansson)
 ALLOCATOR_SOURCES := $(wildcard allocators/*.c)
 # The face of an allocator. A sanitizer needs malloc for itself, and tests have no use for it.
 FACE_SOURCES := allocators/face/malloc.c allocators/face/new_delete.c
-CORE_SOURCES := $(wildcard $(patsubst %,harness/%/*.c,base trace symbols spaces model stacks results replay report rescue)) \
+CORE_SOURCES := $(wildcard $(patsubst %,harness/%/*.c,base trace symbols unwind spaces model stacks results replay report rescue)) \
 	build/generated/profile.pb.c
 ENGINE_SOURCES := $(CORE_SOURCES) $(ALLOCATOR_SOURCES) allocators/face/shadow.c \
 	$(wildcard $(patsubst %,harness/%/*.c,process explain profile run elf bench)) \

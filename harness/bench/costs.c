@@ -34,7 +34,7 @@ bool costs_measure(const char *trace, const struct strategy *strategy, struct co
     totals = (struct costs){0};
     struct replay *replay = replay_open(trace, &timed, REPLAY_RECORDS, error);
     if (replay)
-        replay_locate_stacks(replay);
+        replay_locate_stacks(replay, NULL);
     while (replay && replay_next(replay, error))
         ;
     replay_close(replay);

@@ -68,7 +68,7 @@ static bool replay_trace(const struct symbol_options *options, struct error *err
         replay_open(job->input->path.text, job->strategy, REPLAY_RECORDS, error);
     if (!replay)
         return false;
-    replay_locate_stacks(replay);
+    replay_locate_stacks(replay, NULL);
     struct symbolizer symbolizer = replay_symbolizer(replay, options);
     const struct batch *batch;
     for (uint64_t record = 0; (batch = replay_next(replay, error)); record++) {

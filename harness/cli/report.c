@@ -91,11 +91,15 @@ static void report_inclusive(const struct report_request *request,
 {
     struct error error;
     struct sample_tree samples;
-    options.keeps_addresses = true;
+    const bool *by = request->options.by;
+    options.keeps_addresses = options.naming.marks_inlines = true;
+    options.naming.detail = !by[SORT_SRCLINE] ? DETAIL_FUNCTION
+                            : by[SORT_SYM]    ? DETAIL_SOURCE_LINE
+                                              : DETAIL_SOURCE_LINE_ALONE;
     options.rare_percent = request->graph ? request->graph_percent_limit : 100;
     must(sample_tree_survey(&samples, &options, &error), &error);
     check_events(request, &replay_header(samples.replay)->attrs);
-    must(sample_tree_build(&samples, ALL_EVENTS, &error), &error);
+    must(sample_tree_build(&samples, &error), &error);
     struct graph_rows rows = {request, inclusive_new(&samples, request->format.is_inclusive)};
     struct row_source source = graph_row_source(&rows);
     print_all_rows(request, samples.replay, &source);
@@ -105,22 +109,22 @@ static void report_inclusive(const struct report_request *request,
 }
 
 /* A flame graph of two events would add up unlike things. */
-static uint32_t one_event(const struct report_request *request, const struct sample_tree *samples)
+static uint32_t first_event(const struct report_request *request, const struct sample_tree *samples)
 {
     const struct attrs *attrs = &replay_header(samples->replay)->attrs;
-    uint32_t chosen = ALL_EVENTS;
+    uint32_t chosen = NOT_COUNTED;
     for (uint32_t attr = 0; attr < samples->totals.count; attr++) {
         if (!is_selected(request, attrs, attr) || !samples->totals.items[attr].samples)
             continue;
-        if (chosen == ALL_EVENTS)
+        if (chosen == NOT_COUNTED)
             chosen = attr;
-        else
+        else if (request->folds && !attrs_are_twins(attrs, chosen, attr))
             warn("folding only the event %s, not %s; choose with --event",
                  attrs->list.items[chosen].name, attrs->list.items[attr].name);
     }
-    if (chosen == ALL_EVENTS)
+    if (chosen == NOT_COUNTED)
         warn("the trace has no samples");
-    return chosen == ALL_EVENTS ? (uint32_t)samples->totals.count : chosen;
+    return chosen == NOT_COUNTED ? 0 : chosen;
 }
 
 static void report_stacks(const struct report_request *request, struct sample_tree_options options)
@@ -128,9 +132,12 @@ static void report_stacks(const struct report_request *request, struct sample_tr
     struct error error;
     struct sample_tree samples;
     options.report = (struct report_options){{[SORT_COMM] = true}, request->options.filter};
+    options.naming.detail = request->pprof ? DETAIL_LINE : DETAIL_FUNCTION;
     must(sample_tree_survey(&samples, &options, &error), &error);
     check_events(request, &replay_header(samples.replay)->attrs);
-    must(sample_tree_build(&samples, one_event(request, &samples), &error), &error);
+    sample_tree_split_events(&samples, first_event(request, &samples),
+                             option_text(request->arguments, "event", NULL));
+    must(sample_tree_build(&samples, &error), &error);
     progress_clear();
     must(!request->pprof || proto_save(&samples.tree, request->pprof, &error), &error);
     if (request->folds)
@@ -149,8 +156,13 @@ static int run(const struct arguments *arguments)
          has_tree = request.format.is_inclusive || request.graph;
     struct error error;
     must(!(has_stacks || has_tree) || input_make_rereadable(&input, &error), &error);
-    struct sample_tree_options options = {input.path.text, strategy, input_symbol_options(&input),
-                                          request.options, .max_stack = request.max_stack};
+    struct sample_tree_options options = {input.path.text,
+                                          strategy,
+                                          input_symbol_options(&input),
+                                          request.options,
+                                          .max_stack = request.max_stack,
+                                          .naming.has_inlines =
+                                              !option_flag(arguments, "no-inline")};
     setvbuf(stdout, output_buffer, _IOFBF, sizeof output_buffer);
     if (has_stacks)
         report_stacks(&request, options);
@@ -184,6 +196,9 @@ const struct command report_command = {
              "percentage: graph,0.5,caller",
              &graph_words},
             {"max-stack", 0, "N", "use only the innermost N frames of each call chain"},
+            {"inline", 0, NULL,
+             "give inlined functions frames of their own in call stacks (the default)"},
+            {"no-inline", 0, NULL, "do not, and so read no debug information for them"},
             {"comms", 'c', "NAME,...", "show only these commands"},
             {"dsos", 'd', "NAME,...", "show only these DSOs, by file name or path"},
             {"symbols", 'S', "NAME,...", "show only these symbols"},
@@ -193,7 +208,7 @@ const struct command report_command = {
             {"event", 'e', "NAME", "show only this event"},
             {"tsv", 0, NULL,
              "print event, samples, period, the sort keys and any inclusive figures"},
-            {"folded", 0, NULL, "print call stacks and their sample counts, for flame graphs"},
+            {"folded", 0, NULL, "print call stacks and their weights, for flame graphs"},
             {"pprof", 0, "FILE", "write the call stacks as a profile.proto, for pprof"},
             {"strategy", 0, "NAME", "(default: lean)", &strategies},
             OPTION_PLUGIN,

@@ -93,6 +93,8 @@ static void check_together(const struct report_request *request)
         die_of_usage(arguments, "-g caller shows what each row calls, so it needs --children");
     if (option_flag(arguments, "children") && option_flag(arguments, "no-children"))
         die_of_usage(arguments, "--children and --no-children do not go together");
+    if (option_flag(arguments, "inline") && option_flag(arguments, "no-inline"))
+        die_of_usage(arguments, "--inline and --no-inline do not go together");
     if (arguments->operands.count && option_flag(arguments, "input"))
         die_of_usage(arguments, "the trace is given twice, with -i and without");
     if (request->pprof)

@@ -5,14 +5,19 @@
 #include <inttypes.h>
 
 const struct sort_column sort_columns[SORT_KEYS] = {
-    [SORT_COMM] = {"comm", "Command"}, [SORT_PID] = {"pid", "Pid"},
-    [SORT_TID] = {"tid", "Tid"},       [SORT_DSO] = {"dso", "Shared Object"},
-    [SORT_SYM] = {"sym", "Symbol"},    [SORT_CPU] = {"cpu", "CPU"},
+    [SORT_COMM] = {"comm", "Command"},
+    [SORT_PID] = {"pid", "Pid"},
+    [SORT_TID] = {"tid", "Tid"},
+    [SORT_DSO] = {"dso", "Shared Object"},
+    [SORT_SYM] = {"sym", "Symbol"},
+    [SORT_CPU] = {"cpu", "CPU"},
+    [SORT_SRCLINE] = {"srcline", "Source:Line"},
 };
 
 const struct registry sort_keys =
     REGISTRY("sort key", &sort_columns[SORT_COMM], &sort_columns[SORT_PID], &sort_columns[SORT_TID],
-             &sort_columns[SORT_DSO], &sort_columns[SORT_SYM], &sort_columns[SORT_CPU]);
+             &sort_columns[SORT_DSO], &sort_columns[SORT_SYM], &sort_columns[SORT_CPU],
+             &sort_columns[SORT_SRCLINE]);
 
 static size_t key_at(const struct choices *keys, size_t column)
 {
@@ -33,14 +38,16 @@ static const char *cell_text(const struct row *row, size_t key, struct short_tex
 {
     if (key == SORT_COMM || key == SORT_DSO)
         return key == SORT_COMM ? row->comm : row->dso;
-    if (key != SORT_SYM) {
+    if (key == SORT_SRCLINE && row->source_line)
+        return row->source_line;
+    if (key != SORT_SYM && key != SORT_SRCLINE) {
         text_format(buffer->text, sizeof buffer->text, "%" PRId32,
                     key == SORT_PID   ? row->pid
                     : key == SORT_TID ? row->tid
                                       : row->cpu);
         return buffer->text;
     }
-    if (row->symbol)
+    if (row->symbol && key == SORT_SYM)
         return row->symbol;
     char *hex = buffer->text + (digits_of(row->address, 16, 16, buffer) - buffer->text);
     *--hex = 'x';

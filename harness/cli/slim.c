@@ -14,17 +14,24 @@ static int run(const struct arguments *arguments)
     struct slim_summary summary;
     struct error error;
     progress("Slimming the trace");
-    must(slim(trace, output, &summary, &error), &error);
+    struct trace_input input = option_input(arguments, trace);
+    struct symbol_options binaries = input_symbol_options(&input);
+    bool unwinds = option_flag(arguments, "unwind");
+    must(slim(trace, output, unwinds ? &binaries : NULL, &summary, &error), &error);
     progress_clear();
     input_share_symbols(trace, output);
 
-    warn_about_replay(trace, &(struct replay_totals){.trace = summary.stats}, NULL);
+    struct replay_totals totals = {.trace = summary.stats};
+    memcpy(totals.unwound, summary.unwound, sizeof totals.unwound);
+    warn_about_replay(trace, &totals, NULL);
+    if (unwinds)
+        warn_about_stacks(&totals, false);
     if (summary.stats.has_aux_data)
         warn("decoding this trace's AUX data may need any map, so all were kept and nothing is "
              "saved");
-    else if (summary.has_user_stacks)
+    else if (summary.has_user_stacks && !unwinds)
         warn("DWARF unwinding may need any map, so sampled processes and their ancestors keep all "
-             "of theirs");
+             "of theirs; --unwind does it now instead");
     fputs("Wrote ", stdout);
     print_name(output, 0);
     printf("; all %s samples resolve as before.\n", text_count(summary.stats.samples).text);
@@ -48,6 +55,10 @@ const struct command slim_command = {
         "the input before it takes its name. TRACE is a file or a directory, not a pipe.\n"
         "A synthetic trace's symbols are linked to FILE.symfs and FILE.kallsyms.",
     .example = "mapbench slim perf.data -o slim.data",
-    .options = (const struct option[]){{"output", 'o', "FILE", "the trace to write"}, {0}},
+    .options = (const struct option[]){{"output", 'o', "FILE", "the trace to write"},
+                                       {"unwind", 0, NULL,
+                                        "replace each copy of a user stack by its call chain"},
+                                       OPTION_SYMFS,
+                                       {0}},
     .run = run,
 };

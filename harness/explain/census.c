@@ -229,7 +229,7 @@ static bool count_chains(struct census *census, const char *trace,
                                        &(struct sample_tree_options){trace, STRATEGY_LEAN, *options,
                                                                      perf_default, 0, true},
                                        error) &&
-                    sample_tree_build(&samples, ALL_EVENTS, error);
+                    sample_tree_build(&samples, error);
     if (is_whole) {
         uint64_t before = heap_counts()->peak_bytes;
         chain_census_take(&samples.tree, census->chains);
@@ -265,7 +265,7 @@ bool census_take(struct census *census, const char *trace, const struct symbol_o
     state.replay = replay_open(trace, STRATEGY_LEAN, REPLAY_LINES, error);
     if (!state.replay)
         return false;
-    replay_locate_stacks(state.replay);
+    replay_locate_stacks(state.replay, options);
     struct histogram *histogram = histogram_new(&perf_default);
     for (const struct batch *batch;
          (batch = replay_next(state.replay, error)) && histogram_add(histogram, batch, error);)

@@ -38,6 +38,8 @@ struct census {
     struct chain_counts chains[VIEWS];
     uint64_t own_peak_bytes; /* of the work that `report` does too */
     bool pipe_mode;
+    bool is_by_payload;     /* every event is a tracepoint, so perf sorts by their text instead */
+    uint64_t payload_bytes; /* of one sample of each such row */
     struct mismatches mismatches;
     struct culprit parents[CENSUS_TOP], binaries[CENSUS_TOP]; /* heaviest first; count 0 if none */
 };

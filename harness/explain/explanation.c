@@ -38,12 +38,9 @@ static void rank_remedies(struct explanation *explanation)
     add_remedy(explanation, (struct perf_use){explanation->chosen, VIEW_DEFAULT, has_inlines, true},
                "mapbench slim, then ", "maps that nothing hits");
     struct remedy *ours = &explanation->remedies[explanation->remedy_count++];
-    *ours = (struct remedy){"mapbench report",
-                            census->totals.has_user_stacks ? "annotation, DWARF call chains"
-                                                           : "annotation, inline frames",
-                            census->own_peak_bytes};
+    *ours = (struct remedy){"mapbench report", "annotation, inline frames", census->own_peak_bytes};
     if (census->totals.has_callchains)
-        text_append(ours->command, sizeof ours->command, " --children -g");
+        text_append(ours->command, sizeof ours->command, " --children -g --no-inline");
     qsort(explanation->remedies, explanation->remedy_count, sizeof *ours, by_bytes);
 }
 
@@ -53,6 +50,7 @@ bool explanation_make(struct explanation *explanation, const struct trace_input 
     *explanation = (struct explanation){.perf_version = installed_perf_version()};
     explanation->chosen = perf_generation_of(version ? version : explanation->perf_version.text);
     struct symbol_options options = input_symbol_options(input);
+    options.as_perf = true;
     struct trace_input copy = *input;
     if (!input_make_rereadable(&copy, error) ||
         !census_take(&explanation->census, copy.path.text, &options, error))

@@ -24,8 +24,9 @@ struct dso {
     struct identity identity;
     struct build_id build_id;
     enum dso_kind kind;
-    uint32_t index; /* in `dsos.list` */
-    bool is_mapped; /* and not merely listed in the header */
+    uint32_t index;    /* in `dsos.list` */
+    int32_t first_pid; /* that mapped it */
+    bool is_mapped;    /* and not merely listed in the header */
     bool identity_is_build_id;
     bool build_id_is_listed; /* by path, so it holds for every file of that path */
 };

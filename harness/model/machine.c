@@ -26,6 +26,8 @@ static struct thread *apply_mmap(struct machine *machine, const struct event *ev
 
     struct thread *thread = threads_get(&machine->threads, event->pid, event->tid);
     struct dso *dso = dsos_for_mmap(&machine->dsos, event->mode, mmap, thread->pid);
+    if (!dso->first_pid)
+        dso->first_pid = thread->pid;
     struct mapbench_mapping mapping = {
         .start = mmap->start,
         .end = mmap->start + mmap->length,

@@ -106,9 +106,7 @@ static uint32_t add_file(struct naming *naming, const struct source_place *place
 {
     if (!place->file)
         return 0;
-    struct path file = *place->file == '/' || !place->folder
-                           ? path_of("%s", place->file)
-                           : path_of("%s/%s", place->folder, place->file);
+    struct path file = source_place_path(place);
     size_t skipped =
         naming->root && starts_with(file.text, naming->root) ? strlen(naming->root) + 1 : 0;
     return names_add(&naming->named.tree.names, file.text + MIN(skipped, strlen(file.text)));

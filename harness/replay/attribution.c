@@ -81,7 +81,7 @@ bool attribution_compare(const char *path, const struct strategy *reference,
     sides[1].replay = sides[0].replay ? replay_open(path, other, REPLAY_RECORDS, error) : NULL;
     *comparison = (struct comparison){0};
     for (size_t i = 0; i < LENGTH(sides) && sides[1].replay; i++)
-        replay_locate_stacks(sides[i].replay);
+        replay_locate_stacks(sides[i].replay, NULL);
     while (sides[1].replay && (sides[0].batch = replay_next(sides[0].replay, error)) &&
            (sides[1].batch = replay_next(sides[1].replay, error))) {
         for (size_t i = 0; i < MIN(sides[0].batch->count, sides[1].batch->count); i++) {

@@ -15,6 +15,7 @@ static struct image describe(const void *replay, uint32_t number)
         .path = dso->path,
         .short_name = dso->short_name,
         .id = dso->build_id,
+        .pid = dso->first_pid,
         .is_32_bit = dso_is_32_bit_vdso(dso),
         .kernel = {vmlinux ? vmlinux->build_id : (struct build_id){0},
                    replay_header(replay)->kernel_release,

@@ -3,6 +3,8 @@
 #include "base/notice.h"
 #include "replay/chains.h"
 #include "replay/deferred.h"
+#include "replay/images.h"
+#include "replay/user_stacks.h"
 
 /* How many exits a strategy that reclaims tasks remembers, when no first pass tells it better. */
 enum {
@@ -33,6 +35,9 @@ struct replay {
     struct table counter_values;
 
     bool locates_stacks;
+    const struct symbol_options *binaries;
+    struct rule_cache rules; /* all zero until a stack is unwound */
+    uint64_t unwound[STACK_ENDS];
     struct deferred deferred;
     struct located_frames frames; /* of the batch's samples, one after another */
 
@@ -79,6 +84,8 @@ static bool start(struct replay *replay, const struct strategy *strategy, bool m
 
 static void stop(struct replay *replay)
 {
+    rule_cache_free(&replay->rules);
+    memset(replay->unwound, 0, sizeof replay->unwound);
     machine_free(&replay->machine);
     lifetimes_free(&replay->lifetimes);
     deferred_free(&replay->deferred);
@@ -110,8 +117,9 @@ void replay_close(struct replay *replay)
     heap_free(HEAP_READER, replay, sizeof *replay);
 }
 
-void replay_locate_stacks(struct replay *replay)
+void replay_locate_stacks(struct replay *replay, const struct symbol_options *binaries)
 {
+    replay->binaries = binaries;
     replay->locates_stacks = true;
 }
 
@@ -140,17 +148,12 @@ static const struct batch *locate_plain(struct replay *replay, const struct plai
             thread = machine_apply(&replay->machine, task);
         }
         if (thread)
-            *sample++ =
-                (struct sample){thread,
-                                machine_locate(&replay->machine, thread, plain.mode, plain.ip),
-                                plain.time_ns,
-                                plain.ip,
-                                plain.period,
-                                0,
-                                plain.mode,
-                                plain.cpu,
-                                0,
-                                NULL};
+            *sample++ = (struct sample){
+                thread,        machine_locate(&replay->machine, thread, plain.mode, plain.ip),
+                plain.time_ns, plain.ip,
+                plain.period,  0,
+                plain.mode,    plain.cpu,
+                .depth = 0};
     }
     task->kind = EVENT_OTHER;
     replay->samples.count = (size_t)(sample - replay->samples.items);
@@ -180,7 +183,7 @@ static void add_readings(struct replay *replay, struct sample sample)
 }
 
 /* Appends a stack that may be in two parts, and returns its depth. */
-static uint32_t locate_stack(struct replay *replay, const struct thread *thread,
+static uint16_t locate_stack(struct replay *replay, const struct thread *thread,
                              struct cursor inner, struct cursor outer)
 {
     struct located_frames *frames = &replay->frames;
@@ -188,7 +191,33 @@ static uint32_t locate_stack(struct replay *replay, const struct thread *thread,
     if (!chain_locate(inner, &replay->machine, thread, frames) ||
         !chain_locate(outer, &replay->machine, thread, frames))
         frames->list.count = first;
-    return (uint32_t)(frames->list.count - first);
+    return (uint16_t)(frames->list.count - first);
+}
+
+/* Adds the user frames that the chain at hand leaves to another part of the record. */
+static enum stack_end add_user_frames(struct replay *replay, const struct thread *thread)
+{
+    const struct sample_event *record = &replay->event.sample;
+    const struct header *header = replay_header(replay);
+    const struct attr *attr = &header->attrs.list.items[record->attr];
+    struct located_frames *frames = &replay->frames;
+    size_t user = 0;
+    while (user < frames->list.count && frames->list.items[user].mode != CPUMODE_USER)
+        user++;
+    if (attr->branch_sample_type & BRANCH_CALL_STACK && record->branches.left &&
+        user < frames->list.count) {
+        frames->list.count = user + 1;
+        user_stack_from_branches(record->branches, &replay->machine, thread, frames);
+    }
+    if (!record->has_user_stack || !replay->binaries || user < frames->list.count)
+        return STACK_WHOLE;
+    if (!replay->rules.images.owner)
+        replay->rules = rule_cache_new(replay_symbolizer(replay, replay->binaries),
+                                       architecture_of(header->architecture, attr));
+    enum stack_end end =
+        user_stack_unwind(&record->user, attr, &replay->rules, &replay->machine, thread, frames);
+    replay->unwound[end]++;
+    return end;
 }
 
 /* The samples at hand are those of one record, and so share its stack. */
@@ -202,9 +231,14 @@ static void add_stack(struct replay *replay, const struct thread *thread)
         replay->samples.count = 0;
         return;
     }
-    uint32_t depth = locate_stack(replay, thread, chain, (struct cursor){0});
+    const struct sample_event *record = &replay->event.sample;
+    locate_stack(replay, thread, chain, (struct cursor){0});
+    enum stack_end end = record->has_user_stack || record->branches.left
+                             ? add_user_frames(replay, thread)
+                             : STACK_WHOLE;
     array_for_each(struct sample, sample, &replay->samples) {
-        sample->depth = depth;
+        sample->depth = (uint16_t)replay->frames.list.count;
+        sample->end = (uint8_t)end;
         sample->frames = replay->frames.list.items;
     }
 }
@@ -265,9 +299,12 @@ static const struct batch *apply_event(struct replay *replay)
             .mode = event->mode,
             .cpu = event->sample.cpu,
         };
-        replay->has_callchains |= event->sample.callchain.left > 0;
+        replay->has_callchains |= event->sample.callchain.left || event->sample.has_user_stack;
         replay->has_user_stacks |= event->sample.has_user_stack;
-        replay->has_branch_stacks |= event->sample.branches.left > 0;
+        replay->has_branch_stacks |=
+            event->sample.branches.left &&
+            !(replay_header(replay)->attrs.list.items[event->sample.attr].branch_sample_type &
+              BRANCH_CALL_STACK);
         if (event->sample.readings.left && replay->mode != REPLAY_RECORDS)
             add_readings(replay, *sample);
         else
@@ -383,8 +420,13 @@ struct reader *replay_reader(const struct replay *replay)
 struct replay_totals replay_totals(const struct replay *replay)
 {
     const struct machine *machine = &replay->machine;
-    return (struct replay_totals){*reader_stats(replay->reader),    machine->threads.counts,
-                                  machine->threads.inherited_maps,  replay->has_callchains,
-                                  replay->has_user_stacks,          replay->has_branch_stacks,
-                                  machine->reaper.forgotten_samples};
+    struct replay_totals totals = {*reader_stats(replay->reader),
+                                   machine->threads.counts,
+                                   machine->threads.inherited_maps,
+                                   replay->has_callchains,
+                                   replay->has_user_stacks,
+                                   replay->has_branch_stacks,
+                                   .forgotten_samples = machine->reaper.forgotten_samples};
+    memcpy(totals.unwound, replay->unwound, sizeof totals.unwound);
+    return totals;
 }

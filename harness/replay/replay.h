@@ -5,6 +5,7 @@
 #pragma once
 
 #include "replay/sample.h"
+#include "symbols/sources.h"
 #include "trace/reader.h"
 
 struct replay;
@@ -45,8 +46,9 @@ void replay_close(struct replay *replay);
 /*
  * From now on samples have their frames, however those were recorded. A sample whose user frames
  * were deferred then comes with the record that has them, or just before its thread moves on.
+ * Without `binaries`, which it borrows, copies of user stacks are not unwound.
  */
-void replay_locate_stacks(struct replay *replay);
+void replay_locate_stacks(struct replay *replay, const struct symbol_options *binaries);
 
 /* NULL at the end, which leaves `error->kind` at ERROR_NONE, and on failure. */
 const struct batch *replay_next(struct replay *replay, struct error *error);
@@ -77,7 +79,8 @@ struct replay_totals {
     struct storage_counts storage;
     uint64_t inherited_maps;
     bool has_callchains, has_user_stacks, has_branch_stacks;
-    uint64_t forgotten_samples; /* of tasks that a strategy had reclaimed too early */
+    uint64_t unwound[STACK_ENDS]; /* samples, by how their user stacks end */
+    uint64_t forgotten_samples;   /* of tasks that a strategy had reclaimed too early */
 };
 
 struct replay_totals replay_totals(const struct replay *replay);

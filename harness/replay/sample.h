@@ -6,6 +6,16 @@
 enum address_kind {
     ADDRESS_EXECUTING, /* the thread was interrupted there, or entered the kernel */
     ADDRESS_RETURN,    /* so the call is the instruction before it */
+    ADDRESS_CALL,      /* within a call instruction */
+};
+
+/* How a user stack that had to be unwound ends. */
+enum stack_end {
+    STACK_WHOLE,
+    STACK_TOO_DEEP,    /* for the recorded copy */
+    STACK_LOST,        /* in code without call-frame information or a frame pointer */
+    STACK_NOT_UNWOUND, /* it is of another architecture, or of a 32-bit program */
+    STACK_ENDS
 };
 
 struct located_frame {
@@ -23,6 +33,7 @@ struct sample {
     enum cpumode mode;
     int32_t cpu; /* -1 if it was not recorded */
     /* Innermost first, so the first is mostly at `ip`. None unless the replay locates stacks. */
-    uint32_t depth;
+    uint16_t depth;
+    uint8_t end; /* enum stack_end */
     const struct located_frame *frames;
 };

@@ -36,11 +36,15 @@ void warn_about_replay(const char *path, const struct replay_totals *totals,
 
 void warn_about_stacks(const struct replay_totals *totals, bool shows_stacks)
 {
-    if (totals->has_user_stacks)
-        warn("this trace's call stacks need DWARF unwinding, which mapbench does not do: %s",
-             shows_stacks ? "their user frames are missing; record with --call-graph fp"
-                          : "only the sampled function is counted");
-    else if (shows_stacks && totals->trace.samples && !totals->has_callchains)
+    static const char *const causes[STACK_ENDS] = {
+        [STACK_TOO_DEEP] = "where the recorded copy ends; record with --call-graph dwarf,65528",
+        [STACK_LOST] = "in code that is not here, or has neither unwind tables nor frame pointers",
+        [STACK_NOT_UNWOUND] = "at their start, as only x86-64 and aarch64 are unwound"};
+    for (enum stack_end end = STACK_TOO_DEEP; end < STACK_ENDS; end++)
+        if (totals->unwound[end])
+            warn("%s of %s stacks are cut short %s", text_count(totals->unwound[end]).text,
+                 text_count(totals->trace.samples).text, causes[end]);
+    if (shows_stacks && totals->trace.samples && !totals->has_callchains)
         warn("the trace has no callchains, so each stack is one frame; record with -g");
     if (totals->trace.has_aux_data)
         warn("this trace has AUX data, such as Intel PT, which mapbench does not decode into "

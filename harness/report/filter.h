@@ -14,6 +14,7 @@ enum sort_key {
     SORT_DSO,
     SORT_SYM,
     SORT_CPU,
+    SORT_SRCLINE,
     SORT_KEYS
 };
 
@@ -48,6 +49,7 @@ struct row {
     enum cpumode mode;
     const char *symbol; /* NULL if there is only the address */
     uint64_t address;
+    const char *source_line; /* NULL likewise */
 };
 
 void filter_free(struct filter *filter);
@@ -60,4 +62,9 @@ bool filter_passes_task(const struct filter *filter, int32_t pid, int32_t tid);
 static inline bool filter_passes_time(const struct filter *filter, uint64_t time_ns)
 {
     return time_ns >= filter->from_ns && (!filter->until_ns || time_ns <= filter->until_ns);
+}
+
+static inline bool report_is_by_frame(const struct report_options *options)
+{
+    return options->by[SORT_SYM] || options->by[SORT_SRCLINE];
 }

@@ -2,6 +2,7 @@
 
 #include "base/background.h"
 #include "base/sort.h"
+#include "report/source_line.h"
 
 enum {
     RECENT_GROUPS = 1024,
@@ -16,6 +17,7 @@ enum {
 struct group_key {
     uint32_t attr;
     uint32_t comm, dso;
+    uint32_t source_line; /* a name, once the counting is over */
     int32_t pid, tid, cpu;
     uint16_t mode;
     uint16_t has_symbol;
@@ -208,7 +210,9 @@ bool histogram_add(struct histogram *histogram, const struct batch *batch, struc
             continue;
         uint32_t group = group_of(histogram, sample);
         struct cell *cell = next_to_count(histogram);
-        cell->place = needs_symbols(histogram) ? sample->location.offset : 0;
+        cell->place = needs_symbols(histogram) || histogram->options.by[SORT_SRCLINE]
+                          ? sample->location.offset
+                          : 0;
         cell->group = group;
         cell->samples = 1;
         cell->period = sample->period;
@@ -243,6 +247,37 @@ static void name_cell(void *item, uint32_t name, uint32_t tag, void *context)
     struct cell *cell = item;
     cell->place = (uint64_t)name << 32 | tag;
     cell->group |= NAMED;
+}
+
+struct line_at {
+    uint64_t offset, dso;
+    uint32_t name;
+};
+
+/* Moves each cell to a group that has its source line too. */
+static void regroup_by_line(struct histogram *histogram, struct symbolizer *symbolizer)
+{
+    struct table lines = TABLE_OF(HEAP_ANALYSIS, struct line_at, name);
+    for (size_t i = 0; i < histogram->cells.count; i++) {
+        struct cell *cell = table_at(&histogram->cells, i);
+        const struct group *group = table_at(&histogram->groups, cell->group);
+        const struct dso *dso = dso_of_group(histogram, group);
+        struct group_key key = group->key;
+        size_t known = lines.count;
+        struct line_at *line = table_put(&lines, &(struct line_at){cell->place, key.dso});
+        if (lines.count > known) {
+            struct source_place places[INLINE_DEPTH_MAX];
+            size_t count = symbolizer_places(symbolizer, key.dso, cell->place, places);
+            line->name =
+                names_add(&histogram->names,
+                          source_line_of(symbolizer, key.dso, dso ? dso->short_name : UNKNOWN_NAME,
+                                         cell->place, &places[count - 1])
+                              .text);
+        }
+        key.source_line = line->name;
+        cell->group = table_position(&histogram->groups, table_put(&histogram->groups, &key));
+    }
+    table_free(&lines);
 }
 
 /* Applies the filters, and drops from the group whatever the rows are not sorted by. */
@@ -325,6 +360,8 @@ size_t histogram_finish(struct histogram *histogram, struct symbolizer *symboliz
     struct table *cells = &histogram->cells;
     histogram->replay = symbolizer->owner;
     finish_counting(histogram);
+    if (histogram->options.by[SORT_SRCLINE])
+        regroup_by_line(histogram, symbolizer);
     for (size_t i = 0; i < histogram->groups.count; i++)
         assign_row_groups(histogram, table_at(&histogram->groups, i));
     if (needs_symbols(histogram))
@@ -376,6 +413,8 @@ struct row histogram_row(const struct histogram *histogram, size_t position)
         .mode = (enum cpumode)key->mode,
         .symbol = cell->group & NAMED ? names_text(names, (uint32_t)(cell->place >> 32)) : NULL,
         .address = cell->place,
+        .source_line =
+            histogram->options.by[SORT_SRCLINE] ? names_text(names, key->source_line) : NULL,
     };
 }
 

@@ -68,7 +68,7 @@ static void rank_tree_rows(struct tree_rows *rows, const struct ranking *ranking
         if (!ranking->counts_callees)
             row->rank = samples->period ? row->own : tree_row_own(rows, row, 1);
         if ((ranking->counts_callees ? row->inclusive : row->own) && is_shown(samples, frame) &&
-            !(samples->options.report.by[SORT_SYM] && frame->kind == FRAME_RARE))
+            !(report_is_by_frame(&samples->options.report) && frame->kind == FRAME_RARE))
             rows->rows.items[kept++] = *row;
     }
     rows->rows.count = kept;
@@ -98,12 +98,13 @@ struct inclusive inclusive_new(struct sample_tree *samples, bool counts_callees)
 {
     const bool *by = samples->options.report.by;
     struct ranking ranking = {samples, counts_callees};
-    struct inclusive inclusive = {samples,
-                                  tree_rows_new(&samples->tree, by[SORT_SYM]   ? ROWS_BY_FRAME
-                                                                : by[SORT_DSO] ? ROWS_BY_MODULE
-                                                                               : ROWS_BY_ROOT),
-                                  rank_rare_rows(&samples->rare.rows, &ranking),
-                                  {0}};
+    struct inclusive inclusive = {
+        samples,
+        tree_rows_new(&samples->tree, report_is_by_frame(&samples->options.report) ? ROWS_BY_FRAME
+                                      : by[SORT_DSO]                               ? ROWS_BY_MODULE
+                                                                                   : ROWS_BY_ROOT),
+        rank_rare_rows(&samples->rare.rows, &ranking),
+        {0}};
     rank_tree_rows(&inclusive.rows, &ranking);
     size_t rare_before = 0, position = 0;
     array_for_each(const struct tree_row, row, &inclusive.rows.rows) {
@@ -162,6 +163,7 @@ static struct row row_of(const struct sample_tree *samples, uint32_t root_frame,
         .mode = in_kernel ? CPUMODE_KERNEL : CPUMODE_USER,
         .symbol = frame->function ? names_text(names, frame->function) : NULL,
         .address = frame->address,
+        .source_line = frame->file ? names_text(names, frame->file) : NULL,
     };
 }
 

@@ -23,6 +23,10 @@ void sample_tree_free(struct sample_tree *samples)
     rare_frames_free(&samples->rare);
     table_free(&samples->modules);
     array_free(HEAP_ANALYSIS, &samples->totals);
+    array_free(HEAP_ANALYSIS, &samples->periods);
+    array_free(HEAP_ANALYSIS, &samples->first_types);
+    array_free(HEAP_ANALYSIS, &samples->types);
+    words_free(&samples->type_names);
     replay_close(samples->replay);
 }
 
@@ -37,33 +41,37 @@ static void note_visits(const void *items, size_t size, void *context)
     places_flush(&samples->places);
 }
 
-static void add_visit(struct survey *survey, struct location location, uint64_t address,
-                      uint64_t period)
+static void add_visit(struct survey *survey, struct place place, uint64_t address, uint64_t period)
 {
     *(struct visit *)relay_extend(&survey->visits, sizeof(struct visit)) =
-        (struct visit){place_of(location), address, period};
+        (struct visit){place, address, period};
 }
 
 static void note_sample(struct survey *survey, const struct sample *sample)
 {
     struct sample_tree *samples = survey->samples;
-    while (samples->totals.count <= sample->attr)
+    while (samples->totals.count <= sample->attr) {
         *array_push(HEAP_ANALYSIS, &samples->totals) = (struct event_total){0};
+        *array_push(HEAP_ANALYSIS, &samples->periods) = UINT64_MAX;
+    }
+    uint64_t *period = &samples->periods.items[sample->attr];
+    *period = *period == UINT64_MAX || *period == sample->period ? sample->period : 0;
     samples->totals.items[sample->attr].samples++;
     samples->totals.items[sample->attr].period += sample->period;
     samples->period =
         samples->period == UINT64_MAX || samples->period == sample->period ? sample->period : 0;
     comm_log_entry(&samples->comms, sample->thread);
-    add_visit(survey, sample->location, own_address(sample), sample->period);
+    add_visit(survey, place_of(sample->location, false), own_address(sample), sample->period);
     for (size_t i = 0, depth = depth_wanted(samples, sample); i < depth; i++)
-        add_visit(survey, sample->frames[i].location, sample->frames[i].address, sample->period);
+        add_visit(survey, frame_place(samples, &sample->frames[i]), sample->frames[i].address,
+                  sample->period);
 }
 
 static void start_survey(struct sample_tree *samples)
 {
     comm_log_free(&samples->comms);
     places_clear(&samples->places);
-    samples->totals.count = 0;
+    samples->totals.count = samples->periods.count = 0;
     samples->period = UINT64_MAX;
 }
 
@@ -114,11 +122,51 @@ bool sample_tree_survey(struct sample_tree *samples, const struct sample_tree_op
         return false;
     progress("Loading symbols");
     struct symbolizer symbolizer = replay_symbolizer(samples->replay, &options->symbols);
-    places_name(&samples->places, &symbolizer, samples->replay, &samples->tree);
+    places_name(&samples->places, &symbolizer, samples->replay, &samples->tree, options->naming);
     samples->mismatches = symbolizer.mismatches;
     symbolizer_free(&symbolizer);
     if (!options->keeps_addresses || samples->period == UINT64_MAX)
         samples->period = 0;
     samples->tree.type_count = samples->period ? 1 : LENGTH(amount_types);
     return true;
+}
+
+static uint32_t add_types(struct sample_tree *samples, const char *event)
+{
+    uint32_t first = (uint32_t)samples->types.count;
+    for (size_t i = 0; i < LENGTH(amount_types); i++)
+        *array_push(HEAP_ANALYSIS, &samples->types) = (struct amount_type){
+            first ? words_format(&samples->type_names, "%s_%s", event, amount_types[i].name)
+                  : amount_types[i].name,
+            amount_types[i].unit};
+    return first;
+}
+
+void sample_tree_split_events(struct sample_tree *samples, uint32_t first, const char *only)
+{
+    const struct attrs *attrs = &replay_header(samples->replay)->attrs;
+    uint64_t period = UINT64_MAX;
+    add_types(samples, NULL);
+    for (uint32_t attr = 0; attr < samples->totals.count; attr++) {
+        uint32_t twin = 0, type = NOT_COUNTED;
+        bool is_sampled = samples->totals.items[attr].samples;
+        while (twin < attr &&
+               (!attrs_are_twins(attrs, twin, attr) || !samples->totals.items[twin].samples))
+            twin++;
+        if (is_sampled && attrs_are_twins(attrs, first, attr) &&
+            (!only || attrs_is_called(attrs, attr, only))) {
+            type = 0;
+            period = period == UINT64_MAX || period == samples->periods.items[attr]
+                         ? samples->periods.items[attr]
+                         : 0;
+        } else if (is_sampled && !only) {
+            type = twin < attr ? samples->first_types.items[twin]
+                               : add_types(samples, attrs->list.items[attr].name);
+        }
+        *array_push(HEAP_ANALYSIS, &samples->first_types) = type;
+    }
+    samples->tree.types = samples->types.items;
+    samples->tree.type_count = samples->types.count;
+    /* Where all periods are one, counts are in proportion to them and easier to read. */
+    samples->tree.main_type = period ? 0 : 1;
 }

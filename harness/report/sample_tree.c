@@ -11,7 +11,6 @@ struct link {
 
 struct builder {
     struct sample_tree *samples;
-    uint32_t attr;
     struct relay tally;
     ARRAY(struct link) stack; /* the frames at hand, innermost first */
     ARRAY(uint32_t) modules;  /* by DSO: a name */
@@ -33,31 +32,54 @@ static uint32_t module_of(struct builder *builder, const struct dso *dso)
     return *name;
 }
 
-static inline struct link link_at(struct builder *builder, struct location location,
-                                  uint64_t address)
+static inline void push_link(struct builder *builder, struct link link)
 {
-    struct sample_tree *samples = builder->samples;
-    const struct dso *dso = location.dso;
-    uint32_t module = dso ? module_of(builder, dso) : 0,
-             named = places_frame(&samples->places, place_of(location));
-    if (named != NO_FRAME)
-        return (struct link){.frame = named};
-    if (samples->options.keeps_addresses)
-        return (struct link){address, NO_FRAME, module};
-    const char *name = dso ? dso->short_name : UNKNOWN_NAME;
-    char label[512];
-    text_format(label, sizeof label, *name == '[' ? "%s" : "[%s]", name);
-    struct frame whole_dso = {names_add(&samples->tree.names, label), .module = module};
-    return (struct link){.frame = call_tree_add_frame(&samples->tree, whole_dso)};
+    if (builder->stack.count == builder->stack.capacity)
+        *array_push(HEAP_ANALYSIS, &builder->stack) = link;
+    else
+        builder->stack.items[builder->stack.count++] = link;
 }
 
+static void push_label(struct builder *builder, const char *name, uint32_t module)
+{
+    struct call_tree *tree = &builder->samples->tree;
+    char label[512];
+    text_format(label, sizeof label, *name == '[' ? "%s" : "[%s]", name);
+    struct frame frame = {names_add(&tree->names, label), .module = module};
+    push_link(builder, (struct link){.frame = call_tree_add_frame(tree, frame)});
+}
+
+static inline void push_place(struct builder *builder, const struct dso *dso, struct place place,
+                              uint64_t address)
+{
+    struct sample_tree *samples = builder->samples;
+    uint32_t module = dso ? module_of(builder, dso) : 0,
+             first = places_frames(&samples->places, place);
+    if (first != NO_FRAME) {
+        const uint32_t *frame = &samples->places.frames.items[first];
+        do
+            push_link(builder, (struct link){.frame = *frame & ~HAS_INLINER});
+        while (*frame++ & HAS_INLINER);
+    } else if (samples->options.keeps_addresses) {
+        push_link(builder, (struct link){address, NO_FRAME, module});
+    } else {
+        push_label(builder, dso ? dso->short_name : UNKNOWN_NAME, module);
+    }
+}
+
+/* Those at hand are the sample's own, or none. */
 static void push_frames(struct builder *builder, const struct sample *sample)
 {
+    size_t own = builder->stack.count;
     for (size_t i = 0, depth = depth_wanted(builder->samples, sample); i < depth; i++) {
-        struct link link = link_at(builder, sample->frames[i].location, sample->frames[i].address);
+        const struct located_frame *frame = &sample->frames[i];
+        push_place(builder, frame->location.dso, frame_place(builder->samples, frame),
+                   frame->address);
         /* The first is mostly the sample's own frame again. */
-        if (i || !builder->stack.count || memcmp(builder->stack.items, &link, sizeof link) != 0)
-            *array_push(HEAP_ANALYSIS, &builder->stack) = link;
+        const struct link *links = builder->stack.items;
+        if (!i && builder->stack.count == 2 * own &&
+            memcmp(links, links + own, own * sizeof *links) == 0)
+            builder->stack.count = own;
     }
 }
 
@@ -72,17 +94,17 @@ static uint32_t frame_of_address(struct builder *builder, struct link link, uint
     struct sample_tree *samples = builder->samples;
     if (!rare_frames_has(&samples->rare, link.address))
         return call_tree_add_frame(&samples->tree, unnamed_frame(link.module, link.address));
-    if (samples->options.report.by[SORT_SYM])
+    if (report_is_by_frame(&samples->options.report))
         rare_frames_add(&samples->rare,
                         (struct rare_occurrence){link.address, link.module, root, period, is_own});
     return link.module ? call_tree_add_frame(&samples->tree, rare_frame_in(link.module))
                        : builder->rare_unmapped;
 }
 
-static void count_stack(struct builder *builder, uint32_t root, uint64_t period)
+static void count_stack(struct builder *builder, uint32_t root, uint32_t type, uint64_t period)
 {
     size_t depth = builder->stack.count;
-    uint32_t *frames = stack_tally_add(&builder->tally, depth + 1, period);
+    uint32_t *frames = stack_tally_add(&builder->tally, depth + 1, type, period);
     for (size_t i = 0; i < depth; i++) {
         struct link link = builder->stack.items[i];
         frames[i] = link.frame != NO_FRAME ? link.frame
@@ -98,6 +120,13 @@ static void finish_counting(struct builder *builder)
     rare_frames_finish(&builder->samples->rare);
 }
 
+static uint32_t type_of(const struct sample_tree *samples, const struct sample *sample)
+{
+    return !samples->types.count                       ? 0
+           : sample->attr < samples->first_types.count ? samples->first_types.items[sample->attr]
+                                                       : NOT_COUNTED;
+}
+
 /* Its frame, or NO_FRAME if the sample is not to be counted. */
 static uint32_t root_of(struct builder *builder, const struct sample *sample)
 {
@@ -105,7 +134,7 @@ static uint32_t root_of(struct builder *builder, const struct sample *sample)
     const struct report_options *report = &samples->options.report;
     const struct thread *thread = sample->thread;
     uint32_t comm = comm_log_name(&samples->comms, comm_log_entry(&samples->comms, thread));
-    if ((builder->attr != ALL_EVENTS && sample->attr != builder->attr) ||
+    if (type_of(samples, sample) == NOT_COUNTED ||
         !filter_passes_time(&report->filter, sample->time_ns) ||
         !filter_passes_task(&report->filter, thread->pid, thread->tid) ||
         !filter_passes_comm(&report->filter, names_text(&samples->tree.names, comm)))
@@ -144,16 +173,18 @@ static void add_sample(struct builder *builder, const struct sample *sample)
     uint32_t root = root_of(builder, sample);
     if (root == NO_FRAME)
         return;
-    struct link own = link_at(builder, sample->location, own_address(sample));
     builder->stack.count = 0;
-    if (samples->options.keeps_addresses)
-        *array_push(HEAP_ANALYSIS, &builder->stack) = own;
-    else if (!passes_as_stack(samples, sample, own.frame))
-        return;
+    push_place(builder, sample->location.dso, place_of(sample->location, false),
+               own_address(sample));
+    if (!samples->options.keeps_addresses) {
+        if (!passes_as_stack(samples, sample, builder->stack.items[builder->stack.count - 1].frame))
+            return;
+        builder->stack.count = sample->depth ? 0 : builder->stack.count;
+    }
     push_frames(builder, sample);
-    if (!builder->stack.count)
-        *array_push(HEAP_ANALYSIS, &builder->stack) = own;
-    count_stack(builder, root, sample->period);
+    if (sample->end != STACK_WHOLE && !samples->options.keeps_addresses)
+        push_label(builder, "cut short", 0);
+    count_stack(builder, root, type_of(samples, sample), sample->period);
 }
 
 static void start_rare_rows(struct sample_tree *samples)
@@ -177,12 +208,12 @@ static void add_batch(struct builder *builder, const struct batch *batch)
         add_sample(builder, sample);
 }
 
-bool sample_tree_build(struct sample_tree *samples, uint32_t attr, struct error *error)
+bool sample_tree_build(struct sample_tree *samples, struct error *error)
 {
     uint64_t surveyed = replay_totals(samples->replay).trace.records;
     if (!reopen(samples, error))
         return false;
-    struct builder builder = {samples, attr, .tally = stack_tally_new(&samples->tree)};
+    struct builder builder = {samples, .tally = stack_tally_new(&samples->tree)};
     if (samples->options.keeps_addresses)
         builder.rare_unmapped = call_tree_add_frame(&samples->tree, rare_frame_in(0));
     start_rare_rows(samples);

@@ -9,7 +9,7 @@
 #include "report/places.h"
 #include "report/rare_frames.h"
 
-#define ALL_EVENTS UINT32_MAX
+#define NOT_COUNTED UINT32_MAX
 
 enum {
     STACK_DEPTH_MAX = 4096 /* for a tree that keeps addresses */
@@ -29,6 +29,7 @@ struct sample_tree_options {
     /* Addresses below this share of an event may go to `rare`. In the tree, one frame per DSO then
      * stands for them all. */
     double rare_percent;
+    struct place_naming naming;
 };
 
 /* A root of the tree. Its frame is named as the comm. */
@@ -44,6 +45,10 @@ struct sample_tree {
     uint64_t period;
     struct table roots; /* of struct stack_root */
     ARRAY(struct event_total) totals;
+    ARRAY(uint64_t) periods;     /* by event: of every sample; or 0 if they differ */
+    ARRAY(uint32_t) first_types; /* by event, once they are split; or NOT_COUNTED */
+    ARRAY(struct amount_type) types;
+    struct words type_names;
     struct replay *replay; /* the latest, at its end */
     struct mismatches mismatches;
     struct comm_log comms;
@@ -61,8 +66,12 @@ struct stack_module {
 bool sample_tree_survey(struct sample_tree *samples, const struct sample_tree_options *options,
                         struct error *error);
 
-/* The second, for one event or ALL_EVENTS. */
-bool sample_tree_build(struct sample_tree *samples, uint32_t attr, struct error *error);
+/* Gives each event, or each set of twins, amounts of its own in a tree that keeps no addresses.
+ * Those of `first` go by the plain names. With `only`, an event's name, no others are counted. */
+void sample_tree_split_events(struct sample_tree *samples, uint32_t first, const char *only);
+
+/* The second replay. */
+bool sample_tree_build(struct sample_tree *samples, struct error *error);
 
 void sample_tree_free(struct sample_tree *samples);
 

@@ -43,7 +43,7 @@ static bool list_hits(struct file_list *list, const char *trace, const struct st
     if (!replay)
         return false;
     struct hits hits = {0};
-    replay_locate_stacks(replay);
+    replay_locate_stacks(replay, options);
     for (const struct batch *batch; (batch = replay_next(replay, error));) {
         batch_for_each(sample, batch) {
             mark_hit(&hits, sample->location.dso);

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "rescue/slim_plan.h"
-#include "trace/writer.h"
+#include "rescue/unwound_samples.h"
 
 #include <sys/stat.h>
 
@@ -86,6 +86,32 @@ static void write_process_fork(struct rewriter *rewriter)
     }
 }
 
+/* False if the record stays as it is. */
+static bool draft_unwound(struct rewriter *rewriter)
+{
+    const struct batch *batch = rewriter->batch;
+    const struct record *record = &batch->event->record;
+    struct draft *draft = &rewriter->draft;
+    if (batch->event->kind == EVENT_SAMPLE) {
+        const struct attr *attr =
+            &replay_header(rewriter->replay)->attrs.list.items[batch->event->sample.attr];
+        if (unwound_replaces(attr))
+            unwound_draft(draft, batch->event, attr, batch->count ? batch->samples : NULL);
+        return unwound_replaces(attr);
+    }
+    if (record->type != RECORD_ATTR && record->type != RECORD_FEATURE)
+        return false;
+    struct cursor body = record_body(record);
+    draft_begin(draft, record->type, record->misc);
+    draft_bytes(draft, body.at, body.left);
+    unsigned char *copy = draft->bytes + RECORD_HEADER_SIZE;
+    if (record->type == RECORD_ATTR)
+        unwound_amend_attr(copy, body.left, draft->swap);
+    else if (cursor_u64(&body) == FEATURE_EVENT_DESC)
+        unwound_amend_descriptions(copy + sizeof(uint64_t), body.left, draft->swap);
+    return true;
+}
+
 static void write_event(struct rewriter *rewriter)
 {
     const struct event *event = rewriter->batch->event;
@@ -96,6 +122,10 @@ static void write_event(struct rewriter *rewriter)
         write_process_fork(rewriter);
         return;
     }
+    if (rewriter->plan->binaries && draft_unwound(rewriter)) {
+        writer_draft(&rewriter->writer, &rewriter->draft);
+        return;
+    }
     writer_bytes(&rewriter->writer, event->record.bytes, event->record.size);
     const unsigned char *bytes;
     for (size_t size; event->record.type == RECORD_TRACING_DATA &&
@@ -103,7 +133,16 @@ static void write_event(struct rewriter *rewriter)
         writer_bytes(&rewriter->writer, bytes, size);
 }
 
-static void write_features(struct writer *writer, const struct reader *reader)
+static void write_descriptions(struct writer *writer, struct source *source, size_t size)
+{
+    unsigned char *section = heap_alloc(HEAP_ANALYSIS, size + 1);
+    size_t got = source_read(source, section, size);
+    unwound_amend_descriptions(section, got, writer->swap);
+    writer_bytes(writer, section, got);
+    heap_free(HEAP_ANALYSIS, section, size + 1);
+}
+
+static void write_features(struct writer *writer, const struct reader *reader, bool unwinds)
 {
     const struct header *header = reader_header(reader);
     struct source *source = reader_source(reader);
@@ -118,6 +157,10 @@ static void write_features(struct writer *writer, const struct reader *reader)
             continue;
         writer_begin_feature(writer, feature);
         source_seek(source, header->features[feature].offset);
+        if (unwinds && feature == FEATURE_EVENT_DESC) {
+            write_descriptions(writer, source, header->features[feature].size);
+            continue;
+        }
         unsigned char block[16384];
         for (uint64_t left = header->features[feature].size, got;
              (got = source_read(source, block, MIN(left, sizeof block))); left -= got)
@@ -135,6 +178,11 @@ static bool rewrite(const char *trace, const struct slim_plan *plan, FILE *file,
         return false;
     const struct header *header = replay_header(rewriter.replay);
     rewriter.draft.swap = header->swap;
+    if (plan->binaries) {
+        replay_locate_stacks(rewriter.replay, plan->binaries);
+        array_for_each(const struct attr, attr, &header->attrs.list)
+            unwound_amend_attr(attr->raw, attr->raw_size, header->swap);
+    }
     writer_start(&rewriter.writer, file, header->swap, header->pipe_mode, &header->attrs);
 
     while ((rewriter.batch = replay_next(rewriter.replay, error)) && !ferror(file))
@@ -144,7 +192,7 @@ static bool rewrite(const char *trace, const struct slim_plan *plan, FILE *file,
         writer_draft(&rewriter.writer, &rewriter.draft);
     }
     if (!rewriter.batch && !error->kind)
-        write_features(&rewriter.writer, replay_reader(rewriter.replay));
+        write_features(&rewriter.writer, replay_reader(rewriter.replay), plan->binaries);
     replay_close(rewriter.replay);
     return rewriter.batch || !error->kind; /* a write error stays in the file */
 }
@@ -165,7 +213,8 @@ static bool verify(const char *path, const struct slim_plan *expected, struct sl
                    struct error *error)
 {
     struct slim_plan found;
-    bool same = slim_plan_make(&found, path, error) && found.attribution == expected->attribution &&
+    bool same = slim_plan_make(&found, path, NULL, error) &&
+                found.attribution == expected->attribution &&
                 found.stats.samples == expected->stats.samples &&
                 (!found.stats.damage.count || expected->stats.damage.count);
     summary->inherited_after = found.inherited_maps;
@@ -186,18 +235,20 @@ static bool check_paths(const char *trace, const char *output, struct error *err
     return true;
 }
 
-bool slim(const char *trace, const char *output_path, struct slim_summary *summary,
-          struct error *error)
+bool slim(const char *trace, const char *output_path, const struct symbol_options *binaries,
+          struct slim_summary *summary, struct error *error)
 {
     struct slim_plan plan = {0};
     struct output output = {0};
     *summary = (struct slim_summary){0};
-    bool done = check_paths(trace, output_path, error) &&
-                output_open(&output, output_path, error) && slim_plan_make(&plan, trace, error) &&
-                (plan.stats.has_aux_data ? copy_unchanged(trace, output.file, error)
-                                         : rewrite(trace, &plan, output.file, summary, error)) &&
-                output_flush(&output, error) &&
-                verify(output.temporary.path, &plan, summary, error);
+    bool done =
+        check_paths(trace, output_path, error) && output_open(&output, output_path, error) &&
+        slim_plan_make(&plan, trace, binaries, error) &&
+        (!binaries || !plan.stats.has_aux_data ||
+         fail_input(error, "--unwind cannot rewrite a trace with AUX data")) &&
+        (plan.stats.has_aux_data ? copy_unchanged(trace, output.file, error)
+                                 : rewrite(trace, &plan, output.file, summary, error)) &&
+        output_flush(&output, error) && verify(output.temporary.path, &plan, summary, error);
 
     /* A trace tells much about a machine, so the copy is no more readable than the original. */
     struct stat status;
@@ -206,6 +257,7 @@ bool slim(const char *trace, const char *output_path, struct slim_summary *summa
     done = done && output_commit(&output, error);
 
     summary->stats = plan.stats;
+    memcpy(summary->unwound, plan.unwound, sizeof plan.unwound);
     summary->inherited_before = plan.inherited_maps;
     summary->has_user_stacks = plan.has_user_stacks;
     output_abandon(&output);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "trace/stats.h"
+#include "replay/replay.h"
 
 struct slim_summary {
     struct trace_stats stats; /* of the input */
@@ -10,8 +10,10 @@ struct slim_summary {
     uint64_t announced_maps; /* written again for the child that needs them */
     uint64_t inherited_before, inherited_after;
     bool has_user_stacks;
+    uint64_t unwound[STACK_ENDS];
 };
 
-/* The output takes its name only after its own replay has matched the input's. */
-bool slim(const char *trace, const char *output_path, struct slim_summary *summary,
-          struct error *error);
+/* The output takes its name only after its own replay has matched the input's. With `binaries`,
+ * copies of user stacks become call chains. */
+bool slim(const char *trace, const char *output_path, const struct symbol_options *binaries,
+          struct slim_summary *summary, struct error *error);

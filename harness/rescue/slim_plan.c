@@ -94,7 +94,7 @@ static void note_record(const struct planner *planner, const struct thread *thre
         note_address(planner, thread, cursor_u64(&branches));
     }
     /* An unwinder may end up in any map. */
-    if (record->has_user_stack)
+    if (record->has_user_stack && !planner->plan->binaries)
         keep_forks(planner->plan, thread->process->id, 0);
     planner->plan->has_user_stacks |= record->has_user_stack;
 }
@@ -126,13 +126,15 @@ static int by_process(const void *left, const void *right, void *context)
     return a->process != b->process ? ORDER(a->process, b->process) : ORDER(a->start, b->start);
 }
 
-bool slim_plan_make(struct slim_plan *plan, const char *trace, struct error *error)
+bool slim_plan_make(struct slim_plan *plan, const char *trace,
+                    const struct symbol_options *binaries, struct error *error)
 {
-    *plan = (struct slim_plan){.needs = TABLE_OF(HEAP_ANALYSIS, struct need, end)};
+    *plan = (struct slim_plan){.needs = TABLE_OF(HEAP_ANALYSIS, struct need, end),
+                               .binaries = binaries};
     struct replay *replay = replay_open(trace, STRATEGY_LEAN, REPLAY_RECORDS, error);
     if (!replay)
         return false;
-    replay_locate_stacks(replay);
+    replay_locate_stacks(replay, binaries);
     for (struct planner planner = {.plan = plan, .replay = replay};
          (planner.batch = replay_next(replay, error));) {
         const struct event *event = planner.batch->event;
@@ -145,6 +147,7 @@ bool slim_plan_make(struct slim_plan *plan, const char *trace, struct error *err
     }
     struct replay_totals totals = replay_totals(replay);
     plan->stats = totals.trace;
+    memcpy(plan->unwound, totals.unwound, sizeof plan->unwound);
     plan->inherited_maps = totals.inherited_maps;
     replay_close(replay);
     table_seal(&plan->needs);

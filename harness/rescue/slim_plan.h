@@ -23,11 +23,14 @@ struct slim_plan {
     uint64_t attribution;            /* a hash of where every address of every sample lies */
     uint64_t inherited_maps;
     bool has_user_stacks;
+    const struct symbol_options *binaries; /* if user stacks are to be unwound */
+    uint64_t unwound[STACK_ENDS];
     struct trace_stats stats;
 };
 
 /* Free the plan even after a failure. */
-bool slim_plan_make(struct slim_plan *plan, const char *trace, struct error *error);
+bool slim_plan_make(struct slim_plan *plan, const char *trace,
+                    const struct symbol_options *binaries, struct error *error);
 void slim_plan_free(struct slim_plan *plan);
 
 /* Whether it is a fork that copies maps into a new address space. */

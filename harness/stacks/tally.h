@@ -8,5 +8,5 @@
 struct relay stack_tally_new(struct call_tree *tree);
 
 /* Room for a stack's frames, innermost first, to be filled before the next call. The stack adds 1
- * to the first amount, and `period` to any second. */
-uint32_t *stack_tally_add(struct relay *tally, size_t depth, uint64_t period);
+ * to the amount of that type, and `period` to any next one. */
+uint32_t *stack_tally_add(struct relay *tally, size_t depth, uint32_t type, uint64_t period);

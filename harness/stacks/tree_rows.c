@@ -78,7 +78,11 @@ static void group_under(struct grouping *grouping, uint32_t root)
 struct tree_rows tree_rows_new(struct call_tree *tree, enum row_grain grain)
 {
     struct tree_rows rows = {
-        tree, heap_alloc(HEAP_ANALYSIS, (tree->nodes.count + 1) * sizeof *rows.links), {0}};
+        tree, heap_alloc(HEAP_ANALYSIS, (tree->nodes.count + 1) * sizeof *rows.links),
+        .has_inlines = false};
+    for (size_t i = 0; i < tree->frames.count; i++)
+        rows.has_inlines |=
+            ((const struct frame *)table_at(&tree->frames, i))->kind == FRAME_INLINED;
     size_t size = (tree->frames.count + 1) * sizeof(uint32_t);
     struct grouping grouping = {&rows,
                                 grain,
@@ -99,13 +103,23 @@ void tree_rows_free(struct tree_rows *rows)
     array_free(HEAP_ANALYSIS, &rows->rows);
 }
 
-uint64_t tree_rows_own(const struct tree_rows *rows, uint32_t node, size_t type)
+/* Of the stacks that go on from the node to a real call. */
+static uint64_t amount_in_calls(const struct tree_rows *rows, uint32_t node, size_t type)
 {
-    uint64_t own = call_tree_amounts(rows->tree, node)[type];
+    uint64_t amount = 0;
     for (uint32_t child = rows->links[node].first_child; child != NO_NODE;
          child = rows->links[child].next_sibling)
-        own -= call_tree_amounts(rows->tree, child)[type];
-    return own;
+        amount += rows->has_inlines && call_tree_frame(rows->tree, child)->kind == FRAME_INLINED
+                      ? amount_in_calls(rows, child, type)
+                      : call_tree_amounts(rows->tree, child)[type];
+    return amount;
+}
+
+uint64_t tree_rows_own(const struct tree_rows *rows, uint32_t node, size_t type)
+{
+    if (rows->has_inlines && call_tree_frame(rows->tree, node)->kind == FRAME_INLINED)
+        return 0;
+    return call_tree_amounts(rows->tree, node)[type] - amount_in_calls(rows, node, type);
 }
 
 uint64_t tree_row_own(const struct tree_rows *rows, const struct tree_row *row, size_t type)

@@ -24,6 +24,7 @@ struct tree_rows {
         uint32_t first_child, next_sibling, next_in_row;
     } * links;
     ARRAY(struct tree_row) rows;
+    bool has_inlines;
 };
 
 /* From here on, each of the tree's amounts includes those below it. */
@@ -45,7 +46,8 @@ static inline bool tree_rows_is_nested(const struct tree_rows *rows, uint32_t no
     return rows->links[node].next_in_row & NESTED_NODE;
 }
 
-/* Of the stacks that end in the node, or in any node of the row. */
+/* Of the stacks that end in the node, or in any node of the row. As in perf, what ends in an inline
+ * frame is the own of the real function around it. */
 uint64_t tree_rows_own(const struct tree_rows *rows, uint32_t node, size_t type);
 uint64_t tree_row_own(const struct tree_rows *rows, const struct tree_row *row, size_t type);
 

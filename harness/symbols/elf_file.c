@@ -31,6 +31,15 @@ void elf_file_close(struct elf_file *file)
     *file = (struct elf_file){0};
 }
 
+void elf_file_stop_reading(struct elf_file *file)
+{
+    if (!file->elf)
+        return;
+    elf_cntl(file->elf, ELF_C_FDDONE);
+    file_close(file->fd);
+    file->fd = -1;
+}
+
 static struct elf_section section_of(Elf_Scn *handle)
 {
     struct elf_section section = {.handle = handle};

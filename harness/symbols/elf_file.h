@@ -25,6 +25,9 @@ bool elf_file_adopt(struct elf_file *file, int fd);
 
 void elf_file_close(struct elf_file *file);
 
+/* Gives up the descriptor. What has been read stays until the file is closed. */
+void elf_file_stop_reading(struct elf_file *file);
+
 struct elf_section elf_file_section_at(const struct elf_file *file, size_t index);
 struct elf_section elf_file_section_named(const struct elf_file *file, const char *name);
 struct elf_section elf_file_section_of_type(const struct elf_file *file, GElf_Word type);

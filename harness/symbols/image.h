@@ -26,6 +26,7 @@ struct image {
     const char *path;
     const char *short_name; /* for a module, as in "[ext4]" */
     struct build_id id;     /* of size 0 to accept whatever is there */
+    int32_t pid;            /* of a process that mapped it, or 0 */
     bool is_32_bit;
     struct recorded_kernel kernel; /* that it ran under */
 };

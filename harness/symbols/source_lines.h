@@ -1,6 +1,7 @@
 /* Files, lines and inlined functions, from a binary's DWARF or its separate debug file. */
 #pragma once
 
+#include "base/path.h"
 #include "symbols/elf_file.h"
 
 struct source_lines;
@@ -11,6 +12,13 @@ struct source_place {
     const char *folder, *file; /* a file that is not absolute lies under the folder */
     uint32_t line;
 };
+
+/* Its file, with the folder if it needs that. */
+static inline struct path source_place_path(const struct source_place *place)
+{
+    return *place->file == '/' || !place->folder ? path_of("%s", place->file)
+                                                 : path_of("%s/%s", place->folder, place->file);
+}
 
 enum {
     INLINE_DEPTH_MAX = 64

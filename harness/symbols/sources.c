@@ -3,7 +3,9 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "symbols/containers.h"
 #include "symbols/elf_symtab.h"
+#include "symbols/go_functions.h"
 #include "symbols/mini_debug.h"
 #include "symbols/perf_map_file.h"
 
@@ -154,18 +156,21 @@ static struct file_sizes sizes_of(const struct elf_file *file)
     return sizes;
 }
 
-static struct loaded finish(struct search *search, const struct keys *wanted)
+static struct loaded finish(struct search *search, const struct symbol_options *options,
+                            const struct keys *wanted)
 {
     struct loaded loaded = {0};
     const struct elf_file *named = search->named.elf ? &search->named : &search->runtime;
     const struct elf_file *runtime = search->runtime.elf ? &search->runtime : &search->named;
     struct elf_file mini = {0};
-    if (holds_code(runtime) && !search->named.elf && mini_debug_open(runtime, &mini))
-        loaded.symtab = elf_symtab_load(&mini, runtime, runtime, wanted);
-    else if (holds_code(runtime))
-        loaded.symtab = elf_symtab_load(named, named, runtime, wanted);
-    else
+    if (!holds_code(runtime))
         loaded.mismatched = search->mismatched;
+    else if (!search->named.elf && mini_debug_open(runtime, &mini))
+        loaded.symtab = elf_symtab_load(&mini, runtime, runtime, wanted);
+    else if (!search->named.elf && !options->as_perf && go_functions_are_in(runtime))
+        loaded.symtab = go_functions_load(runtime, wanted);
+    else
+        loaded.symtab = elf_symtab_load(named, named, runtime, wanted);
     if (!wanted && holds_code(runtime))
         loaded.file = sizes_of(named);
     elf_file_close(&mini);
@@ -245,10 +250,17 @@ static struct search search_for(const struct symbol_options *options, const stru
                                 bool wants_dwarf)
 {
     struct search search = {.id = image->id, .wants_dwarf = wants_dwarf};
-    if (image->kind == IMAGE_FILE)
-        search_for_file(&search, options, image->path);
-    else if (image->kind == IMAGE_VDSO)
+    if (image->kind == IMAGE_VDSO)
         search_for_vdso(&search, options, image);
+    if (image->kind != IMAGE_FILE)
+        return search;
+    struct path container =
+        options->symfs ? (struct path){""} : container_root(image->pid, image->path);
+    if (*container.text)
+        search_for_file(&search, &(struct symbol_options){.symfs = container.text}, image->path);
+    /* Without an id, nothing says that a file of that name out here is the same. */
+    if (!*container.text || search.id.size)
+        search_for_file(&search, options, image->path);
     return search;
 }
 
@@ -268,14 +280,16 @@ struct elf_file sources_open_dwarf(const struct symbol_options *options, const s
     return search.named;
 }
 
-static struct loaded load_jit(const struct symbol_options *options, const char *path,
+static struct loaded load_jit(const struct symbol_options *options, const struct image *image,
                               const struct keys *wanted)
 {
     char rooted[PATH_MAX];
-    text_format(rooted, sizeof rooted, "%s%s", root_of(options), path);
-    int fd = file_open_regular(rooted);
+    text_format(rooted, sizeof rooted, "%s%s", root_of(options), image->path);
+    int fd = options->symfs ? file_open_regular(rooted) : -1;
     if (fd < 0)
-        fd = file_open_regular(path); /* the only place where perf looks */
+        fd = file_open_regular(container_jit_map(image->pid).text);
+    if (fd < 0)
+        fd = file_open_regular(image->path);
     struct loaded loaded = {0};
     if (fd >= 0)
         loaded.symtab = perf_map_file_load(fd, wanted);
@@ -330,11 +344,11 @@ struct loaded sources_load(const struct symbol_options *options, const struct im
                            const struct keys *wanted)
 {
     if (image->kind == IMAGE_JIT)
-        return load_jit(options, image->path, wanted);
+        return load_jit(options, image, wanted);
     if (image_is_in_kallsyms(image))
         return load_kernel(options, image, wanted);
     struct search search = search_for(options, image, false);
-    return finish(&search, wanted);
+    return finish(&search, options, wanted);
 }
 
 struct build_id sources_file_build_id(const struct symbol_options *options, const char *path,

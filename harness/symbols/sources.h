@@ -8,6 +8,7 @@ struct symbol_options {
     const char *symfs;    /* a folder to look under instead of /, or NULL */
     const char *kallsyms; /* a file to use instead of the running kernel's, or NULL */
     bool disabled;
+    bool as_perf; /* only what perf would find too */
 };
 
 /* What libelf and libdw take from the heap when they read a file whole. */

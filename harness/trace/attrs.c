@@ -91,6 +91,7 @@ static struct attr parse(struct cursor raw)
 
     struct attr attr = {0};
     uint32_t type = cursor_u32(&cursor);
+    attr.is_tracepoint = type == ATTR_TYPE_TRACEPOINT;
     cursor_take(&cursor, 4);
     name_by_config(&attr, type, cursor_u64(&cursor));
     attr.period = cursor_u64(&cursor);
@@ -164,6 +165,20 @@ const struct attr *attrs_by_id_in(const struct attrs *attrs, const struct record
     return attr || is_sample ? attr : first;
 }
 
+/* What follows "cpu_core/" or its like; NULL for other events. */
+static const char *name_without_core(const char *name)
+{
+    const char *slash = strchr(name, '/');
+    return starts_with(name, "cpu_") && slash ? slash + 1 : NULL;
+}
+
+bool attrs_are_twins(const struct attrs *attrs, size_t first, size_t second)
+{
+    const char *a = name_without_core(attrs->list.items[first].name),
+               *b = name_without_core(attrs->list.items[second].name);
+    return first == second || (a && b && same_text(a, b));
+}
+
 bool attrs_is_called(const struct attrs *attrs, size_t position, const char *name)
 {
     const char *own = attrs->list.items[position].name;
@@ -171,5 +186,6 @@ bool attrs_is_called(const struct attrs *attrs, size_t position, const char *nam
         if (same_text(attr->name, name))
             return same_text(own, name);
     }
-    return starts_with(own, name) && own[strlen(name)] == ':';
+    own = name_without_core(own) ? name_without_core(own) : own;
+    return starts_with(own, name) && own[strlen(name)] && strchr(":/", own[strlen(name)]);
 }

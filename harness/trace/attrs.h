@@ -9,7 +9,7 @@
 struct attr {
     uint64_t sample_type, read_format, branch_sample_type, user_regs;
     uint64_t period; /* for samples that carry none */
-    bool sample_id_all;
+    bool sample_id_all, is_tracepoint;
     bool inherit; /* each thread has a counter of its own, under one id */
     /* Byte counts and offsets in a record's body; an offset of -1 means no such field. */
     int fixed_size, id_at, ip_at, task_at, time_at, address_at, cpu_at, period_at;
@@ -50,6 +50,9 @@ static inline const struct attr *attrs_for(const struct attrs *attrs, const stru
 {
     return attrs->list.count <= 1 ? attrs->list.items : attrs_by_id_in(attrs, record);
 }
+
+/* Whether they are one event on the two kinds of core of a hybrid CPU, or the same attr. */
+bool attrs_are_twins(const struct attrs *attrs, size_t first, size_t second);
 
 /* Whether a user means that event by `name`. perf adds modifiers of its own, such as :u. */
 bool attrs_is_called(const struct attrs *attrs, size_t position, const char *name);

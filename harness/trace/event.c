@@ -45,6 +45,23 @@ static void skip_simd_registers(struct cursor *body)
     cursor_slice(body, words, 8);
 }
 
+static void decode_user_state(struct sample_event *sample, const struct attr *attr,
+                              struct cursor *body)
+{
+    struct user_state *user = &sample->user;
+    user->abi = optional_u64(body, attr->sample_type, SAMPLE_REGS_USER);
+    user->registers =
+        cursor_slice(body, user->abi ? (uint64_t)__builtin_popcountll(attr->user_regs) : 0, 8);
+    if (user->abi & REGS_ABI_SIMD)
+        skip_simd_registers(body);
+    uint64_t size = optional_u64(body, attr->sample_type, SAMPLE_STACK_USER);
+    user->stack = cursor_slice(body, size, 1);
+    /* The room is fixed, and the rest of it is whatever the buffer held before. */
+    uint64_t filled = size ? cursor_u64(body) : 0;
+    user->stack.left = MIN(user->stack.left, filled);
+    sample->has_user_stack = size != 0;
+}
+
 /* Stops after the user stack: nothing later is needed, and the record's size steps over it. */
 static bool decode_variable_fields(struct sample_event *sample, const struct attr *attr,
                                    const struct record *record)
@@ -54,6 +71,8 @@ static bool decode_variable_fields(struct sample_event *sample, const struct att
     uint64_t fields = attr->sample_type;
     if (fields & SAMPLE_READ)
         decode_readings(sample, attr->read_format, body);
+    const unsigned char *start = record->bytes + RECORD_HEADER_SIZE;
+    sample->callchain_at = (size_t)(body->at - start);
     if (fields & SAMPLE_CALLCHAIN) {
         /* Assigned whole, it goes through the stack and stalls the CPU on every sample. */
         struct cursor chain = cursor_slice(body, cursor_u64(body), 8);
@@ -63,7 +82,7 @@ static bool decode_variable_fields(struct sample_event *sample, const struct att
         sample->callchain.overrun = false;
     }
     if (fields & SAMPLE_RAW)
-        cursor_take(body, cursor_u32(body));
+        sample->raw = cursor_slice(body, cursor_u32(body), 1);
     if (fields & SAMPLE_BRANCH_STACK) {
         uint64_t count = cursor_u64(body);
         optional_u64(body, attr->branch_sample_type, BRANCH_HW_INDEX);
@@ -71,14 +90,11 @@ static bool decode_variable_fields(struct sample_event *sample, const struct att
         if (attr->branch_sample_type & BRANCH_COUNTERS)
             cursor_slice(body, count, 8);
     }
-    uint64_t abi = optional_u64(body, fields, SAMPLE_REGS_USER);
-    if (abi)
-        cursor_slice(body, (uint64_t)__builtin_popcountll(attr->user_regs), 8);
-    if (abi & REGS_ABI_SIMD)
-        skip_simd_registers(body);
-    uint64_t stack_size = optional_u64(body, fields, SAMPLE_STACK_USER);
-    cursor_take(body, stack_size);
-    sample->has_user_stack = stack_size != 0;
+    if (fields & (SAMPLE_REGS_USER | SAMPLE_STACK_USER)) {
+        sample->user.at = (size_t)(body->at - start);
+        decode_user_state(sample, attr, body);
+        sample->user.size = (size_t)(body->at - start) - sample->user.at;
+    }
     return !body->overrun;
 }
 
@@ -117,7 +133,7 @@ static inline bool decode_sample(struct event *event, const struct attr *attr,
     sample->period = fixed_u64(&record, attr->period_at, attr->period);
     struct cursor cpu = fixed_field(&record, attr->cpu_at);
     sample->cpu = attr->cpu_at < 0 ? -1 : (int32_t)cursor_u32(&cpu);
-    sample->callchain.left = sample->branches.left = sample->readings.left = 0;
+    sample->callchain.left = sample->branches.left = sample->readings.left = sample->raw.left = 0;
     sample->has_user_stack = false;
     return !(attr->sample_type & SAMPLE_VARIABLE_FIELDS) ||
            decode_variable_fields(sample, attr, &event->record);
@@ -139,8 +155,14 @@ static void decode_mmap(struct event *event, struct cursor *body)
         memcpy(&mmap->identity, identity, sizeof identity);
         if (record->misc & MISC_MMAP_BUILD_ID)
             mmap->build_id = build_id_from(identity + 4, identity[0]);
-        mmap->prot = cursor_u32(body);
-        mmap->flags = cursor_u32(body);
+        /* Before Linux 3.16 the path came next, and none starts with so small a word. */
+        struct cursor rest = *body;
+        uint32_t prot = cursor_u32(&rest), flags = cursor_u32(&rest);
+        if (prot <= MMAP_PROT_MAX && rest.left) {
+            mmap->prot = prot;
+            mmap->flags = flags;
+            *body = rest;
+        }
     }
     mmap->path = cursor_text(body);
 }

@@ -17,6 +17,14 @@ enum event_kind {
     EVENT_LOST,
 };
 
+/* What DWARF unwinding starts from. */
+struct user_state {
+    uint64_t abi;
+    struct cursor registers; /* a u64 for each in the attr's set */
+    struct cursor stack;     /* from the stack pointer up */
+    size_t at, size;         /* of all this in the record's body */
+};
+
 struct sample_event {
     uint32_t attr; /* position among the trace's attrs */
     int32_t cpu;   /* -1 if not recorded */
@@ -26,7 +34,10 @@ struct sample_event {
     struct cursor branches;  /* u64 from, to and flags */
     struct cursor readings;  /* u64 value and id of each counter read with the sample */
     uint32_t reading_id_at, reading_size; /* where the id lies in one reading, and its size */
-    bool has_user_stack;                  /* for DWARF unwinding */
+    struct cursor raw;                    /* a tracepoint's fields */
+    size_t callchain_at;                  /* in the record's body */
+    bool has_user_stack;
+    struct user_state user; /* set if the attr has either part */
 };
 
 /* What tells two files of one path apart: device, inode and generation, or a build-id. */

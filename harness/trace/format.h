@@ -104,11 +104,13 @@ enum read_field {
 };
 
 enum branch_field {
+    BRANCH_CALL_STACK = 1 << 11,
     BRANCH_HW_INDEX = 1 << 17,
     BRANCH_COUNTERS = 1 << 19,
 };
 
 enum {
+    ATTR_TYPE_TRACEPOINT = 2,
     ATTR_INHERIT_BIT = 1,
     ATTR_SAMPLE_ID_ALL_BIT = 18
 };
@@ -117,6 +119,7 @@ enum feature {
     FEATURE_BUILD_ID = 2,
     FEATURE_HOSTNAME = 3,
     FEATURE_OSRELEASE = 4,
+    FEATURE_ARCH = 6,
     FEATURE_EVENT_DESC = 12,
     FEATURE_DIR_FORMAT = 24,
     FEATURE_COMPRESSED = 27,
@@ -137,6 +140,7 @@ enum {
     MMAP_READ = 1,
     MMAP_WRITE = 2,
     MMAP_EXEC = 4,
+    MMAP_PROT_MAX = 0x1f,
     MMAP_PRIVATE = 2,
     MMAP_HUGETLB = 0x40000,
 };

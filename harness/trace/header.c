@@ -74,6 +74,8 @@ static bool parse_feature(struct header *header, uint64_t feature, struct cursor
         return parse_build_ids(header, cursor);
     case FEATURE_OSRELEASE:
         return parse_text(&cursor, header->kernel_release, sizeof header->kernel_release);
+    case FEATURE_ARCH:
+        return parse_text(&cursor, header->architecture, sizeof header->architecture);
     case FEATURE_EVENT_DESC:
         return parse_event_names(header, cursor);
     default:
@@ -85,7 +87,7 @@ static bool parse_feature(struct header *header, uint64_t feature, struct cursor
 static bool load_feature(struct header *header, struct source *source, unsigned feature)
 {
     struct section section = header->features[feature];
-    if (feature != FEATURE_BUILD_ID && feature != FEATURE_OSRELEASE &&
+    if (feature != FEATURE_BUILD_ID && feature != FEATURE_OSRELEASE && feature != FEATURE_ARCH &&
         feature != FEATURE_EVENT_DESC)
         return true;
     if (section.size > LIMIT_FEATURE_BYTES)

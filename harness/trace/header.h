@@ -20,7 +20,7 @@ struct header {
     bool has_feature[FEATURE_COUNT];
     struct section features[FEATURE_COUNT];
     ARRAY(unsigned char) build_ids; /* whole BUILD_ID records, but for their type */
-    char kernel_release[65];
+    char kernel_release[65], architecture[65];
 };
 
 /* Leaves `source` anywhere in file mode, and at the first record in pipe mode. */

@@ -18,8 +18,7 @@ static void check_stacks(const char *path, const struct strategy *strategy)
                                           {.by = {true, true, true, true, true}},
                                           .keeps_addresses = true,
                                           .rare_percent = 50};
-    if (sample_tree_survey(&samples, &options, &error) &&
-        sample_tree_build(&samples, ALL_EVENTS, &error)) {
+    if (sample_tree_survey(&samples, &options, &error) && sample_tree_build(&samples, &error)) {
         struct inclusive inclusive = inclusive_new(&samples, true);
         uint64_t missing = 0;
         array_for_each(const struct event_total, total, &samples.totals)
@@ -99,7 +98,7 @@ static void check_trace(const char *path, const struct strategy *strategy, bool 
     require(attribution_compare(path, STRATEGY_PERF, exact, &comparison, &error) &&
             !comparison.differing);
     struct slim_plan plan;
-    require(slim_plan_make(&plan, path, &error));
+    require(slim_plan_make(&plan, path, &(struct symbol_options){.symfs = "/absent"}, &error));
     slim_plan_free(&plan);
 }
 
