@@ -27,10 +27,11 @@ class Trace:
     """`layouts` has one sample_type per event. Event N has the id N + 1."""
 
     def __init__(self, layouts=(IP | TID | TIME,), order="<", attr_size=112, sample_id_all=True,
-                 read_format=0, branch_type=0, inherit=False):
+                 read_format=0, branch_type=0, inherit=False, registers=7):
         self.layouts, self.order, self.attr_size = layouts, order, attr_size
         self.sample_id_all, self.read_format, self.branch_type = (
             sample_id_all, read_format, branch_type)
+        self.registers = registers
         self.records, self.features, self.time, self.inherit = [], {}, 1000, inherit
 
     def pack(self, form, *values):
@@ -81,7 +82,7 @@ class Trace:
         self.timed(22, self.words([cookie, len(chain), *chain]), pid, pid, USER)
 
     def sample(self, pid, ip, tid=None, mode=USER, event=0, time=None, period=1, chain=(), addr=0,
-               branches=(), readings=()):
+               branches=(), readings=(), registers=(1, 2, 3), stack=bytes(16)):
         extra = [0] * bool(self.branch_type & 1 << 17)
         fields = [
             (IDENTIFIER, self.words([event + 1])), (IP, self.words([ip])),
@@ -92,7 +93,8 @@ class Trace:
             (CALLCHAIN, self.words([len(chain), *chain])), (RAW, self.pack("I", 12) + b"r" * 12),
             (BRANCHES, self.words([len(branches), *extra,
                                    *(word for pair in branches for word in (*pair, 0))])),
-            (REGS, self.words([2, 1, 2, 3])), (STACK, self.words([16, 0, 0, 16])),
+            (REGS, self.words([2, *registers])),
+            (STACK, self.words([len(stack)]) + stack + self.words([len(stack)])),
         ]
         self.raw(9, b"".join(data for bit, data in fields if self.layouts[event] & bit), mode)
 
@@ -102,6 +104,11 @@ class Trace:
     def list_build_id(self, path, build_id, mode=USER):
         body = self.pack("i", -1) + build_id.ljust(24, b"\0") + padded(path)
         self.features[2] = self.features.get(2, b"") + self.frame(0, body, mode)
+
+    def name_events(self, *names):
+        self.features[12] = self.pack("II", len(names), self.attr_size) + b"".join(
+            self.attr(event) + self.pack("II", 1, len(padded(name))) + padded(name)
+            + self.words([event + 1]) for event, name in enumerate(names))
 
     def compress(self, kind=81, chunk=50):
         """One stream across many records, so that the records inside straddle them."""
@@ -115,7 +122,8 @@ class Trace:
         inherit, sample_id_all = (0x40, 0x20) if self.order == ">" else (2, 4)
         flags = bytes([inherit * self.inherit, 0, sample_id_all * self.sample_id_all]) + bytes(5)
         data = (self.pack("IIQQQQ", 1, self.attr_size, event, 1, self.layouts[event],
-                          self.read_format) + flags + bytes(24) + self.words([self.branch_type, 7]))
+                          self.read_format) + flags + bytes(24)
+                + self.words([self.branch_type, self.registers]))
         return data.ljust(self.attr_size, b"\0")[:self.attr_size]
 
     def as_file(self, finished=True):

@@ -1,7 +1,9 @@
 """Writes a fuzzer's starting inputs: seeds.py trace|kallsyms|perfmap FOLDER."""
 
 import gzip
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import perfdata as pd
@@ -44,8 +46,19 @@ def traces():
             *(form for trace in made for form in (trace.as_file(), trace.as_pipe()))]
 
 
+def binaries():
+    source = b"int f(int n) { char a[n]; _Alignas(64) char b[9]; return f(*a + *b) + 1; }"
+    with tempfile.NamedTemporaryFile() as file:
+        for tables in ("-fasynchronous-unwind-tables", "-fno-asynchronous-unwind-tables"):
+            subprocess.run(["gcc", "-xc", "-", "-g1", "-shared", "-nostdlib", tables, "-o",
+                            file.name, "-Wl,-z,noseparate-code,-z,norelro"], input=source,
+                           check=True)
+            yield Path(file.name).read_bytes()
+
+
 SEEDS = {
     "trace": traces,
+    "unwind": binaries,
     "kallsyms": lambda: [
         b"ffffffff81000000 T _text\nffffffff81000000 t alias\nffffffff81000080 W weak\n"
         b"ffffffff81000200 r data\nffffffffc0000000 t init\t[ext4]\n",

@@ -9,6 +9,7 @@
 #define WITH_KEY_SIZE(function, table, ...)                       \
     ((table)->key_size == 8    ? function(table, 8, __VA_ARGS__)  \
      : (table)->key_size == 12 ? function(table, 12, __VA_ARGS__) \
+     : (table)->key_size == 24 ? function(table, 24, __VA_ARGS__) \
      : (table)->key_size == 16 ? function(table, 16, __VA_ARGS__) \
                                : function(table, (table)->key_size, __VA_ARGS__))
 

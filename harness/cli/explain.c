@@ -25,7 +25,7 @@ static const struct {
 
 static void print_reason(const struct census *census, enum cost cost)
 {
-    const struct chain_counts *all = &census->chains[VIEW_DEFAULT],
+    const struct chain_counts *all = &census->inlined_chains[VIEW_DEFAULT],
                               *own = &census->chains[VIEW_FLAT];
     const struct {
         const char *format;
@@ -43,6 +43,10 @@ static void print_reason(const struct census *census, enum cost cost)
         [COST_CALL_GRAPHS] = {"%s frames in %s nodes", all->frames, all->nodes},
         [COST_QUEUE] = {"%s records at once", census->totals.trace.peak_queued_records},
     };
+    if (cost == COST_HISTOGRAM && census->payloads) {
+        printf("%s rows, one for each distinct payload\n", text_count(census->payloads).text);
+        return;
+    }
     printf(reasons[cost].format, text_count(reasons[cost].first).text,
            text_count(reasons[cost].second).text);
     putchar('\n');
@@ -121,7 +125,8 @@ static void print_remedies(const struct explanation *explanation)
                text_bytes(remedy->bytes).text, remedy->command, remedy->gives_up);
     }
     const char *advice = costs[explanation->largest].advice;
-    if (advice && explanation->forecasts[explanation->chosen].has_verdict)
+    if (advice && !explanation->census.payloads &&
+        explanation->forecasts[explanation->chosen].has_verdict)
         printf("Or: %s.\n", advice);
     const char *missing = explanation->forecasts[explanation->chosen].missing;
     printf("Not predicted: perf's code, allocator overhead%s%s%s.\n", missing ? ", " : "",

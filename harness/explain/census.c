@@ -5,6 +5,7 @@
 #include "symbols/demangle.h"
 
 enum {
+    COMMON_FIELD_BYTES = 8,
     TIDS_PER_PAGE = 16,
     SMALLEST_MAP_ARRAY = 32
 };
@@ -41,8 +42,10 @@ struct counter_state {
     struct census *census;
     struct replay *replay;
     struct table pages, parents;
-    ARRAY(uint32_t) loads; /* the kernel's, then by DSO: a position in `loaded`, plus 1 */
-    struct table hits;     /* of struct hit, for the latest processes */
+    ARRAY(uint32_t) loads;  /* the kernel's, then by DSO: a position in `loaded`, plus 1 */
+    struct table hits;      /* of struct hit, for the latest processes */
+    struct table unwinders; /* of struct hit */
+    struct table payloads;  /* their hashes */
     uint64_t samples;
 };
 
@@ -147,7 +150,42 @@ static void note_sample(struct counter_state *state, const struct sample *sample
         bool is_outer = sample->depth - i <= view_rules[VIEW_SHALLOW].max_stack;
         note_hit(state, sample->thread, dso, with_frames & ~(is_outer ? 0 : 1U << VIEW_SHALLOW));
     }
+    for (const struct located_frame *frame = sample->frames; frame < sample->frames + sample->depth;
+         frame++) {
+        const struct dso *dso = frame->location.dso;
+        if (!frame->lacks_rule || !dso || dso->kind != DSO_FILE)
+            continue;
+        size_t known = state->unwinders.count;
+        table_put(&state->unwinders, &(struct hit){sample->thread->process->id, dso->index});
+        state->census->loaded.items[state->loads.items[dso->index + 1] - 1].unwinders +=
+            state->unwinders.count - known;
+    }
     state->samples++;
+}
+
+static bool has_only_tracepoints(const struct attrs *attrs)
+{
+    array_for_each(const struct attr, attr, &attrs->list) {
+        if (!attr->is_tracepoint && !starts_with(attr->name, "dummy"))
+            return false;
+    }
+    return true;
+}
+
+/* The fields that every tracepoint starts with are not part of its text. */
+static void note_payload(struct counter_state *state, const struct sample_event *sample)
+{
+    if (!has_only_tracepoints(&replay_header(state->replay)->attrs))
+        return;
+    struct cursor fields = sample->raw;
+    uint64_t hash = sample->attr;
+    cursor_take(&fields, COMMON_FIELD_BYTES);
+    while (fields.left >= sizeof(uint32_t))
+        hash = hash_mix(hash + 1, cursor_u32(&fields));
+    size_t known = state->payloads.count;
+    table_put(&state->payloads, &hash);
+    state->census->payloads = state->payloads.count;
+    state->census->payload_bytes += state->payloads.count > known ? sample->raw.left : 0;
 }
 
 static void note_event(struct counter_state *state, const struct batch *batch)
@@ -156,6 +194,8 @@ static void note_event(struct counter_state *state, const struct batch *batch)
     const struct thread *thread = batch->thread;
     batch_for_each(sample, batch)
         note_sample(state, sample);
+    if (event->kind == EVENT_SAMPLE && event->sample.raw.left)
+        note_payload(state, &event->sample);
     if (event->kind == EVENT_EXIT)
         holding_of(state, event->tid)->exited = true;
     if (!thread)
@@ -227,12 +267,16 @@ static bool count_chains(struct census *census, const char *trace,
     struct sample_tree samples;
     bool is_whole = sample_tree_survey(&samples,
                                        &(struct sample_tree_options){trace, STRATEGY_LEAN, *options,
-                                                                     perf_default, 0, true},
+                                                                     perf_default, 0, true,
+                                                                     .naming.has_inlines = true},
                                        error) &&
                     sample_tree_build(&samples, error);
     if (is_whole) {
         uint64_t before = heap_counts()->peak_bytes;
-        chain_census_take(&samples.tree, census->chains);
+        chain_census_take(&samples.tree, false, census->chains);
+        memcpy(census->inlined_chains, census->chains, sizeof census->chains);
+        if (call_tree_has_inlines(&samples.tree))
+            chain_census_take(&samples.tree, true, census->inlined_chains);
         /* `report` takes no census, but does make rows. */
         struct tree_rows rows = tree_rows_new(&samples.tree, ROWS_BY_FRAME);
         census->own_peak_bytes = MAX(before, heap_counts()->live_bytes);
@@ -249,7 +293,7 @@ static void count_plain_rows(struct census *census, struct histogram *histogram,
     for (size_t i = 0; i < counts.rows; i++)
         counts.unresolved_rows += !histogram_row(histogram, i).symbol;
     for (enum view view = 0; view < VIEWS; view++)
-        census->chains[view] = counts;
+        census->chains[view] = census->inlined_chains[view] = counts;
 }
 
 bool census_take(struct census *census, const char *trace, const struct symbol_options *options,
@@ -260,6 +304,8 @@ bool census_take(struct census *census, const char *trace, const struct symbol_o
         .census = census,
         .pages = TABLE_OF(HEAP_ANALYSIS, struct holdings_page, tids),
         .parents = TABLE_OF(HEAP_ANALYSIS, struct parent, culprit),
+        .payloads = {HEAP_ANALYSIS, sizeof(uint64_t), .item_size = sizeof(uint64_t)},
+        .unwinders = {HEAP_ANALYSIS, sizeof(struct hit), .item_size = sizeof(struct hit)},
         .hits = {HEAP_ANALYSIS, sizeof(struct hit), .item_size = sizeof(struct hit)},
     };
     state.replay = replay_open(trace, STRATEGY_LEAN, REPLAY_LINES, error);
@@ -273,6 +319,8 @@ bool census_take(struct census *census, const char *trace, const struct symbol_o
     add_up_holdings(&state, census);
     array_free(HEAP_ANALYSIS, &state.loads);
     table_free(&state.hits);
+    table_free(&state.payloads);
+    table_free(&state.unwinders);
     table_free(&state.pages);
     table_free(&state.parents);
     census->totals = replay_totals(state.replay);

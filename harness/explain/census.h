@@ -20,6 +20,7 @@ struct binary_cost {
     uint64_t first_sample; /* how many came before the one that needs it */
     uint64_t symbols;
     uint64_t name_bytes[2]; /* without and with C++ parameters */
+    uint64_t unwinders;     /* processes in which perf looks for .debug_frame in it */
     unsigned views;         /* a bit for each that loads it */
     struct file_sizes file;
     uint32_t dso;
@@ -34,12 +35,13 @@ struct census {
     uint64_t hit_maps, hit_slots; /* the same, of the maps that `slim` keeps */
     uint64_t dsos, dso_name_bytes;
     uint64_t symbols;
-    ARRAY(struct binary_cost) loaded; /* in perf's order */
-    struct chain_counts chains[VIEWS];
+    ARRAY(struct binary_cost) loaded;                         /* in perf's order */
+    struct chain_counts chains[VIEWS], inlined_chains[VIEWS]; /* without inline frames; with */
     uint64_t own_peak_bytes; /* of the work that `report` does too */
+    /* If every event is a tracepoint, perf has a row for each distinct payload, with a copy of it.
+     */
+    uint64_t payloads, payload_bytes;
     bool pipe_mode;
-    bool is_by_payload;     /* every event is a tracepoint, so perf sorts by their text instead */
-    uint64_t payload_bytes; /* of one sample of each such row */
     struct mismatches mismatches;
     struct culprit parents[CENSUS_TOP], binaries[CENSUS_TOP]; /* heaviest first; count 0 if none */
 };

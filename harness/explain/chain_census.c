@@ -42,6 +42,7 @@ struct row_slot {
 
 struct graphs {
     const struct call_tree *tree;
+    bool has_inlines;
     ARRAY(uint32_t) frames; /* of one stack after another, each outermost first */
     ARRAY(struct stack) stacks;
     struct row_slot *slots; /* by frame */
@@ -53,13 +54,19 @@ struct graphs {
 static void add_stack(struct graphs *graphs, uint32_t end)
 {
     const struct call_tree *tree = graphs->tree;
-    struct stack stack = {.own_frame = call_tree_node(tree, end)->frame,
+    uint32_t own = end;
+    while (call_tree_frame(tree, own)->kind == FRAME_INLINED)
+        own = call_tree_node(tree, own)->parent;
+    struct stack stack = {.own_frame = call_tree_node(tree, own)->frame,
                           .chain = {(uint32_t)graphs->frames.count, .level = OWN_LEVEL}};
     const struct call_node *node = call_tree_node(tree, end);
     if (call_tree_frame(tree, end)->kind == FRAME_OWN_ADDRESS)
         node = call_tree_node(tree, node->parent);
-    for (; node->parent != NO_NODE; node = call_tree_node(tree, node->parent), stack.chain.depth++)
-        *array_push(HEAP_ANALYSIS, &graphs->frames) = node->frame;
+    for (; node->parent != NO_NODE; node = call_tree_node(tree, node->parent))
+        if (graphs->has_inlines ||
+            ((const struct frame *)table_at(&tree->frames, node->frame))->kind != FRAME_INLINED)
+            *array_push(HEAP_ANALYSIS, &graphs->frames) = node->frame;
+    stack.chain.depth = (uint16_t)MIN(graphs->frames.count - stack.chain.first, OWN_LEVEL - 1);
     stack.root = node->frame;
     for (size_t inner = stack.chain.first, outer = graphs->frames.count; inner + 1 < outer;) {
         uint32_t frame = graphs->frames.items[inner];
@@ -170,10 +177,12 @@ static void count_root(struct graphs *graphs, const struct stack *first, const s
     }
 }
 
-void chain_census_take(const struct call_tree *tree, struct chain_counts counts[VIEWS])
+void chain_census_take(const struct call_tree *tree, bool has_inlines,
+                       struct chain_counts counts[VIEWS])
 {
     size_t slots_size = (tree->frames.count + 1) * sizeof(struct row_slot);
-    struct graphs graphs = {tree, .slots = heap_alloc_zeroed(HEAP_ANALYSIS, slots_size),
+    struct graphs graphs = {tree, has_inlines,
+                            .slots = heap_alloc_zeroed(HEAP_ANALYSIS, slots_size),
                             .runs = TABLE_OF(HEAP_ANALYSIS, struct run, id)};
     memset(counts, 0, VIEWS * sizeof *counts);
     for (uint32_t node = 0; node < tree->nodes.count; node++)

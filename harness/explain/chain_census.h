@@ -31,4 +31,5 @@ struct chain_counts {
 };
 
 /* Takes the tree of a sample tree that keeps addresses and goes by comm. */
-void chain_census_take(const struct call_tree *tree, struct chain_counts counts[VIEWS]);
+void chain_census_take(const struct call_tree *tree, bool has_inlines,
+                       struct chain_counts counts[VIEWS]);

@@ -13,8 +13,9 @@ static void add_remedy(struct explanation *explanation, struct perf_use use, con
         return;
     struct remedy *remedy = &explanation->remedies[explanation->remedy_count++];
     *remedy = (struct remedy){"", gives_up, forecast.total, forecast.missing};
-    text_format(remedy->command, sizeof remedy->command, "%sperf report%s%s", before,
-                view_rules[use.view].flags, use.without_inlines ? " --no-inline" : "");
+    text_format(remedy->command, sizeof remedy->command, "%sperf report%s%s%s", before,
+                view_rules[use.view].flags, use.without_inlines ? " --no-inline" : "",
+                use.sorts_by_symbol ? " --sort comm,dso,sym" : "");
 }
 
 /* A known figure goes before a lower bound. */
@@ -36,7 +37,12 @@ static void rank_remedies(struct explanation *explanation)
                    (struct perf_use){explanation->chosen, view, has_inlines && view != VIEW_FLAT},
                    "", view == VIEW_DEFAULT ? "inline frames" : view_rules[view].gives_up);
     add_remedy(explanation, (struct perf_use){explanation->chosen, VIEW_DEFAULT, has_inlines, true},
-               "mapbench slim, then ", "maps that nothing hits");
+               census->totals.has_user_stacks ? "mapbench slim --unwind, then "
+                                              : "mapbench slim, then ",
+               "maps that nothing hits");
+    if (census->payloads)
+        add_remedy(explanation, (struct perf_use){explanation->chosen, .sorts_by_symbol = true}, "",
+                   "the tracepoints' fields");
     struct remedy *ours = &explanation->remedies[explanation->remedy_count++];
     *ours = (struct remedy){"mapbench report", "annotation, inline frames", census->own_peak_bytes};
     if (census->totals.has_callchains)

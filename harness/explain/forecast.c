@@ -71,12 +71,15 @@ static void add_rows(struct forecast *forecast, const struct census *census, str
 {
     const struct perf_sizes *size = &perf_sizes[use.generation];
     const struct view_rules *view = &view_rules[use.view];
-    const struct chain_counts *counts = &census->chains[use.view];
+    const struct chain_counts *counts =
+        &(use.without_inlines ? census->chains : census->inlined_chains)[use.view];
     uint64_t row = size->hist_entry, own_rows = census->chains[VIEW_FLAT].rows;
     if (census->totals.has_callchains)
         row += (view->has_graphs ? CALLCHAIN_ROOT_BYTES : 0) +
                (view->has_caller_rows ? size->he_stat : 0);
-    forecast->bytes[COST_HISTOGRAM] = own_rows * row;
+    forecast->bytes[COST_HISTOGRAM] = census->payloads && !use.sorts_by_symbol
+                                          ? census->payloads * row + census->payload_bytes
+                                          : own_rows * row;
     forecast->bytes[COST_CALLER_ROWS] = (counts->rows - own_rows) * row;
     forecast->bytes[COST_CALL_GRAPHS] =
         counts->nodes * CALLCHAIN_NODE_BYTES + counts->frames * size->callchain_list;
@@ -102,9 +105,12 @@ static void add_binaries(struct forecast *forecast, const struct census *census,
                    symbols + dwarf + binary->file.table_bytes + (uint64_t)((double)others * share));
         inlined += has_inlines ? binary->file.dwarf_bytes : 0;
         dwarf += has_inlines && size->reads_dwarf ? binary->file.unpacked_dwarf_bytes : 0;
+        /* Each process has a libdw session, which unpacks a binary again to look for rules. */
+        if (size->reads_dwarf && use.view != VIEW_FLAT && !use.on_slim_trace)
+            dwarf += binary->unwinders * binary->file.unpacked_dwarf_bytes;
     }
     /* perf keeps part of what it reads there, so a little DWARF cannot change the verdict. */
-    forecast->missing = inlined ? "inline frames from debug information" : NULL;
+    forecast->missing = inlined ? "what libdw keeps of the debug information" : NULL;
     forecast->has_verdict = inlined <= others + symbols;
     forecast->bytes[COST_SYMBOLS] = symbols;
     forecast->bytes[COST_BUFFERS] = MAX(peak, others + symbols + dwarf) - others - symbols;
@@ -117,9 +123,11 @@ struct forecast forecast_for(const struct census *census, struct perf_use use)
     add_rows(&forecast, census, use);
     add_binaries(&forecast, census, use);
     forecast.total = sum(&forecast);
-    const char *unbounded = census->totals.has_user_stacks && use.view != VIEW_FLAT
-                                ? "DWARF unwinding and the frames that it finds"
-                            : census->totals.has_branch_stacks  ? "the rows of branch stacks"
+    if (census->totals.has_user_stacks && use.view != VIEW_FLAT && !use.on_slim_trace)
+        forecast.missing = "what the unwinder keeps of each binary";
+    else if (census->payloads && !use.sorts_by_symbol && !forecast.missing)
+        forecast.missing = "the text of each tracepoint's row";
+    const char *unbounded = census->totals.has_branch_stacks    ? "the rows of branch stacks"
                             : census->totals.trace.has_aux_data ? "decoding the AUX data"
                                                                 : NULL;
     if (unbounded) {

@@ -38,7 +38,7 @@ struct forecast {
 struct perf_use {
     enum perf_generation generation;
     enum view view;
-    bool without_inlines, on_slim_trace;
+    bool without_inlines, on_slim_trace, sorts_by_symbol;
 };
 
 struct forecast forecast_for(const struct census *census, struct perf_use use);

@@ -21,8 +21,9 @@ enum stack_end {
 struct located_frame {
     struct location location;
     uint64_t address;
-    enum address_kind kind;
-    enum cpumode mode;
+    enum address_kind kind : 8;
+    enum cpumode mode : 8;
+    bool lacks_rule; /* it was unwound without call-frame information */
 };
 
 struct sample {

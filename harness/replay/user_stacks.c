@@ -117,6 +117,7 @@ enum stack_end user_stack_unwind(const struct user_state *user, const struct att
             CPUMODE_USER};
         struct rule buffer;
         const struct rule *rule = rule_at(rules, &registers, location, &buffer);
+        frames->list.items[frames->list.count - 1].lacks_rule = rule->kind == RULE_GUESS;
         enum unwound result = unwind_step(&registers, rule, architecture, read_copy, &copy);
         if (result == UNWOUND_OUTERMOST)
             return STACK_WHOLE;

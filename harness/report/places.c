@@ -9,6 +9,7 @@ struct naming {
     struct symbolizer *symbolizer;
     struct places *places;
     struct place_naming how;
+    uint32_t *starts; /* of each place's frames, by its number */
 };
 
 static void forget_recent(struct places *places)
@@ -39,17 +40,10 @@ void places_free(struct places *places)
     array_free(HEAP_ANALYSIS, &places->frames);
 }
 
-void places_flush(struct places *places)
-{
-    uint32_t positions[TABLE_BATCH];
-    table_put_all(&places->all, places->pending, places->pending_count, positions);
-    places->pending_count = 0;
-}
-
 static uint32_t image_of_place(const void *place, void *context)
 {
     (void)context;
-    return ((const struct place *)place)->dso & ~PAST_CALL;
+    return place_dso(place);
 }
 
 static void add_detail(const struct naming *naming, uint32_t image, uint64_t offset,
@@ -72,7 +66,7 @@ static void name_place(void *item, uint32_t name, uint32_t tag, void *context)
     const struct naming *naming = context;
     struct call_tree *tree = naming->tree;
     struct place *place = item;
-    uint32_t image = place->dso & ~PAST_CALL;
+    uint32_t image = place_dso(place);
     uint32_t module = names_add(&tree->names, replay_dso(naming->replay, image)->short_name);
     uint64_t offset = place->offset - (place->dso & PAST_CALL ? 1 : 0);
     struct source_place sources[INLINE_DEPTH_MAX];
@@ -84,7 +78,7 @@ static void name_place(void *item, uint32_t name, uint32_t tag, void *context)
     sources[0] =
         !count ? (struct source_place){0} : sources[naming->how.has_inlines ? 0 : count - 1];
     count = naming->how.has_inlines ? MAX(count, 1) : 1;
-    place->frames = (uint32_t)naming->places->frames.count;
+    naming->starts[place->number] = (uint32_t)naming->places->frames.count;
     while (count--) {
         struct frame frame = {name, module, .line = tag & LINE_MAX_VALUE};
         if (count) {
@@ -106,21 +100,25 @@ static void name_place(void *item, uint32_t name, uint32_t tag, void *context)
 void places_name(struct places *places, struct symbolizer *symbolizer, const struct replay *replay,
                  struct call_tree *tree, struct place_naming how)
 {
-    struct table found = places->all;
-    table_seal(&found);
-    for (size_t i = 0; i < found.count; i++)
-        ((struct place *)table_at(&found, i))->frames = NO_FRAME;
+    struct place *all = places->all.items;
+    size_t count = places->all.count, size = (count + 1) * sizeof(uint32_t);
+    table_seal(&places->all);
+    struct naming naming = {replay, tree, symbolizer,
+                            places, how,  memset(heap_alloc(HEAP_ANALYSIS, size), 0xff, size)};
+    for (uint32_t number = 0; number < count; number++)
+        all[number].number = number;
     symbolizer_name_all(symbolizer,
-                        &(struct lookups){found.items, found.count, found.item_size,
-                                          replay_count_dsos(replay), &tree->names,
-                                          &(struct naming){replay, tree, symbolizer, places, how},
-                                          image_of_place, name_place});
-    places->all = TABLE_OF(HEAP_ANALYSIS, struct place, frames);
-    for (size_t i = 0; i < found.count; i++) {
-        const struct place *place = table_at(&found, i);
-        if (place->frames != NO_FRAME)
-            *(struct place *)table_put(&places->all, place) = *place;
+                        &(struct lookups){all, count, sizeof *all, replay_count_dsos(replay),
+                                          &tree->names, &naming, image_of_place, name_place});
+    /* That has reordered them. */
+    for (size_t i = 0; i < count; i++) {
+        while (all[i].number != i) {
+            struct place displaced = all[all[i].number];
+            all[all[i].number] = all[i];
+            all[i] = displaced;
+        }
     }
-    table_free(&found);
-    forget_recent(places);
+    for (size_t i = 0; i < count; i++)
+        all[i].frames = naming.starts[i];
+    heap_free(HEAP_ANALYSIS, naming.starts, size);
 }

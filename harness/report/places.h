@@ -17,7 +17,10 @@
 struct place {
     uint64_t offset;
     uint32_t dso;
-    uint32_t frames; /* where its own start among all, or NO_FRAME if it has no symbol */
+    union {
+        uint32_t number; /* until they are named */
+        uint32_t frames; /* then, where its own start among all; NO_FRAME if it has no symbol */
+    };
 };
 
 /* What tells two frames apart, beyond their functions. */
@@ -38,59 +41,36 @@ enum {
 };
 
 struct places {
-    struct table all;
+    struct table all;       /* a place's number is its position */
     ARRAY(uint32_t) frames; /* of one place after another, innermost first */
     struct place *recent;   /* most frames are among a few thousand, which fit the CPU's cache */
-    struct place pending[TABLE_BATCH];
-    size_t pending_count;
 };
 
 struct places places_new(void);
 void places_clear(struct places *places);
 void places_free(struct places *places); /* may be called again */
 
-/* Gives each place that has a symbol its frames in `tree`, and forgets the others. */
+/* Gives each place that has a symbol its frames in `tree`. */
 void places_name(struct places *places, struct symbolizer *symbolizer, const struct replay *replay,
                  struct call_tree *tree, struct place_naming how);
 
-static inline struct place place_of(struct location location, bool is_past_call)
+static inline uint32_t place_dso(const struct place *place)
 {
-    return (struct place){location.offset, image_of(location.dso) | (is_past_call ? PAST_CALL : 0),
-                          NO_FRAME};
+    return place->dso & ~PAST_CALL;
 }
 
-/* Finds the place's slot among the recent ones. Returns whether it was there already. */
-static inline bool places_recall(struct places *places, struct place place, struct place **slot)
+/* Its number. `dso` must not be NO_IMAGE. */
+static inline uint32_t places_add(struct places *places, uint32_t dso, uint64_t offset)
 {
-    *slot = &places->recent[hash_mix(place.dso, place.offset) % RECENT_PLACES];
-    if ((*slot)->offset == place.offset && (*slot)->dso == place.dso)
-        return true;
-    **slot = place;
-    return false;
-}
-
-/* Must follow the last addition. */
-void places_flush(struct places *places);
-
-static inline void places_add(struct places *places, struct place place)
-{
-    struct place *slot;
-    if (place.dso == NO_IMAGE || places_recall(places, place, &slot))
-        return;
-    places->pending[places->pending_count++] = place;
-    if (places->pending_count == TABLE_BATCH)
-        places_flush(places);
-}
-
-/* Once they are named. Where its frames start, or NO_FRAME. */
-static inline uint32_t places_frames(struct places *places, struct place place)
-{
-    struct place *slot;
-    if (place.dso == NO_IMAGE)
-        return NO_FRAME;
-    if (!places_recall(places, place, &slot)) {
-        const struct place *found = table_find(&places->all, slot);
-        slot->frames = found ? found->frames : NO_FRAME;
+    struct place *slot = &places->recent[hash_mix(dso, offset) % RECENT_PLACES];
+    if (slot->offset != offset || slot->dso != dso) {
+        *slot = (struct place){offset, dso, {0}};
+        slot->number = table_position(&places->all, table_put(&places->all, slot));
     }
-    return slot->frames;
+    return slot->number;
+}
+
+static inline const struct place *places_at(const struct places *places, uint32_t number)
+{
+    return (const struct place *)places->all.items + number;
 }

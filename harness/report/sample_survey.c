@@ -1,17 +1,19 @@
-/* The first replay of a sample tree. */
+/* The replay of a sample tree. */
 #include "base/notice.h"
-#include "report/sample_passes.h"
+#include "report/sample_tree.h"
 
 static const struct amount_type amount_types[] = {{"samples", "count"}, {"period", "count"}};
 
+/* They follow a struct logged_sample. */
 struct visit {
-    struct place place;
-    uint64_t address, period;
+    uint64_t offset, address;
+    uint32_t dso;
 };
 
 struct survey {
     struct sample_tree *samples;
     struct relay visits;
+    struct load_biases biases; /* the second thread's, like the places, the log and the weights */
 };
 
 void sample_tree_free(struct sample_tree *samples)
@@ -20,6 +22,7 @@ void sample_tree_free(struct sample_tree *samples)
     comm_log_free(&samples->comms);
     table_free(&samples->roots);
     places_free(&samples->places);
+    stack_log_free(&samples->log);
     rare_frames_free(&samples->rare);
     table_free(&samples->modules);
     array_free(HEAP_ANALYSIS, &samples->totals);
@@ -30,21 +33,66 @@ void sample_tree_free(struct sample_tree *samples)
     replay_close(samples->replay);
 }
 
-static void note_visits(const void *items, size_t size, void *context)
+static inline void log_visit(struct survey *survey, const struct visit *visit)
 {
-    struct sample_tree *samples = context;
-    for (const struct visit *visit = items, *end = visit + size / sizeof *visit; visit < end;
-         visit++) {
-        samples->rare.weights[rare_bucket(visit->address)] += visit->period;
-        places_add(&samples->places, visit->place);
+    struct sample_tree *samples = survey->samples;
+    if (visit->dso == NO_IMAGE) {
+        stack_log_add_place(&samples->log, NO_PLACE, &visit->address);
+        return;
     }
-    places_flush(&samples->places);
+    uint64_t *bias = load_bias_of(&survey->biases, visit->dso & ~PAST_CALL);
+    stack_log_add_place(&samples->log, places_add(&samples->places, visit->dso, visit->offset),
+                        *bias == visit->address - visit->offset ? NULL : &visit->address);
+    *bias = visit->address - visit->offset;
 }
 
-static void add_visit(struct survey *survey, struct place place, uint64_t address, uint64_t period)
+static void log_visits(const void *items, size_t size, void *context)
 {
-    *(struct visit *)relay_extend(&survey->visits, sizeof(struct visit)) =
-        (struct visit){place, address, period};
+    struct survey *survey = context;
+    struct sample_tree *samples = survey->samples;
+    for (const char *at = items, *end = at + size; at < end;) {
+        const struct logged_sample *sample = (const void *)at;
+        const struct visit *visit = (const void *)(sample + 1), *last = visit + sample->places;
+        stack_log_add_sample(&samples->log, sample);
+        for (; visit < last; visit++) {
+            samples->rare.weights[rare_bucket(visit->address)] += sample->period;
+            log_visit(survey, visit);
+        }
+        at = (const char *)last;
+    }
+}
+
+static size_t depth_wanted(const struct sample_tree *samples, const struct sample *sample)
+{
+    return samples->options.max_stack ? MIN(samples->options.max_stack, sample->depth)
+                                      : sample->depth;
+}
+
+static void add_visits(struct survey *survey, const struct sample *sample)
+{
+    struct sample_tree *samples = survey->samples;
+    const struct place_naming *naming = &samples->options.naming;
+    const struct thread *thread = sample->thread;
+    uint32_t past_call = naming->has_inlines || naming->detail != DETAIL_FUNCTION ? PAST_CALL : 0;
+    size_t depth = depth_wanted(samples, sample);
+    struct logged_sample *logged =
+        relay_extend(&survey->visits, sizeof *logged + (1 + depth) * sizeof(struct visit));
+    *logged = (struct logged_sample){sample->period,
+                                     sample->attr,
+                                     comm_log_entry(&samples->comms, thread),
+                                     thread->pid,
+                                     thread->tid,
+                                     sample->cpu,
+                                     (uint16_t)(1 + depth),
+                                     sample->end != STACK_WHOLE};
+    struct visit *visit = (void *)(logged + 1);
+    uint64_t offset = sample->location.offset;
+    *visit++ = (struct visit){offset, offset == sample->ip ? offset : offset | OWN_OFFSET_MARK,
+                              image_of(sample->location.dso)};
+    for (const struct located_frame *frame = sample->frames; depth--; frame++)
+        *visit++ = (struct visit){frame->location.offset, frame->address,
+                                  image_of(frame->location.dso) |
+                                      (frame->kind == ADDRESS_RETURN ? past_call : 0)};
 }
 
 static void note_sample(struct survey *survey, const struct sample *sample)
@@ -60,17 +108,14 @@ static void note_sample(struct survey *survey, const struct sample *sample)
     samples->totals.items[sample->attr].period += sample->period;
     samples->period =
         samples->period == UINT64_MAX || samples->period == sample->period ? sample->period : 0;
-    comm_log_entry(&samples->comms, sample->thread);
-    add_visit(survey, place_of(sample->location, false), own_address(sample), sample->period);
-    for (size_t i = 0, depth = depth_wanted(samples, sample); i < depth; i++)
-        add_visit(survey, frame_place(samples, &sample->frames[i]), sample->frames[i].address,
-                  sample->period);
+    add_visits(survey, sample);
 }
 
 static void start_survey(struct sample_tree *samples)
 {
     comm_log_free(&samples->comms);
     places_clear(&samples->places);
+    stack_log_free(&samples->log);
     samples->totals.count = samples->periods.count = 0;
     samples->period = UINT64_MAX;
 }
@@ -83,6 +128,7 @@ static bool survey_batch(struct survey *survey, const struct batch *batch, struc
     if (batch->starts_over) {
         relay_finish(&survey->visits);
         start_survey(samples);
+        survey->biases.by_dso.count = 0;
     }
     if (batch->event->kind == EVENT_COMM)
         comm_log_rename(&samples->comms, batch->thread);
@@ -111,13 +157,16 @@ bool sample_tree_survey(struct sample_tree *samples, const struct sample_tree_op
     rare_frames_init(&samples->rare);
     samples->comms = comm_log_new(&samples->tree.names);
     start_survey(samples);
-    if (!reopen(samples, error))
+    samples->replay = replay_open(options->trace, options->strategy, REPLAY_COUNTS, error);
+    if (!samples->replay)
         return false;
-    struct survey survey = {samples, {note_visits, .context = samples}};
+    replay_locate_stacks(samples->replay, &samples->options.symbols);
+    struct survey survey = {samples, .visits = {log_visits, .context = &survey}};
     for (const struct batch *batch;
          (batch = replay_next(samples->replay, error)) && survey_batch(&survey, batch, error);)
-        replay_show_progress(samples->replay, "Finding addresses");
+        replay_show_progress(samples->replay, "Reading stacks");
     relay_finish(&survey.visits);
+    array_free(HEAP_ANALYSIS, &survey.biases.by_dso);
     if (error->kind)
         return false;
     progress("Loading symbols");

@@ -1,6 +1,6 @@
 /*
- * The call stacks of a trace's samples, as a call tree. It takes two replays: the first finds the
- * addresses, which are then named all at once, so that the second can count by function.
+ * The call stacks of a trace's samples, as a call tree. A survey replays the trace and logs the
+ * stacks. Their addresses are then named all at once, so that the log can be counted by function.
  */
 #pragma once
 
@@ -8,6 +8,7 @@
 #include "report/filter.h"
 #include "report/places.h"
 #include "report/rare_frames.h"
+#include "report/stack_log.h"
 
 #define NOT_COUNTED UINT32_MAX
 
@@ -49,10 +50,11 @@ struct sample_tree {
     ARRAY(uint32_t) first_types; /* by event, once they are split; or NOT_COUNTED */
     ARRAY(struct amount_type) types;
     struct words type_names;
-    struct replay *replay; /* the latest, at its end */
+    struct replay *replay; /* at its end */
     struct mismatches mismatches;
     struct comm_log comms;
     struct places places;
+    struct stack_log log;
     struct rare_frames rare;
     struct table modules; /* of struct stack_module */
 };
@@ -62,7 +64,7 @@ struct stack_module {
     uint32_t dso; /* the index of one of that name */
 };
 
-/* The first replay. The tree must not move. Free it even after a failure. */
+/* The tree must not move. Free it even after a failure. */
 bool sample_tree_survey(struct sample_tree *samples, const struct sample_tree_options *options,
                         struct error *error);
 
@@ -70,7 +72,6 @@ bool sample_tree_survey(struct sample_tree *samples, const struct sample_tree_op
  * Those of `first` go by the plain names. With `only`, an event's name, no others are counted. */
 void sample_tree_split_events(struct sample_tree *samples, uint32_t first, const char *only);
 
-/* The second replay. */
 bool sample_tree_build(struct sample_tree *samples, struct error *error);
 
 void sample_tree_free(struct sample_tree *samples);

@@ -75,14 +75,16 @@ uint64_t call_tree_total(const struct call_tree *tree)
     return total;
 }
 
-void call_tree_zero(struct call_tree *tree)
-{
-    array_for_each(uint64_t, amount, &tree->amounts)
-        *amount = 0;
-}
-
 void call_tree_seal(struct call_tree *tree)
 {
     table_seal(&tree->frames);
     table_seal(&tree->nodes);
+}
+
+bool call_tree_has_inlines(const struct call_tree *tree)
+{
+    for (size_t i = 0; i < tree->frames.count; i++)
+        if (((const struct frame *)table_at(&tree->frames, i))->kind == FRAME_INLINED)
+            return true;
+    return false;
 }

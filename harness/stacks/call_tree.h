@@ -61,11 +61,10 @@ struct call_path {
  * as their cache misses overlap. It touches only nodes and amounts. */
 void call_tree_add_paths(struct call_tree *tree, struct call_path *paths, size_t count);
 
-/* Sets every amount to 0. */
-void call_tree_zero(struct call_tree *tree);
-
 /* Frees what only adding needs. */
 void call_tree_seal(struct call_tree *tree);
+
+bool call_tree_has_inlines(const struct call_tree *tree);
 
 /* The sum of the main amount. */
 uint64_t call_tree_total(const struct call_tree *tree);

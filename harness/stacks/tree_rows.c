@@ -79,10 +79,7 @@ struct tree_rows tree_rows_new(struct call_tree *tree, enum row_grain grain)
 {
     struct tree_rows rows = {
         tree, heap_alloc(HEAP_ANALYSIS, (tree->nodes.count + 1) * sizeof *rows.links),
-        .has_inlines = false};
-    for (size_t i = 0; i < tree->frames.count; i++)
-        rows.has_inlines |=
-            ((const struct frame *)table_at(&tree->frames, i))->kind == FRAME_INLINED;
+        .has_inlines = call_tree_has_inlines(tree)};
     size_t size = (tree->frames.count + 1) * sizeof(uint32_t);
     struct grouping grouping = {&rows,
                                 grain,

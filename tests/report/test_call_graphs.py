@@ -164,6 +164,6 @@ def test_explain_counts_libelfs_buffers(tmp_path):
     assert found["predicted_heap_bytes"] == pytest.approx(measured, rel=0.1)
 
 
-def test_no_verdict_from_half_a_sum(recorded):
+def test_explain_on_a_dwarf_trace_says_what_it_leaves_out(recorded):
     text = mapbench("explain", recorded("--call-graph", "dwarf")).out
-    assert "at least" in text and "DWARF unwinding" in text and "cause" not in text
+    assert "at least" in text and "what the unwinder keeps" in text and "slim --unwind" in text

@@ -82,9 +82,9 @@ def test_deferred_callchains(tmp_path):
         "task;[outer];[inner];in_kernel 2", "task;in_kernel 1"]
 
 
-def test_dwarf_stacks_are_owned_up_to(tmp_path):
+def test_stacks_of_other_architectures_are_owned_up_to(tmp_path):
     path = pd.family(layouts=(CHAINS | pd.REGS | pd.STACK,)).save(tmp_path / "t")
-    assert "DWARF" in mapbench("report", path, "--folded").err
+    assert "only x86-64 and aarch64" in mapbench("report", path, "--folded").err
 
 
 @pytest.mark.parametrize("no_colour", ["", "1"])
