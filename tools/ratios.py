@@ -5,8 +5,9 @@ import resource
 import statistics
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Callable, NamedTuple, Sequence
+from typing import Callable, NamedTuple, Sequence, Iterator
 
 ROOT = Path(__file__).resolve().parent.parent
 MAPBENCH = ROOT / "build/mapbench"
@@ -37,3 +38,14 @@ def ratio(runs: Sequence[float], base: Sequence[float]) -> str:
     """The median over the rounds, and the range."""
     ratios = [a / b for a, b in zip(runs, base)]
     return f"{statistics.median(ratios):6.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
+@contextmanager
+def busy_cores(count: int) -> Iterator[None]:
+    spinners = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()

@@ -203,3 +203,15 @@ size_t keys_below(const struct keys *keys, uint64_t bound)
         first += keys_at(keys, first + half - 1) < bound ? half : 0;
     return first + (count && keys_at(keys, first) < bound);
 }
+
+static int by_value(const void *a, const void *b, void *context)
+{
+    (void)context;
+    return ORDER(*(const double *)a, *(const double *)b);
+}
+
+double sort_for_median(double *values, size_t count)
+{
+    sort(values, count, sizeof *values, by_value, NULL);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}

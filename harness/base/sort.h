@@ -16,6 +16,9 @@ void sort(void *items, size_t count, size_t item_size, sort_compare *compare, vo
  */
 void sort_by_key(void *items, size_t count, size_t item_size, sort_compare *ties);
 
+/* `count` is not 0. */
+double sort_for_median(double *values, size_t count);
+
 /* Groups items by a small number, in place and in linear time. `ends` gets where each bucket ends,
  * and is followed by as many entries of scratch space. */
 void sort_into_buckets(void *items, size_t count, size_t item_size, size_t *ends, size_t buckets,

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "process/releases.h"
+#include "process/traps.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,8 +13,13 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define CHEAP_SWEEP_SECONDS 10e-6
+#define SWEEP_SECONDS_MAX 2e-3
+#define IDLE_PER_SWEEP 4
 
 /* Unfinished children, as kill takes them: negative for one that leads a process group. */
 static volatile sig_atomic_t targets[2];
@@ -56,20 +61,34 @@ static void prepare_child(const struct launch *launch)
     }
 }
 
-/* The child waits on `channel` to hear whether it is traced, and answers only if its exec fails. */
+/*
+ * The child waits on `channel` to hear whether it is traced, and says whether it has set its traps.
+ * After that it answers only if its exec fails.
+ */
 static _Noreturn void become_child(const struct launch *launch, int channel)
 {
     bool is_traced;
     prepare_child(launch);
     if (read(channel, &is_traced, 1) == 1) {
-        if (is_traced && launch->ptrace_options & PTRACE_O_TRACESECCOMP)
-            releases_trap();
+        bool has_traps =
+            is_traced && launch->ptrace_options & PTRACE_O_TRACESECCOMP && traps_install();
+        file_write_all(channel, &has_traps, 1);
         if (!launch->folder || chdir(launch->folder) == 0)
             execvp(launch->argv[0], (char *const *)launch->argv);
         int code = errno;
         file_write_all(channel, &code, sizeof code);
     }
     _exit(127);
+}
+
+/* Lets it through the traps of its own execs, one for each folder of PATH that it tries. */
+static void await_exec(pid_t pid)
+{
+    siginfo_t info;
+    while (waitid(P_PID, (id_t)pid, &info, WSTOPPED | WEXITED | WNOWAIT) == 0 &&
+           info.si_code == CLD_TRAPPED && info.si_status >> 8 != PTRACE_EVENT_EXEC &&
+           info.si_status >> 8 != PTRACE_EVENT_EXIT)
+        ptrace(PTRACE_CONT, pid, 0, (long)(info.si_status >> 8 ? 0 : info.si_status));
 }
 
 static const char *advice_for(const char *program, int code)
@@ -96,8 +115,11 @@ static bool release_child(const struct launch *launch, int channel, struct child
                                 launch->argv[0], strerror(errno));
     child->started = clock_seconds();
     int code;
-    if (file_write_all(channel, &child->is_traced, 1) &&
-        read(channel, &code, sizeof code) == sizeof code)
+    bool is_waiting =
+        file_write_all(channel, &child->is_traced, 1) && read(channel, &child->has_traps, 1) == 1;
+    if (is_waiting && child->has_traps)
+        await_exec(child->pid);
+    if (is_waiting && read(channel, &code, sizeof code) == sizeof code)
         return fail_measurement(error, "cannot run %s: %s%s", launch->argv[0], strerror(code),
                                 launch->ptrace_options ? advice_for(launch->argv[0], code) : "");
     return true;
@@ -120,7 +142,7 @@ bool launch_start(const struct launch *launch, struct child *child, struct error
         error_set(error, ERROR_MEASUREMENT, "cannot start %s: %s", launch->argv[0],
                   strerror(errno));
     file_close(channel[1]);
-    child->pid = pid;
+    *child = (struct child){.pid = pid};
     if (pid > 0 && !launch->in_foreground)
         setpgid(pid, pid);
     if (pid > 0)
@@ -132,20 +154,53 @@ bool launch_start(const struct launch *launch, struct child *child, struct error
     return started;
 }
 
+/*
+ * Waiting for anyone takes the kernel a look at every tracee. So the task that a SIGCHLD names is
+ * asked first. Signals merge, so a sweep of all is owed too, but those get only part of the time.
+ */
 pid_t launch_wait(double deadline, int *status, struct rusage *usage)
 {
+    static double next_sweep;
+    static bool owes_sweep = true;
+    const int options = WNOHANG | WUNTRACED | __WALL;
     sigset_t wanted = only_sigchld();
-    for (;;) {
-        double left = MIN(deadline - clock_seconds(), 60);
-        if (left <= 0)
-            return 0;
-        pid_t pid = wait4(-1, status, WNOHANG | WUNTRACED | __WALL, usage);
-        if (pid != 0)
-            return pid;
-        long nanoseconds = (long)(left * 1e9);
-        sigtimedwait(&wanted, NULL,
-                     &(struct timespec){nanoseconds / 1000000000, nanoseconds % 1000000000});
+    for (double now; (now = clock_seconds()) < deadline;) {
+        if (owes_sweep && now >= next_sweep) {
+            pid_t pid = wait4(-1, status, options, usage);
+            double cost = clock_seconds() - now;
+            if (pid != 0)
+                return pid;
+            owes_sweep = false;
+            next_sweep = cost < CHEAP_SWEEP_SECONDS
+                             ? 0
+                             : now + MIN(cost * IDLE_PER_SWEEP, SWEEP_SECONDS_MAX);
+        }
+        long nanoseconds =
+            (long)(MIN((owes_sweep ? MIN(next_sweep, deadline) : deadline) - now, 1) * 1e9);
+        siginfo_t info;
+        bool is_told = sigtimedwait(&wanted, &info,
+                                    &(struct timespec){nanoseconds / 1000000000,
+                                                       nanoseconds % 1000000000}) > 0;
+        owes_sweep = true;
+        if (is_told && info.si_pid > 0 && wait4(info.si_pid, status, options, usage) > 0)
+            return info.si_pid;
     }
+    return 0;
+}
+
+bool launch_is_silent(pid_t tid)
+{
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)tid, &info, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) != 0 ||
+           !info.si_pid;
+}
+
+void launch_trim_errors(int errors)
+{
+    const off_t kept = 64 << 10;
+    struct stat status;
+    if (errors >= 0 && fstat(errors, &status) == 0 && status.st_blocks * S_BLKSIZE > 2 * kept)
+        fallocate(errors, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, status.st_size - kept);
 }
 
 void launch_finish(pid_t child)

@@ -22,7 +22,7 @@ struct launch {
 
 struct child {
     pid_t pid;
-    bool is_traced;
+    bool is_traced, has_traps;
     double started; /* just before its exec */
 };
 
@@ -34,6 +34,12 @@ bool launch_start(const struct launch *launch, struct child *child, struct error
  * clock_seconds, or -1 if none is left. `usage` may be NULL.
  */
 pid_t launch_wait(double deadline, int *status, struct rusage *usage);
+
+/* Whether a task has no change of state for launch_wait to report. */
+bool launch_is_silent(pid_t tid);
+
+/* Gives back all but the end of a file of errors, which is all that is ever shown. Accepts -1. */
+void launch_trim_errors(int errors);
 
 /* Kills and reaps whatever is left of a child and its process group. */
 void launch_finish(pid_t child);

@@ -4,8 +4,15 @@
 #include "base/text.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/sysmacros.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 static struct short_text member_of(pid_t pid, const char *member)
@@ -38,20 +45,170 @@ bool proc_resident(pid_t tid, struct resident *resident)
         .process = (pid_t)field(status, "\nTgid:"),
         .peak_bytes = field(status, "\nVmHWM:") * KIB,
         .anonymous_bytes = field(status, "\nRssAnon:") * KIB,
-        .file_bytes = (field(status, "\nRssFile:") + field(status, "\nRssShmem:")) * KIB,
+        .parent = (pid_t)field(status, "\nPPid:"),
+        .file_bytes = field(status, "\nRssFile:") * KIB,
+        .shared_bytes = field(status, "\nRssShmem:") * KIB,
+        .hugetlb_bytes = field(status, "\nHugetlbPages:") * KIB,
+        .page_table_bytes = field(status, "\nVmPTE:") * KIB,
+        .swap_bytes = field(status, "\nVmSwap:") * KIB,
         .user = (uid_t)field(status, "\nUid:"),
         .has_huge_pages = field(status, "\nTHP_enabled:"),
     };
+    sscanf(status, "Name:\t%15[^\n]", resident->name);
     return resident->peak_bytes != 0;
 }
 
-bool proc_proportional(pid_t tid, struct proportional *proportional)
+bool proc_walk(pid_t tid, struct walked *walked)
 {
     char sums[4096];
     read_member(tid, "smaps_rollup", sums, sizeof sums);
-    *proportional =
-        (struct proportional){field(sums, "\nPss:") * KIB, field(sums, "\nPss_Anon:") * KIB};
-    return proportional->bytes != 0;
+    uint64_t dirty = field(sums, "\nPrivate_Dirty:") * KIB;
+    *walked = (struct walked){
+        .proportional = {field(sums, "\nPss:") * KIB, field(sums, "\nPss_Anon:") * KIB},
+        .anonymous_bytes = field(sums, "\nAnonymous:") * KIB,
+        .lazy_bytes = field(sums, "\nLazyFree:") * KIB,
+        .swap_bytes = field(sums, "\nSwapPss:") * KIB,
+        .unshared_bytes = dirty + field(sums, "\nPrivate_Clean:") * KIB,
+        .shared_clean_bytes = field(sums, "\nShared_Clean:") * KIB,
+        .unshared_dirty_bytes = dirty,
+        .dirty_bytes = dirty + field(sums, "\nShared_Dirty:") * KIB,
+    };
+    return walked->proportional.bytes != 0;
+}
+
+static void add_private(const struct region *region, void *total)
+{
+    *(uint64_t *)total += MIN(region->anonymous_bytes, region->unshared_dirty_bytes);
+}
+
+uint64_t proc_private_anonymous(pid_t tid, const struct walked *walked)
+{
+    /* The sums do not tell anonymous pages from other dirty ones, but mostly there are few. */
+    uint64_t total = 0;
+    if (walked->dirty_bytes <= walked->anonymous_bytes + 32 * KIB)
+        return walked->unshared_dirty_bytes;
+    proc_regions(tid, true, add_private, &total);
+    return total;
+}
+
+bool proc_present_pages(pid_t tid, uint64_t start, uint64_t length,
+                        void (*visit)(uint64_t position, uint64_t entry, void *context),
+                        void *context)
+{
+    uint64_t entries[2048], page = (uint64_t)getpagesize(), pages = round_up(length, page) / page;
+    int fd = open(member_of(tid, "pagemap").text, O_RDONLY | O_CLOEXEC);
+    for (uint64_t done = 0; fd >= 0 && done < pages; done += LENGTH(entries)) {
+        ssize_t got =
+            file_read_at(fd, entries, MIN(pages - done, LENGTH(entries)) * sizeof *entries,
+                         (start / page + done) * sizeof *entries);
+        for (size_t i = 0; i < (size_t)MAX(got, 0) / sizeof *entries; i++)
+            if (entries[i] >> 62)
+                visit(done + i, entries[i], context);
+    }
+    file_close(fd);
+    return fd >= 0;
+}
+
+/* From the state on; the name before that may hold anything. */
+static const char *read_stat(pid_t pid, char *text, size_t size)
+{
+    read_member(pid, "stat", text, size);
+    const char *end = strrchr(text, ')');
+    return end && end[1] ? end + 2 : "";
+}
+
+uint64_t proc_faults(pid_t pid)
+{
+    char text[1024], minor[24] = "", major[24] = "";
+    sscanf(read_stat(pid, text, sizeof text), "%*s %*s %*s %*s %*s %*s %*s %23s %*s %23s", minor,
+           major);
+    return strtoull(minor, NULL, 10) + strtoull(major, NULL, 10);
+}
+
+char proc_state(pid_t tid)
+{
+    char status[256];
+    read_member(tid, "status", status, sizeof status);
+    const char *line = strstr(status, "\nState:\t");
+    return line ? line[strlen("\nState:\t")] : '\0';
+}
+
+void proc_title(pid_t tid, char *title, size_t size)
+{
+    read_member(tid, "cmdline", title, size);
+}
+
+static bool has_signal(const char *status, const char *label, int number)
+{
+    const char *line = strstr(status, label);
+    return line && strtoull(line + strlen(label), NULL, 16) >> (number - 1) & 1;
+}
+
+bool proc_ignores_signal(pid_t tid, int number)
+{
+    char status[8192];
+    read_member(tid, "status", status, sizeof status);
+    return has_signal(status, "\nSigIgn:", number) ||
+           ((number == SIGCHLD || number == SIGWINCH || number == SIGURG) &&
+            !has_signal(status, "\nSigCgt:", number));
+}
+
+static uint64_t effective_id(const char *status, const char *label)
+{
+    char *at = strstr(status, label);
+    if (at)
+        strtoull(at + strlen(label), &at, 10);
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+bool proc_has_lost_privilege(pid_t pid)
+{
+    struct short_text program = member_of(pid, "exe");
+    struct stat file;
+    struct statvfs system;
+    if (!geteuid() || stat(program.text, &file) != 0)
+        return false;
+    bool has_capabilities = getxattr(program.text, "security.capability", NULL, 0) > 0;
+    /* It would have none alone either on such a mount, or under such a parent as ours. */
+    if ((!has_capabilities && !(file.st_mode & (S_ISUID | S_ISGID))) ||
+        prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1 ||
+        (statvfs(program.text, &system) == 0 && system.f_flag & ST_NOSUID))
+        return false;
+    char status[8192];
+    read_member(pid, "status", status, sizeof status);
+    return (file.st_mode & S_ISUID && effective_id(status, "\nUid:") != file.st_uid) ||
+           (file.st_mode & S_ISGID && effective_id(status, "\nGid:") != file.st_gid) ||
+           (has_capabilities && strstr(status, "\nCapPrm:\t0000000000000000"));
+}
+
+bool proc_is_32_bit(pid_t pid)
+{
+    char identity[EI_NIDENT] = "";
+    read_member(pid, "exe", identity, sizeof identity);
+    return identity[EI_CLASS] == ELFCLASS32;
+}
+
+struct short_text proc_descriptor_path(pid_t tid, int fd)
+{
+    struct short_text path = member_of(tid, "fd");
+    text_append(path.text, sizeof path.text, "/%d", fd);
+    return path;
+}
+
+static void read_counters(char *counters, size_t size)
+{
+    ssize_t got = file_read_path("/proc/vmstat", counters, size - 1);
+    counters[MAX(got, 0)] = '\0';
+}
+
+struct page_events proc_page_events(void)
+{
+    char counters[16384];
+    read_counters(counters, sizeof counters);
+    struct page_events events = {0, field(counters, "\npgfault ")};
+    for (const char *at = counters; (at = strstr(at + 1, "\npgalloc_"));)
+        events.allocations += field(at, " ");
+    return events;
 }
 
 void proc_children(pid_t pid, struct pids *children)
@@ -87,14 +244,14 @@ static bool has_socket(pid_t pid, const char *inode)
     return found;
 }
 
-static bool listens_in(pid_t pid, const char *table)
+static bool listens_in(pid_t pid, const char *table, const char *form, const char *listening)
 {
     FILE *file = fopen(member_of(pid, table).text, "re");
     bool found = false;
-    char line[512], state[4], inode[24];
+    char line[512], state[10], inode[24];
     while (file && !found && fgets(line, sizeof line, file))
-        found = sscanf(line, "%*s %*s %*s %3s %*s %*s %*s %*s %*s %23s", state, inode) == 2 &&
-                same_text(state, "0A") && has_socket(pid, inode);
+        found = sscanf(line, form, state, inode) == 2 && same_text(state, listening) &&
+                has_socket(pid, inode);
     if (file)
         fclose(file);
     return found;
@@ -102,7 +259,9 @@ static bool listens_in(pid_t pid, const char *table)
 
 bool proc_listens(pid_t pid)
 {
-    return listens_in(pid, "net/tcp") || listens_in(pid, "net/tcp6");
+    static const char tcp[] = "%*s %*s %*s %9s %*s %*s %*s %*s %*s %23s";
+    return listens_in(pid, "net/tcp", tcp, "0A") || listens_in(pid, "net/tcp6", tcp, "0A") ||
+           listens_in(pid, "net/unix", "%*s %*s %*s %9s %*s %*s %23s", "00010000");
 }
 
 bool proc_may_have_variable(pid_t pid, const char *name, const char *part)
@@ -129,8 +288,7 @@ uint64_t proc_personality(pid_t pid)
 uint64_t proc_oom_kills(void)
 {
     char counters[16384];
-    ssize_t size = file_read_path("/proc/vmstat", counters, sizeof counters - 1);
-    counters[MAX(size, 0)] = '\0';
+    read_counters(counters, sizeof counters);
     return field(counters, "\noom_kill ");
 }
 
@@ -159,10 +317,10 @@ static bool parse_region(char *line, struct region *region)
         return false;
     *region = (struct region){.start = start, .end = strtoull(at + 1, &at, 16)};
     text_format(region->permissions, sizeof region->permissions, "%.4s", at + 1);
-    for (int skipped = 0; skipped < 4; skipped++) {
-        at += strspn(at, " ");
-        at += strcspn(at, " \n");
-    }
+    region->offset = strtoull(at + strlen(" rwxp"), &at, 16);
+    unsigned major = (unsigned)strtoul(at, &at, 16), minor = (unsigned)strtoul(at + 1, &at, 16);
+    region->device = makedev(major, minor);
+    region->inode = strtoull(at, &at, 10);
     at += strspn(at, " ");
     text_format(region->name, sizeof region->name, "%.*s", (int)strcspn(at, "\n"), at);
     return true;
@@ -179,6 +337,8 @@ bool proc_regions(pid_t pid, bool with_memory, region_visitor *visit, void *cont
         bool is_last = starts_with(line, "VmFlags:");
         if (starts_with(line, "Anonymous:"))
             region.anonymous_bytes = field(line, ":") * KIB;
+        else if (starts_with(line, "Private_Dirty:"))
+            region.unshared_dirty_bytes = field(line, ":") * KIB;
         else if (starts_with(line, "Rss:"))
             region.resident_bytes = field(line, ":") * KIB;
         else if (is_last)

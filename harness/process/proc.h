@@ -2,14 +2,18 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/text.h"
 
 #include <limits.h>
 #include <sys/types.h>
 
+/* The kernel's counters, which are cheap to read. */
 struct resident {
-    pid_t process;       /* that the thread belongs to */
-    uint64_t peak_bytes; /* since the last exec */
-    uint64_t anonymous_bytes, file_bytes;
+    pid_t process, parent; /* the first is the one that the thread belongs to */
+    char name[16];
+    uint64_t peak_bytes;                                /* since the last exec */
+    uint64_t anonymous_bytes, file_bytes, shared_bytes; /* the last is of RAM files */
+    uint64_t hugetlb_bytes, page_table_bytes, swap_bytes;
     uid_t user;
     bool has_huge_pages; /* that is, they are not turned off for it */
 };
@@ -17,12 +21,57 @@ struct resident {
 /* False once the task has lost its memory. */
 bool proc_resident(pid_t tid, struct resident *resident);
 
-/* Resident memory, with each shared page divided among those that share it. Slow. */
+/* Resident memory, with each shared page divided among those that share it. */
 struct proportional {
     uint64_t bytes, anonymous_bytes;
 };
 
-bool proc_proportional(pid_t tid, struct proportional *proportional);
+/* What walking the page tables shows. */
+struct walked {
+    struct proportional proportional;
+    uint64_t anonymous_bytes, lazy_bytes;
+    uint64_t swap_bytes;     /* its share */
+    uint64_t unshared_bytes; /* of any kind */
+    uint64_t shared_clean_bytes, unshared_dirty_bytes, dirty_bytes;
+};
+
+bool proc_walk(pid_t tid, struct walked *walked);
+
+/* The anonymous pages that no other process has. It may take a second, slower walk. */
+uint64_t proc_private_anonymous(pid_t tid, const struct walked *walked);
+
+#define PAGE_IS_OF_FILE ((uint64_t)1 << 61)
+
+/* Visits the pagemap entry of each page that is resident or swapped, by its position in the range.
+ */
+bool proc_present_pages(pid_t tid, uint64_t start, uint64_t length,
+                        void (*visit)(uint64_t position, uint64_t entry, void *context),
+                        void *context);
+
+/* Of all its threads. */
+uint64_t proc_faults(pid_t pid);
+
+/* As ps shows it; 0 if it is gone. */
+char proc_state(pid_t tid);
+
+/* Its first argument, or what it has written over that. */
+void proc_title(pid_t tid, char *title, size_t size);
+
+bool proc_ignores_signal(pid_t tid, int number);
+
+/* Whether its program is setuid, setgid or has capabilities, and tracing has cancelled that. */
+bool proc_has_lost_privilege(pid_t pid);
+
+bool proc_is_32_bit(pid_t pid);
+
+struct short_text proc_descriptor_path(pid_t tid, int fd);
+
+/* Of the whole machine, since it started. */
+struct page_events {
+    uint64_t allocations, faults;
+};
+
+struct page_events proc_page_events(void);
 
 struct pids {
     ARRAY(pid_t) list;
@@ -31,7 +80,7 @@ struct pids {
 /* Adds the children of all the process's threads. */
 void proc_children(pid_t pid, struct pids *children);
 
-/* Whether it has a TCP socket that listens. */
+/* Whether it has a TCP or Unix socket that listens. */
 bool proc_listens(pid_t pid);
 
 /* False only if its environment can be read, and has no such variable with `part` in its value. */
@@ -50,15 +99,16 @@ void proc_program(pid_t pid, char path[PATH_MAX]);
 
 struct region {
     uint64_t start, end;
+    uint64_t offset, device, inode;
     char permissions[5];
     char name[PATH_MAX];
     /* Written pages. Private_Dirty would add file pages that merely await writeback. */
     uint64_t anonymous_bytes;
-    uint64_t resident_bytes;
+    uint64_t resident_bytes, unshared_dirty_bytes;
     char flags[128]; /* two letters each, with a space on either side */
 };
 
 typedef void region_visitor(const struct region *region, void *context);
 
-/* Without `with_memory`, which is slow, the last three members are empty. */
+/* Without `with_memory`, which is slow, the last four members are empty. */
 bool proc_regions(pid_t pid, bool with_memory, region_visitor *visit, void *context);

@@ -4,20 +4,40 @@
 #include "base/file.h"
 
 #define LOOK_SECONDS 0.05
-#define IDLE_SECONDS 1.0
+#define SETTLED_SECONDS 0.2    /* of idleness, for a server that listens */
+#define IDLE_SECONDS 1.0       /* for one that does not */
+#define LISTENING_SECONDS 10.0 /* for one that is never idle */
 #define PATIENCE_SECONDS 30.0
 
+double activity_idle_seconds(struct activity *activity, const struct tree *tree)
+{
+    double now = clock_seconds(), elapsed = now - activity->looked_at;
+    if (elapsed < LOOK_SECONDS)
+        return MAX(activity->looked_at - activity->busy_at, 0);
+    double cpu_seconds = tree_cpu_seconds(tree);
+    bool is_busy = !activity->busy_at || cpu_seconds - activity->cpu_seconds > elapsed / 20 ||
+                   tree->usage->processes != activity->processes;
+    /* On a busy machine, or a slow disk, it may want to run and not get to. */
+    tree_for_each(member, tree) {
+        char state = is_busy ? 'R' : proc_state(member->live_thread);
+        is_busy = state == 'R' || state == 'D';
+    }
+    *activity = (struct activity){now, is_busy ? now : activity->busy_at, cpu_seconds,
+                                  tree->usage->processes};
+    return now - activity->busy_at;
+}
+
+/* Many servers listen first, and only then load their data or start their workers. */
 static bool is_ready(struct serving *serving, const struct tree *tree, double now)
 {
-    double cpu_seconds = tree_cpu_seconds(tree);
-    if (!serving->busy_at || cpu_seconds - serving->cpu_seconds > LOOK_SECONDS / 20)
-        serving->busy_at = now;
-    serving->cpu_seconds = cpu_seconds;
+    double idle = activity_idle_seconds(&serving->activity, tree);
     tree_for_each(member, tree) {
-        if (proc_listens(member->live_thread))
-            return true;
+        if (!serving->listening_at && proc_listens(member->live_thread))
+            serving->listening_at = now;
     }
-    return now >= MIN(serving->busy_at + IDLE_SECONDS, tree->started + PATIENCE_SECONDS);
+    if (serving->listening_at)
+        return idle >= SETTLED_SECONDS || now >= serving->listening_at + LISTENING_SECONDS;
+    return idle >= IDLE_SECONDS || now >= tree->started + PATIENCE_SECONDS;
 }
 
 bool serving_step(struct serving *serving, const struct tree *tree, struct error *error)
@@ -30,10 +50,13 @@ bool serving_step(struct serving *serving, const struct tree *tree, struct error
         return !awaits_load ||
                fail_measurement(error, "--duration passed before the server was ready for --load");
     }
-    if (!awaits_load || now < serving->next_look)
+    if (!serving_is_planned(plan) || serving->ready_seconds || now < serving->next_look)
         return true;
     serving->next_look = now + LOOK_SECONDS;
     if (!is_ready(serving, tree, now))
+        return true;
+    serving->ready_seconds = now - tree->started;
+    if (!awaits_load)
         return true;
     serving->load_errors = file_open_in_memory(error);
     return serving->load_errors >= 0 &&

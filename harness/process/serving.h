@@ -11,12 +11,21 @@ struct serving_plan {
     int stop_signal;
 };
 
+/* When a tree last did anything. All zero is never. */
+struct activity {
+    double looked_at, busy_at, cpu_seconds;
+    uint64_t processes;
+};
+
+double activity_idle_seconds(struct activity *activity, const struct tree *tree);
+
 struct serving {
     const struct serving_plan *plan;
     const char *folder;
     struct child load;
     int load_errors;
-    double next_look, busy_at, cpu_seconds;
+    struct activity activity;
+    double next_look, listening_at, ready_seconds; /* the last two are 0 until then */
     bool is_due_to_stop;
 };
 

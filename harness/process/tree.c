@@ -1,28 +1,25 @@
 #include "process/tree.h"
 
 #include "base/clock.h"
-#include "base/sort.h"
 #include "base/text.h"
-
-/* Reading PSS walks every page table, and holds up the process meanwhile. */
-#define PROPORTIONAL_SHARE 0.04
-#define PROPORTIONAL_ALLOWANCE 0.01
-#define PROPORTIONAL_PERIOD 0.02
 
 void usage_free(struct usage *usage)
 {
     table_free(&usage->programs);
+    array_free(HEAP_ANALYSIS, &usage->roles);
 }
 
 struct tree tree_new(struct usage *usage)
 {
     *usage = (struct usage){.programs = TABLE_OF(HEAP_ANALYSIS, struct program_use, processes)};
-    return (struct tree){usage, TABLE_OF(HEAP_ANALYSIS, struct member, live_thread), .started = 0};
+    return (struct tree){usage, TABLE_OF(HEAP_ANALYSIS, struct member, live_thread),
+                         .families = TABLE_OF(HEAP_ANALYSIS, struct family, members)};
 }
 
 void tree_free(struct tree *tree)
 {
     table_free(&tree->members);
+    table_free(&tree->families);
 }
 
 uint64_t tree_elapsed_ms(const struct tree *tree)
@@ -49,14 +46,58 @@ static void assign_program(struct tree *tree, struct member *member, const char 
     tree_program(tree, member)->processes++;
 }
 
-struct member *tree_add(struct tree *tree, pid_t pid, const struct member *parent)
+struct family *tree_family(const struct tree *tree, const struct member *member)
+{
+    return table_find(&tree->families, &member->family);
+}
+
+/* 0 starts a new one. */
+static void join_family(struct tree *tree, struct member *member, uint64_t number)
+{
+    member->family = number ? number : ++tree->family_numbers;
+    ((struct family *)table_put(&tree->families, &member->family))->members++;
+}
+
+static void leave_family(struct tree *tree, const struct member *member)
+{
+    struct family *family = tree_family(tree, member);
+    if (!--family->members)
+        table_remove(&tree->families, family);
+}
+
+/* An address space that others still use is counted with one of them from now on. */
+static void hand_on_memory(struct tree *tree, const struct member *leaving)
+{
+    if (!leaving->lends_memory || leaving->shares_parents_memory)
+        return;
+    struct member *heir = NULL;
+    tree_for_each(member, tree) {
+        if (!member->shares_parents_memory || member->parent != leaving->pid)
+            continue;
+        if (heir) {
+            member->parent = heir->pid;
+        } else {
+            heir = member;
+            leave_family(tree, heir);
+            join_family(tree, heir, leaving->family);
+            heir->shares_parents_memory = false;
+            heir->lends_memory = true;
+        }
+    }
+}
+
+struct member *tree_add(struct tree *tree, pid_t pid, struct member *parent, bool shares_memory)
 {
     struct member fresh = {pid,
                            pid,
                            parent ? parent->pid : 0,
                            .threads = 1,
                            .serial = tree->usage->processes++,
-                           .obstacle = parent ? parent->obstacle : NULL};
+                           .obstacle = parent ? parent->obstacle : NULL,
+                           .shares_parents_memory = shares_memory};
+    if (parent)
+        parent->lends_memory |= shares_memory;
+    join_family(tree, &fresh, parent && !shares_memory ? parent->family : 0);
     assign_program(tree, &fresh, parent ? tree_program(tree, parent)->name : "");
     struct member *member = table_put(&tree->members, &pid);
     *member = fresh;
@@ -88,6 +129,8 @@ double tree_cpu_seconds(const struct tree *tree)
 void tree_remove(struct tree *tree, struct member *member)
 {
     charge_cpu(tree, member);
+    hand_on_memory(tree, member);
+    leave_family(tree, member);
     table_remove(&tree->members, member);
 }
 
@@ -98,12 +141,15 @@ void tree_exec(struct tree *tree, struct member *member, const char *path)
         charge_cpu(tree, member);
     else
         tree_program(tree, member)->processes--;
+    hand_on_memory(tree, member);
+    leave_family(tree, member);
     *member = (struct member){member->pid,
                               member->pid,
                               .threads = 1,
                               .serial = member->serial,
                               .earlier_cpu_seconds = member->earlier_cpu_seconds,
                               .began_with_exec = true};
+    join_family(tree, member, 0);
     assign_program(tree, member, base_name(path));
 }
 
@@ -116,20 +162,24 @@ void tree_raise_peak(struct tree *tree, struct member *member, uint64_t bytes)
     usage->peak_tree_rss_bytes = MAX(usage->peak_tree_rss_bytes, bytes);
 }
 
-void tree_sample_member(struct tree *tree, struct member *member)
+bool tree_sample_member(struct tree *tree, struct member *member)
 {
     struct usage *usage = tree->usage;
     struct resident now = {0};
     bool is_known = !member->shares_parents_memory && proc_resident(member->live_thread, &now);
-    member->resident_bytes = now.anonymous_bytes + now.file_bytes;
+    member->resident_bytes = now.anonymous_bytes + now.file_bytes + now.shared_bytes;
+    member->resident = now;
     if (!is_known)
-        return;
+        return false;
     tree_raise_peak(tree, member, now.peak_bytes);
     member->peak_private_bytes =
-        MAX(member->peak_private_bytes, now.peak_bytes - MIN(now.peak_bytes, now.file_bytes));
-    usage->peak_anonymous_bytes = MAX(usage->peak_anonymous_bytes, now.anonymous_bytes);
+        MAX(member->peak_private_bytes,
+            now.peak_bytes - MIN(now.peak_bytes, now.file_bytes + now.shared_bytes));
+    usage->peak_anonymous_bytes =
+        MAX(usage->peak_anonymous_bytes, now.anonymous_bytes + now.shared_bytes);
     usage->peak_file_bytes = MAX(usage->peak_file_bytes, now.file_bytes);
     timeline_add(&usage->rss, tree_elapsed_ms(tree), member->resident_bytes);
+    return true;
 }
 
 static uint64_t resident_in_all(const struct tree *tree)
@@ -147,55 +197,14 @@ void tree_sample(struct tree *tree)
     tree->usage->peak_tree_rss_bytes = MAX(tree->usage->peak_tree_rss_bytes, resident_in_all(tree));
 }
 
-struct by_age {
-    uint64_t serial;
-    pid_t thread;
-};
-
-/* Parents first: a child that execs during the pass then makes the sum low, not high. */
-static struct proportional add_up_proportional(struct tree *tree)
-{
-    ARRAY(struct by_age) order = {0};
-    tree_for_each(member, tree) {
-        if (!member->shares_parents_memory)
-            *array_push(HEAP_ANALYSIS, &order) =
-                (struct by_age){member->serial, member->live_thread};
-    }
-    sort_by_key(order.items, order.count, sizeof *order.items, NULL);
-    struct proportional sum = {0}, one, *peak = &tree->usage->peak_tree;
-    array_for_each(const struct by_age, next, &order) {
-        proc_proportional(next->thread, &one);
-        sum.bytes += one.bytes;
-        sum.anonymous_bytes += one.anonymous_bytes;
-    }
-    array_free(HEAP_ANALYSIS, &order);
-    if (sum.bytes > peak->bytes)
-        *peak = sum;
-    return sum;
-}
-
-void tree_sample_proportional(struct tree *tree)
-{
-    double now = clock_seconds();
-    uint64_t resident = resident_in_all(tree), before = tree->proportional_rss_bytes;
-    /* RSS stays the same when a shared page is copied, so time alone also makes it due. */
-    bool is_due =
-        resident > before + before / 50 || now >= tree->proportional_at + PROPORTIONAL_PERIOD;
-    /* Spent allowance does not pile up for a burst later. */
-    double owed = tree->proportional_cost - (now - tree->proportional_at) * PROPORTIONAL_SHARE;
-    if (!is_due || owed > PROPORTIONAL_ALLOWANCE || resident <= tree->usage->peak_tree.bytes)
-        return;
-    add_up_proportional(tree);
-    tree->proportional_rss_bytes = resident;
-    tree->proportional_at = clock_seconds();
-    tree->proportional_cost = MAX(owed, -PROPORTIONAL_ALLOWANCE) + tree->proportional_at - now;
-}
-
-void tree_sample_final(struct tree *tree)
+void tree_sample_final(struct tree *tree, const struct footprint *footprint,
+                       struct proportional proportional)
 {
     struct usage *usage = tree->usage;
     tree_sample(tree);
     tree_for_each(member, tree)
         usage->final_rss_bytes = MAX(usage->final_rss_bytes, member->resident_bytes);
-    usage->final_tree = add_up_proportional(tree);
+    usage->final_tree = proportional;
+    usage->final_footprint = *footprint;
+    tree->is_past_final = true;
 }

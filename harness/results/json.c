@@ -1,5 +1,6 @@
 #include "results/json.h"
 
+#include "base/path.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -29,6 +30,9 @@ static const struct listing_form {
                           {"processes", "peak_rss_bytes", "peak_heap_bytes", "cpu_seconds"}},
     [LISTING_UNCOUNTED] = {"uncounted", {"program", "reason"}, {"processes", "at_most_bytes"}},
     [LISTING_REMEDIES] = {"remedies", {"command", "gives_up", "bound"}, {"heap_bytes"}},
+    [LISTING_ROLES] = {"roles",
+                       {"name", "kind"},
+                       {"processes", "private_bytes", "inherited_bytes", "one_more_bytes"}},
     [LISTING_SITES] = {"sites", {"function", "file", "called_from"}, {"line", "bytes"}},
 };
 
@@ -206,10 +210,18 @@ static json_t *result_as_json(const struct result *result, const char *folder)
                                       (json_int_t)result->sweep.forks, "maps",
                                       (json_int_t)result->sweep.maps));
     put_unless_empty(object, "missing", dictionary_as_json(&result->missing));
+    put_unless_empty(object, "at_least", dictionary_as_json(&result->at_least));
     put_unless_empty(object, "settings", dictionary_as_json(&result->settings));
     put_unless_empty(object, "counters", ranking_as_json(&result->counters));
     put_curve(curves, "heap", &result->heap_curve);
     put_curve(curves, "rss", &result->rss_curve);
+    if (result->breakdowns.count) {
+        const struct breakdown *shown = &result->breakdowns.items[result->shown_breakdown];
+        for (const struct part_curve *part = shown->parts;
+             part < shown->parts + LENGTH(shown->parts); part++)
+            put_curve(curves, path_of("footprint_%s", part->name).text, &part->curve);
+        put_listing(object, LISTING_ROLES, &shown->roles);
+    }
     put_unless_empty(object, "timelines", curves);
     for (enum listing listing = 0; listing < LISTINGS; listing++)
         put_listing(object, listing, &result->listings[listing]);

@@ -26,6 +26,10 @@ static void result_free(struct result *result)
         array_free(HEAP_ANALYSIS, &profile->unnamed.entries);
     }
     array_free(HEAP_ANALYSIS, &result->profiles);
+    array_for_each(struct breakdown, breakdown, &result->breakdowns)
+        array_free(HEAP_ANALYSIS, &breakdown->roles.rows);
+    array_free(HEAP_ANALYSIS, &result->breakdowns);
+    array_free(HEAP_ANALYSIS, &result->at_least.entries);
     array_free(HEAP_ANALYSIS, &result->counters.rows);
     array_free(HEAP_ANALYSIS, &result->missing.entries);
     array_free(HEAP_ANALYSIS, &result->settings.entries);
@@ -106,18 +110,11 @@ void result_set(struct result *result, enum metric metric, uint64_t value)
     result_set_real(result, metric, (double)value);
 }
 
-static int by_value(const void *a, const void *b, void *context)
-{
-    (void)context;
-    return ORDER(*(const double *)a, *(const double *)b);
-}
-
 static double median_of(const double *runs, size_t count)
 {
     double *sorted =
         memcpy(heap_alloc(HEAP_ANALYSIS, count * sizeof *runs), runs, count * sizeof *runs);
-    sort(sorted, count, sizeof *sorted, by_value, NULL);
-    double median = (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
+    double median = sort_for_median(sorted, count);
     heap_free(HEAP_ANALYSIS, sorted, count * sizeof *sorted);
     return median;
 }

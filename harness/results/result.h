@@ -23,7 +23,8 @@ enum listing {
     LISTING_PROGRAMS,  /* name; processes, peak RSS, peak heap, CPU seconds */
     LISTING_UNCOUNTED, /* program, reason; processes, the most that one can have held */
     LISTING_REMEDIES,  /* command, what it gives up, the kind of bound; bytes */
-    LISTING_SITES,     /* function, file, callers; line, bytes */
+    LISTING_ROLES, /* name, kind; processes, private and inherited bytes, and those of one more */
+    LISTING_SITES, /* function, file, callers; line, bytes */
     LISTINGS
 };
 
@@ -79,6 +80,19 @@ struct curve {
     uint64_t run; /* that it is from, counted from 1; 0 if every run has the same */
 };
 
+struct part_curve {
+    const char *name;
+    uint64_t bytes; /* at the peak */
+    struct curve curve;
+};
+
+/* One run's footprint. */
+struct breakdown {
+    uint64_t peak_bytes;
+    struct part_curve parts[5];
+    struct listed_rows roles;
+};
+
 /* Texts are NULL or last as long as the result: see result_keep. */
 struct result {
     const char *name, *kind;
@@ -95,9 +109,12 @@ struct result {
     } sweep;
     struct figure figures[METRIC_END];
     struct dictionary missing;  /* by metric: why it is absent */
+    struct dictionary at_least; /* by metric: why it is only a lower bound */
     struct dictionary settings; /* that were in force */
     struct ranking counters;    /* a plug-in's, in its own order */
     struct curve heap_curve, rss_curve;
+    ARRAY(struct breakdown) breakdowns; /* by run */
+    size_t shown_breakdown;
     struct listed_rows listings[LISTINGS];
     ARRAY(struct profile) profiles;
     struct words kept;

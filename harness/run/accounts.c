@@ -189,7 +189,7 @@ static void split_rss(struct accounts *accounts, const struct member *member, ui
         member->shares_parents_memory)
         return;
     const struct account *account = account_of(accounts, member->pid);
-    struct rss_parts parts = rss_parts_read(member->live_thread);
+    struct rss_parts parts = rss_parts_read(member->live_thread, member->resident.shared_bytes);
     /* The heap is read second, as it may grow meanwhile. */
     if (account && !account->trouble[0]) {
         parts.heap = recent_peak_heap(account);

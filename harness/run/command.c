@@ -113,6 +113,11 @@ static bool check_end(const struct execution *execution, const struct watched *w
                       struct error *error)
 {
     const struct command_job *job = execution->job;
+    if (*watched->usage.unprivileged_program)
+        return fail_measurement(error,
+                                "%s is setuid or has capabilities, and would do other work without "
+                                "that privilege, which it loses when watched; run mapbench as root",
+                                watched->usage.unprivileged_program);
     if (!job->ignores_failure && !launch_check(job->name, watched->status, errors, error))
         return false;
     if (!job->ignores_failure && watched->fatal_signal)
@@ -141,9 +146,11 @@ static bool run(struct execution *execution, const struct words *settings, struc
         return fail_input(error, "cannot read %s: %s", job->input, strerror(errno));
     launch.errors = file_open_in_memory(error);
     struct watcher watcher = {execution, on_began, execution->accounts.ledger ? on_releasing : NULL,
-                              on_ending, on_ended, on_tick,
-                              on_final};
-    bool ran = launch.errors >= 0 && watch_command(launch, &job->plan, &watcher, watched, error) &&
+                              on_ending, on_ended, NULL,
+                              on_tick,   on_final};
+    struct watch_plan plan = job->plan;
+    plan.own_fd = MAX(execution->accounts.fd, 0);
+    bool ran = launch.errors >= 0 && watch_command(launch, &plan, &watcher, watched, error) &&
                check_end(execution, watched, launch.errors, error);
     file_close(launch.errors);
     file_close(launch.input);

@@ -7,7 +7,7 @@
 
 struct sorting {
     struct rss_parts parts;
-    uint64_t previous_end;
+    uint64_t previous_end, ledger_bytes;
     bool follows_guard, follows_data, follows_probe;
 };
 
@@ -30,6 +30,7 @@ static void sort_region(const struct region *region, void *context)
     else if (is_file || strstr(region->flags, " sr ") ||
              (!*name && touches && sorting->follows_data))
         part = &parts->other_anonymous;
+    sorting->ledger_bytes += strstr(name, LEDGER_NAME) ? region->resident_bytes : 0;
     if (!is_probe) {
         *part += region->anonymous_bytes;
         parts->files += region->resident_bytes - region->anonymous_bytes;
@@ -41,15 +42,18 @@ static void sort_region(const struct region *region, void *context)
     sorting->follows_probe = sorting->follows_data && is_probe;
 }
 
-struct rss_parts rss_parts_read(pid_t tid)
+struct rss_parts rss_parts_read(pid_t tid, uint64_t shared_bytes)
 {
     struct sorting sorting = {0};
     proc_regions(tid, true, sort_region, &sorting);
+    sorting.parts.shared =
+        MIN(shared_bytes - MIN(shared_bytes, sorting.ledger_bytes), sorting.parts.files);
+    sorting.parts.files -= sorting.parts.shared;
     return sorting.parts;
 }
 
 uint64_t rss_parts_sum(const struct rss_parts *parts)
 {
     return parts->heap + parts->allocator_overhead + parts->other_anonymous + parts->stacks +
-           parts->files;
+           parts->files + parts->shared;
 }

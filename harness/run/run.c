@@ -58,6 +58,7 @@ static bool execute_for_time(const struct run_cell *cell, enum probing probing,
                              struct command_outcome *outcome, struct error *error)
 {
     struct command_job job = cell_job(cell, probing);
+    job.plan.reads_footprint = true;
     /* In memory, where a full disk cannot make two outputs equally empty. */
     if (cell->runner->options->checks_output && (job.output = file_open_in_memory(error)) < 0)
         return false;

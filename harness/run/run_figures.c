@@ -4,6 +4,7 @@
 #include "base/notice.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "run/footprint_figures.h"
 
 #include <unistd.h>
 
@@ -45,9 +46,9 @@ static void record_settings(struct result *result, const struct command_job *job
     char randomises = '2';
     file_read_path("/proc/sys/kernel/randomize_va_space", &randomises, 1);
     result_define(result, &result->settings, "huge_pages",
-                  watched->had_huge_pages ? system_huge_pages().text : "never");
+                  watched->usage.had_huge_pages ? system_huge_pages().text : "never");
     result_define(result, &result->settings, "address_randomisation",
-                  watched->had_random_addresses && randomises != '0' ? "on" : "off");
+                  watched->usage.had_random_addresses && randomises != '0' ? "on" : "off");
     if (job->probing != PROBING_NONE)
         result_define(result, &result->settings, "once", "RSS and time include the probe's own");
     if (!watched->was_traced)
@@ -64,8 +65,7 @@ static void record_settings(struct result *result, const struct command_job *job
 static void note_doubts(struct result *result, const struct watched *watched)
 {
     if (watched->killed_leftovers && !result->unfinished) {
-        result->unfinished =
-            "it left processes running, which were killed before their work was done";
+        result->unfinished = "it left processes running, which had to be stopped";
         warn("%s: %s; wait for them, or measure a server with --duration", result->label,
              result->unfinished);
     }
@@ -81,9 +81,9 @@ static void leave_out(struct result *result, const enum metric *metrics, size_t 
 void run_figures_add_plain(struct result *result, const struct command_job *job,
                            const struct command_outcome *plain)
 {
-    static const enum metric needing_ptrace[] = {METRIC_processes, METRIC_final_rss_bytes,
-                                                 METRIC_final_tree_pss_bytes,
-                                                 METRIC_final_heap_bytes};
+    static const enum metric needing_ptrace[] = {
+        METRIC_processes, METRIC_final_rss_bytes, METRIC_final_tree_pss_bytes,
+        METRIC_final_heap_bytes, METRIC_final_footprint_bytes};
     static const enum metric proportional[] = {METRIC_peak_tree_pss_bytes,
                                                METRIC_peak_tree_pss_anonymous_bytes,
                                                METRIC_final_tree_pss_bytes};
@@ -105,7 +105,7 @@ void run_figures_add_plain(struct result *result, const struct command_job *job,
         leave_out(result, needing_ptrace,
                   serving_is_planned(&job->plan.serving) ? 1 : LENGTH(needing_ptrace),
                   "ptrace is forbidden");
-    if (!usage->peak_tree.bytes)
+    if (!usage->peak_tree.bytes || usage->has_unread_process)
         leave_out(result, proportional, LENGTH(proportional), "its memory map could not be read");
     if (!usage->peak_rss_bytes)
         result_leave_out(result, METRIC_peak_rss_bytes, "it ended before it could be polled");
@@ -117,6 +117,7 @@ void run_figures_add_plain(struct result *result, const struct command_job *job,
     result_add_run(result, METRIC_peak_tree_pss_anonymous_bytes, usage->peak_tree.anonymous_bytes);
     result_add_run(result, METRIC_final_rss_bytes, usage->final_rss_bytes);
     result_add_run(result, METRIC_final_tree_pss_bytes, usage->final_tree.bytes);
+    footprint_figures_add(result, watched, serving_is_planned(&job->plan.serving));
     result_add_run(result, METRIC_processes, usage->processes);
     result_add_real_run(result, METRIC_wall_seconds, watched->wall_seconds);
     result_add_real_run(result, METRIC_cpu_seconds, usage->cpu_seconds);
@@ -216,6 +217,7 @@ static void add_parts(struct result *result, const struct rss_parts *parts,
     result_add_run(result, METRIC_rss_other_anonymous_bytes,
                    parts->other_anonymous +
                        (is_counted ? 0 : parts->heap + parts->allocator_overhead));
+    result_add_run(result, METRIC_rss_shmem_bytes, parts->shared);
     result_add_run(result, METRIC_rss_stacks_bytes, parts->stacks);
     /* Unwinding reads tables that the program alone never touches. */
     result_add_run(result, METRIC_rss_files_bytes, MIN(parts->files, plain->peak_file_bytes));

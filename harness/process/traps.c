@@ -1,0 +1,165 @@
+#include "process/traps.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#ifdef __x86_64__
+#define OWN_ARCHITECTURE AUDIT_ARCH_X86_64
+#else
+#define OWN_ARCHITECTURE AUDIT_ARCH_AARCH64
+#endif
+
+enum {
+    ADVICE_DONTNEED_LOCKED = 24,
+    WRITING = O_WRONLY | O_RDWR
+};
+
+static const struct trapped_call {
+    uint32_t number;
+    enum trap_kind kind;
+    uint32_t argument, bits; /* if there are bits, it is trapped only with one of them set there */
+} calls[] = {
+    {SYS_close, TRAP_CLOSE},
+    {SYS_mmap, TRAP_UNMAP, 3, MAP_FIXED | MAP_SHARED | MAP_HUGETLB},
+    {SYS_openat, TRAP_OPEN, 2, WRITING},
+    {SYS_munmap, TRAP_UNMAP},
+    {SYS_madvise, TRAP_UNMAP},
+    {SYS_mremap, TRAP_REMAP},
+    {SYS_brk, TRAP_SET_BREAK},
+    {SYS_shmat, TRAP_MAP_SHARED},
+    {SYS_shmdt, TRAP_DROP_FILES},
+    {SYS_dup3, TRAP_CLOSE},
+    {SYS_ftruncate, TRAP_CLOSE},
+    {SYS_fallocate, TRAP_CLOSE},
+    {SYS_truncate, TRAP_DROP_FILES},
+    {SYS_close_range, TRAP_DROP_FILES},
+    {SYS_memfd_create, TRAP_OPEN},
+    {SYS_clone, TRAP_FORK},
+    {SYS_clone3, TRAP_FORK},
+    {SYS_execve, TRAP_EXEC},
+    {SYS_execveat, TRAP_EXEC},
+#ifdef __x86_64__
+    {SYS_open, TRAP_OPEN, 1, WRITING},
+    {SYS_creat, TRAP_OPEN},
+    {SYS_dup2, TRAP_CLOSE},
+    {SYS_fork, TRAP_FORK},
+#endif
+};
+
+/* On a little-endian host, an argument's low half. */
+#define LOAD(offset) (struct sock_filter) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)(offset))
+#define UNLESS(test, value, skip) \
+    (struct sock_filter) BPF_JUMP(BPF_JMP | (test) | BPF_K, value, 0, skip)
+#define RETURN(verdict) (struct sock_filter) BPF_STMT(BPF_RET | BPF_K, verdict)
+
+static bool install(void)
+{
+    struct sock_filter code[4 + 5 * LENGTH(calls)], *at = code;
+    /* Another ABI's calls have other numbers; trap_of ignores those needless stops. */
+    *at++ = LOAD(offsetof(struct seccomp_data, nr));
+    for (const struct trapped_call *call = calls; call < calls + LENGTH(calls); call++) {
+        *at++ = UNLESS(BPF_JEQ, call->number, call->bits ? 4 : 1);
+        if (call->bits) {
+            *at++ = LOAD(offsetof(struct seccomp_data, args) + call->argument * sizeof(uint64_t));
+            *at++ = UNLESS(BPF_JSET, call->bits, 1);
+        }
+        *at++ = RETURN(SECCOMP_RET_TRACE);
+        if (call->bits)
+            *at++ = RETURN(SECCOMP_RET_ALLOW);
+    }
+    *at++ = RETURN(SECCOMP_RET_ALLOW);
+    /* Without the flag, older kernels slow a filtered process down to guard it. */
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+                   &(struct sock_fprog){(unsigned short)(at - code), code}) == 0;
+}
+
+bool traps_install(void)
+{
+    /* That price is small: an unprivileged tracer has already taken setuid's effect away. */
+    return install() ||
+           (errno == EACCES && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && install());
+}
+
+static enum trap_kind kind_of_advice(uint64_t advice)
+{
+    switch ((int)advice) {
+    case MADV_DONTNEED:
+    case ADVICE_DONTNEED_LOCKED:
+        return TRAP_UNMAP;
+    case MADV_FREE:
+        return TRAP_FREE_LAZILY;
+    case MADV_REMOVE:
+        return TRAP_PUNCH;
+    default:
+        return TRAP_NOTHING;
+    }
+}
+
+static struct trap refine(pid_t tid, uint64_t number, const uint64_t *arguments, struct trap trap)
+{
+    uint64_t flags = arguments[0];
+    switch (number) {
+    case SYS_mmap:
+        trap.kind = arguments[3] & (MAP_SHARED | MAP_HUGETLB) ? TRAP_MAP_SHARED : TRAP_UNMAP;
+        trap.length = arguments[3] & MAP_FIXED ? trap.length : 0;
+        return trap;
+    case SYS_shmat:
+        return (struct trap){TRAP_MAP_SHARED};
+    case SYS_madvise:
+        trap.kind = kind_of_advice(arguments[2]);
+        return trap;
+    case SYS_mremap:
+        if (arguments[3] & MREMAP_FIXED)
+            return (struct trap){TRAP_REMAP, .length = UINT64_MAX};
+        return (struct trap){TRAP_REMAP, trap.start + arguments[2],
+                             .length = trap.length - MIN(trap.length, arguments[2])};
+    case SYS_openat:
+        return (struct trap){TRAP_OPEN, .truncates = arguments[2] & O_TRUNC};
+    case SYS_clone3:
+        flags = (uint64_t)ptrace(PTRACE_PEEKDATA, tid, arguments[0], 0);
+        __attribute__((fallthrough));
+    case SYS_clone:
+        return (struct trap){flags & CLONE_VM ? TRAP_SHARE_MEMORY : TRAP_FORK};
+#ifdef __x86_64__
+    case SYS_open:
+    case SYS_creat:
+        return (struct trap){TRAP_OPEN, .truncates = number == SYS_creat || arguments[1] & O_TRUNC};
+    case SYS_dup2:
+#endif
+    case SYS_dup3:
+        return (struct trap){TRAP_CLOSE, .start = arguments[1]};
+    default:
+        return trap;
+    }
+}
+
+struct trap trap_of(pid_t tid)
+{
+    struct __ptrace_syscall_info info = {0};
+    if (ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) <= 0 ||
+        info.op != PTRACE_SYSCALL_INFO_SECCOMP || info.arch != OWN_ARCHITECTURE)
+        return (struct trap){TRAP_NOTHING};
+    uint64_t arguments[LENGTH(info.seccomp.args)];
+    memcpy(arguments, info.seccomp.args, sizeof arguments);
+    for (const struct trapped_call *call = calls; call < calls + LENGTH(calls); call++)
+        if (call->number == info.seccomp.nr)
+            return refine(tid, call->number, arguments,
+                          (struct trap){call->kind, arguments[0], .length = arguments[1]});
+    return (struct trap){TRAP_NOTHING};
+}
+
+int64_t trap_result(pid_t tid)
+{
+    struct __ptrace_syscall_info info = {0};
+    ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info);
+    return info.op == PTRACE_SYSCALL_INFO_EXIT ? info.exit.rval : -ENOSYS;
+}

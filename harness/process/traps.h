@@ -1,0 +1,44 @@
+/*
+ * Memory falls only in a few system calls, and is highest just before: too brief a moment to
+ * sample. A seccomp filter stops a process at those, and at those that change what it shares.
+ */
+#pragma once
+
+#include "base/util.h"
+
+#include <sys/types.h>
+
+enum trap_kind {
+    TRAP_NOTHING,
+    TRAP_UNMAP,       /* the range, or its pages */
+    TRAP_REMAP,       /* the range is what a mapping loses as it moves */
+    TRAP_FREE_LAZILY, /* the kernel may take them later */
+    TRAP_PUNCH,       /* the range's pages leave the file behind it too */
+    TRAP_SET_BREAK,   /* to `start` */
+    TRAP_CLOSE,       /* or shorten, the descriptor `start` */
+    TRAP_DROP_FILES,  /* which ones is not known */
+    TRAP_MAP_SHARED,
+    TRAP_OPEN,
+    TRAP_FORK,
+    TRAP_SHARE_MEMORY, /* a new task in the same address space */
+    TRAP_EXEC,
+    TRAP_EXIT, /* no call, but the end of a process's last thread */
+};
+
+struct trap {
+    enum trap_kind kind;
+    uint64_t start, length; /* a length of UINT64_MAX is not known */
+    bool truncates;         /* for TRAP_OPEN: whatever file it names */
+};
+
+/*
+ * From now on this process and its descendants stop for their tracer at those calls. Without one
+ * that has PTRACE_O_TRACESECCOMP, the calls would fail. False where seccomp is forbidden.
+ */
+bool traps_install(void);
+
+/* What a task that is stopped at one is about to do. */
+struct trap trap_of(pid_t tid);
+
+/* What the call gave, for a task that is stopped at its return. */
+int64_t trap_result(pid_t tid);

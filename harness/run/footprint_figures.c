@@ -1,0 +1,102 @@
+#include "run/footprint_figures.h"
+
+#include "base/sort.h"
+
+#include <math.h>
+
+enum {
+    ROLES_LISTED = 100
+};
+
+/* Why a peak may have gone unseen, or NULL. */
+static const char *doubt_of(const struct watched *watched)
+{
+    const struct usage *usage = &watched->usage;
+    return !watched->was_traced       ? "ptrace is forbidden, so it was only polled"
+           : !watched->had_traps      ? "seccomp is forbidden, so it was only polled"
+           : usage->has_other_abi     ? "a 32-bit program in it was only polled"
+           : usage->has_unread_family ? "the memory of a process that forks may not be read"
+           : usage->has_unread_file   ? "some of its shared memory could not be read"
+                                      : NULL;
+}
+
+static int by_bytes(const void *left, const void *right, void *context)
+{
+    (void)context;
+    const double *a = ((const struct listed_row *)left)->numbers,
+                 *b = ((const struct listed_row *)right)->numbers;
+    return ORDER(b[1] + b[2], a[1] + a[2]);
+}
+
+static struct breakdown breakdown_of(struct result *result, const struct usage *usage, uint64_t run)
+{
+    struct breakdown breakdown = {.peak_bytes = footprint_total(&usage->peak_footprint),
+                                  .roles.is_present = true};
+    for (enum footprint_part part = 0; part < FOOTPRINT_PARTS; part++) {
+        breakdown.parts[part] =
+            (struct part_curve){footprint_part_names[part],
+                                usage->peak_footprint.parts[part],
+                                {"ms", footprint_timeline_of(&usage->footprints, part), run}};
+    }
+    array_for_each(const struct role, role, &usage->roles) {
+        double own = (double)(role->private_bytes + role->page_table_bytes);
+        result_list(result, &breakdown.roles,
+                    (struct listed_row){
+                        {role->name, role->kind},
+                        {(double)role->processes, own, (double)role->inherited_bytes,
+                         same_text(role->kind, "parent") ? UNKNOWN_NUMBER
+                                                         : round(own / (double)role->processes)}});
+    }
+    sort(breakdown.roles.rows.items, breakdown.roles.rows.count, sizeof(struct listed_row),
+         by_bytes, NULL);
+    breakdown.roles.rows.count = MIN(breakdown.roles.rows.count, ROLES_LISTED);
+    return breakdown;
+}
+
+/* Medians of the parts would not add up to anything that ever was. */
+static void choose_median_run(struct result *result)
+{
+    double median = result->figures[METRIC_peak_footprint_bytes].value;
+    const struct breakdown *best = result->breakdowns.items;
+    array_for_each(const struct breakdown, breakdown, &result->breakdowns) {
+        if (fabs((double)breakdown->peak_bytes - median) < fabs((double)best->peak_bytes - median))
+            best = breakdown;
+    }
+    result->shown_breakdown = (size_t)(best - result->breakdowns.items);
+    for (size_t part = 0; part < FOOTPRINT_PARTS; part++)
+        result_set(result, metric_named("footprint_%s_bytes", best->parts[part].name),
+                   best->parts[part].bytes);
+}
+
+/* Start-up is over once the server is ready, and has then had half of its time to warm up. */
+static void add_growth(struct result *result, const struct watched *watched)
+{
+    double slope;
+    if (trend_slope(&watched->usage.growth, (watched->ready_seconds + watched->wall_seconds) / 2,
+                    &slope))
+        result_add_run(result, METRIC_footprint_growth_bytes_per_second, (uint64_t)MAX(slope, 0));
+    else
+        result_leave_out(result, METRIC_footprint_growth_bytes_per_second,
+                         "it ran too briefly after its start-up for a trend");
+}
+
+void footprint_figures_add(struct result *result, const struct watched *watched, bool is_server)
+{
+    _Static_assert(FOOTPRINT_PARTS == LENGTH(result->breakdowns.items->parts), "one for each");
+    static const enum metric peaks[] = {METRIC_peak_footprint_bytes, METRIC_peak_tree_pss_bytes,
+                                        METRIC_peak_tree_pss_anonymous_bytes};
+    const struct usage *usage = &watched->usage;
+    const char *doubt = doubt_of(watched);
+    for (size_t i = 0; doubt && i < LENGTH(peaks); i++)
+        result_define(result, &result->at_least, metric_forms[peaks[i]].name, doubt);
+    if (usage->has_unread_family || usage->has_unread_file)
+        result_define(result, &result->at_least, metric_forms[METRIC_final_footprint_bytes].name,
+                      doubt);
+    result_add_run(result, METRIC_peak_footprint_bytes, footprint_total(&usage->peak_footprint));
+    result_add_run(result, METRIC_final_footprint_bytes, footprint_total(&usage->final_footprint));
+    struct breakdown breakdown = breakdown_of(result, usage, result->breakdowns.count + 1);
+    *array_push(HEAP_ANALYSIS, &result->breakdowns) = breakdown;
+    choose_median_run(result);
+    if (is_server)
+        add_growth(result, watched);
+}
