@@ -39,7 +39,7 @@ ENGINE_SOURCES := $(CORE_SOURCES) $(ALLOCATOR_SOURCES) allocators/face/shadow.c 
 	$(filter-out workloads/string_table.c,$(wildcard workloads/*.c))
 SOURCES := $(ENGINE_SOURCES) $(wildcard harness/cli/*.c)
 PROBE_SOURCES := $(wildcard allocators/face/*.c allocators/probe/*.c) $(ALLOCATOR_SOURCES) \
-	$(patsubst %,harness/base/%.c,build_id error registry)
+	$(patsubst %,harness/base/%.c,build_id error registry) harness/unwind/rule.c
 objects = $(patsubst %.c,build/obj/$(1)/%.o,$(2))
 
 # What mapbench needs at run time, laid out as it is installed.

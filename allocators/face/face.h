@@ -17,11 +17,15 @@ struct real_allocator {
     void *(*memalign)(size_t, size_t);
     void *(*aligned_alloc)(size_t, size_t);
     int (*posix_memalign)(void **, size_t, size_t);
+    char *(*realpath)(const char *, char *);
     void (*free)(void *);
 };
 
 /* What comes after the stand-ins in the search order. */
 const struct real_allocator *real_allocator(void);
+
+/* Asks the loader now what new would ask at its first call, which would clear dlerror. */
+void new_prepare(void);
 
 /* `block` may be NULL, and is returned. `alignment` is 0 unless one was asked for. */
 void *tally_allocated(void *block, size_t size, size_t alignment);

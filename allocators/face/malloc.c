@@ -23,6 +23,7 @@ static __attribute__((cold)) void find_real(void)
           FIND_FUNCTION(real.memalign, RTLD_NEXT, "memalign") &&
           FIND_FUNCTION(real.aligned_alloc, RTLD_NEXT, "aligned_alloc") &&
           FIND_FUNCTION(real.posix_memalign, RTLD_NEXT, "posix_memalign") &&
+          FIND_FUNCTION(real.realpath, RTLD_NEXT, "realpath") &&
           FIND_FUNCTION(real.free, RTLD_NEXT, "free")))
         abort();
 }
@@ -128,11 +129,16 @@ EXPORT wchar_t *wcsdup(const wchar_t *text)
 EXPORT char *resolve_path(const char *path, char *resolved) __asm__("realpath");
 char *resolve_path(const char *path, char *resolved)
 {
-    char *(*resolve)(const char *, char *), buffer[PATH_MAX];
-    if (!FIND_FUNCTION(resolve, RTLD_NEXT, "realpath") ||
-        !resolve(path, resolved ? resolved : buffer))
-        return NULL;
-    return resolved ? resolved : strdup(buffer);
+    /* In a buffer from the allocator itself, as the stack may be small. */
+    char *buffer = resolved ? resolved : real_allocator()->malloc(PATH_MAX);
+    char *found = buffer ? real_allocator()->realpath(path, buffer) : NULL;
+    if (resolved)
+        return found;
+    found = found ? strdup(found) : NULL;
+    int saved_errno = errno;
+    real.free(buffer);
+    errno = saved_errno;
+    return found;
 }
 
 /* Not an alias of ours, as the block may come from a program's own malloc. */

@@ -18,14 +18,35 @@ static void *allocate_aligned(size_t alignment, size_t size)
     return size & (alignment - 1) ? memalign(alignment, size) : aligned_alloc(alignment, size);
 }
 
-#define DEFINE_NEW(symbol, parameters, arguments, allocation)                                \
-    EXPORT void *new##symbol parameters __asm__(#symbol);                                    \
-    void *new##symbol parameters                                                             \
-    {                                                                                        \
-        static void *(*next)parameters; /* NOLINT(bugprone-macro-parentheses) */             \
-        void *block = program_replaces_any() ? NULL : (allocation);                          \
-        return block || !(next || FIND_FUNCTION(next, RTLD_NEXT, #symbol)) ? block           \
-                                                                           : next arguments; \
+/* The C++ library of a C program's plug-in is not in the search order. */
+static __attribute__((cold)) void *find_next(const char *symbol, const void *caller)
+{
+    Dl_info info;
+    const char *libraries[] = {dladdr(caller, &info) && *info.dli_fname ? info.dli_fname : NULL,
+                               "libstdc++.so.6", "libc++.so.1"};
+    void *own = dlsym(RTLD_DEFAULT, symbol), *next = dlsym(RTLD_NEXT, symbol);
+    for (size_t i = 0; (!next || next == own) && i < LENGTH(libraries); i++) {
+        void *library = libraries[i] ? dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD) : NULL;
+        next = library ? dlsym(library, symbol) : NULL;
+        if (library)
+            dlclose(library);
+    }
+    return next == own ? NULL : next;
+}
+
+#define DEFINE_NEW(symbol, parameters, arguments, allocation)                            \
+    EXPORT void *new##symbol parameters __asm__(#symbol);                                \
+    void *new##symbol parameters                                                         \
+    {                                                                                    \
+        static void *(*next)parameters; /* NOLINT(bugprone-macro-parentheses) */         \
+        if (program_replaces_any() && (next || FIND_FUNCTION(next, RTLD_NEXT, #symbol))) \
+            return next arguments;                                                       \
+        void *block = (allocation);                                                      \
+        if (block)                                                                       \
+            return block;                                                                \
+        __typeof__(next) thrower;                                                        \
+        *(void **)&thrower = find_next(#symbol, __builtin_return_address(0));            \
+        return thrower ? thrower arguments : NULL;                                       \
     }
 
 #define DEFINE_NEWS(prefix)                                                                 \
@@ -85,4 +106,9 @@ static bool program_replaces_any(void)
     if (answer == UNKNOWN)
         answer = find_replacement() ? YES : NO;
     return answer == YES;
+}
+
+void new_prepare(void)
+{
+    program_replaces_any();
 }

@@ -21,7 +21,7 @@ enum {
 
 typedef void *_Atomic slot;
 
-static slot size_cells[1 << TOP_BITS], stack_cells[1 << TOP_BITS];
+static slot size_cells[1 << TOP_BITS], word_cells[SHADOW_WORDS][1 << TOP_BITS];
 
 /* By system call, because mmap itself may be a stand-in. */
 void *shadow_map(size_t size)
@@ -36,6 +36,14 @@ void *shadow_map(size_t size)
     }
     errno = saved_errno;
     return fresh == MAP_FAILED ? NULL : fresh;
+}
+
+void *shadow_map_file(int fd, size_t size, uint64_t offset)
+{
+    // NOLINTNEXTLINE(*-int-to-ptr)
+    void *mapped = (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+                                   MAP_SHARED | MAP_NORESERVE, fd, offset);
+    return mapped == MAP_FAILED ? NULL : mapped;
 }
 
 static __attribute__((cold, noinline)) void *fill(slot *empty, size_t size)
@@ -105,7 +113,7 @@ struct block_note shadow_take(const void *block)
     return note;
 }
 
-uint32_t *shadow_stack(const void *block)
+uint32_t *shadow_word(const void *block, enum shadow_word which)
 {
-    return cell_of(stack_cells, sizeof(uint32_t), block, 0, true);
+    return cell_of(word_cells[which], sizeof(uint32_t), block, 0, true);
 }

@@ -18,7 +18,7 @@ enum {
 struct block_note {
     size_t size;
     uint32_t tag; /* the tally's own, from 1 to SHADOW_TAGS; 0 if the block was never noted */
-    uint32_t stack;
+    uint32_t stack, birth;
 };
 
 enum noted {
@@ -31,8 +31,17 @@ enum noted {
 enum noted shadow_put(const void *block, struct block_note note);
 struct block_note shadow_take(const void *block);
 
-/* The stack is kept apart, so that counting alone does not pay for it. NULL if there is no room. */
-uint32_t *shadow_stack(const void *block);
+enum shadow_word {
+    SHADOW_STACK,
+    SHADOW_BIRTH,
+    SHADOW_WORDS
+};
+
+/* These are kept apart, so that counting alone does not pay for them. NULL if there is no room. */
+uint32_t *shadow_word(const void *block, enum shadow_word which);
 
 /* Zeroed memory that is not the heap's, or NULL. */
 void *shadow_map(size_t size);
+
+/* Part of a file, shared; or NULL. */
+void *shadow_map_file(int fd, size_t size, uint64_t offset);

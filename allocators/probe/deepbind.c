@@ -2,7 +2,9 @@
  * A plug-in opened with RTLD_DEEPBIND looks in its own libraries first, and so would find libc's
  * malloc before the probe's. So libc's symbols are rewritten, in memory, to stand for the probe's.
  */
-#include "allocators/probe/probe.h"
+#include "allocators/probe/deepbind.h"
+
+#include "allocators/probe/modules.h"
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>

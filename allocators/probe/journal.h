@@ -6,17 +6,17 @@
 
 #include "base/build_id.h"
 
-#define JOURNAL_BYTES (128 * MIB)
+#define JOURNAL_BYTES (256 * MIB) /* at most; it is mapped as it fills */
 
 enum {
-    JOURNAL_DEPTH = 128, /* one more frame says that the stack goes on */
-    JOURNAL_MODULES = 2048
+    JOURNAL_DEPTH = 128 /* one more frame says that the stack goes on */
 };
 
 /* Each has a peak of its own. */
 enum pool {
     POOL_HEAP,
     POOL_MAPPED,
+    POOL_TREE, /* the heap that it did not inherit; the peak is that of the whole tree */
     POOLS
 };
 
@@ -34,30 +34,32 @@ static inline struct holding holding_at_peak(const struct stamped_holding *holdi
     return holding->stamp == peak ? holding->at_peak : holding->now;
 }
 
+enum stack_kind {
+    STACK_OF_FRAMES,
+    STACK_TOO_EARLY,
+    STACK_TOO_MANY,
+};
+
 struct journal_stack {
     uint64_t hash;
-    uint32_t depth, next; /* in its hash chain */
+    uint32_t depth, kind;
     struct holding ever;
     struct stamped_holding pools[POOLS];
-    uint64_t frames[]; /* return addresses, innermost first */
+    uint64_t frames[]; /* return addresses, innermost first; see module_base */
 };
 
-/* A stack's id is its position in `words`. The first two have no frames. */
-enum {
-    STACK_WORDS = sizeof(struct journal_stack) / sizeof(uint64_t),
-    STACK_TOO_EARLY = 0,
-    LINE_WORDS = 8,
-    STACK_TOO_MANY = (STACK_WORDS + LINE_WORDS - 1) / LINE_WORDS * LINE_WORDS,
-    FIRST_STACK = 2 * STACK_TOO_MANY
-};
-
-/* Whole cache lines, so that threads with different stacks do not slow each other. */
-static inline uint32_t journal_stack_words(uint32_t depth)
+static inline uint64_t journal_stack_bytes(uint32_t depth)
 {
-    return (uint32_t)round_up(STACK_WORDS + (uint64_t)depth, LINE_WORDS);
+    return sizeof(struct journal_stack) + depth * sizeof(uint64_t);
 }
 
-/* A binary in memory, and what tells whether a file is still that one. */
+struct journal {
+    uint64_t live[POOL_TREE], peak[POOL_TREE];
+    uint64_t used_bytes; /* with this header, which the stacks follow */
+    uint32_t program;    /* among the ledger's modules */
+};
+
+/* A binary, and what tells whether a file is still that one. */
 struct module {
     uint64_t start, end;
     uint64_t inode, changed_ns; /* 0 if unknown */
@@ -65,12 +67,11 @@ struct module {
     char path[1024];
 };
 
-struct journal {
-    uint64_t live[POOLS], peak[POOLS];
-    uint32_t module_count, word_count;
-    _Atomic bool is_locked;                 /* on the cache line that its holder writes anyway */
-    struct module modules[JOURNAL_MODULES]; /* the program first */
-    _Alignas(64) uint64_t words[];
-};
-
-#define JOURNAL_WORDS ((JOURNAL_BYTES - sizeof(struct journal)) / sizeof(uint64_t))
+/*
+ * Frames say where a module would start if no two ever shared an address. So they mean the same in
+ * every process, and after a plug-in has given its place to another.
+ */
+static inline uint64_t module_base(uint32_t number)
+{
+    return (uint64_t)1 << 62 | (uint64_t)number << 40;
+}

@@ -5,6 +5,8 @@
 
 #include <limits.h>
 #include <stdatomic.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #define LEDGER_VARIABLE "MAPBENCH_LEDGER" /* holds the path to map */
 #define LEDGER_NAME "mapbench-ledger"
@@ -12,14 +14,18 @@
 /* Harmless advice, by which smaps tells a program's own mappings from its allocator's. */
 #define ADVICE_OF_PROGRAM MADV_SEQUENTIAL
 
-/* Of processes alive at once. */
 enum {
-    LEDGER_ACCOUNTS = 16384,
-    LEDGER_JOURNALS = 1024,
-    NO_JOURNAL = -1
+    LEDGER_ACCOUNTS = 16384, /* of processes alive at once */
+    LEDGER_MODULES = 8192,   /* distinct binaries in all */
+    FREED_SLOTS = 7
 };
 
-#define TROUBLE_MAX 159 /* what is left of an account's cache lines */
+#define TROUBLE_MAX 162 /* what is left of an account's cache lines */
+
+/* Blocks that a process has freed, but that its forked copies after `birth` still have. */
+struct freed {
+    _Atomic uint64_t birth, bytes;
+};
 
 /* One program's time in one process. It is always up to date, however that process ends. */
 struct account {
@@ -28,25 +34,24 @@ struct account {
     _Atomic uint64_t recent_peak_bytes; /* mapbench resets it at each look */
     _Atomic uint64_t inherited_bytes;   /* the part of live_bytes from before its fork */
     _Atomic uint64_t published_bytes;   /* its share of the ledger's tree_bytes */
-    _Atomic uint64_t frees;             /* threads may lose some; less any blocks inherited */
-    uint64_t forked_bytes;              /* live_bytes at its latest fork */
+    _Atomic uint32_t youngest_copy;     /* mapbench's: the serial of that living child, or 0 */
+    _Atomic int32_t pid;                /* as it sees it; written last */
+    uint64_t pid_space;                 /* the inode of its pid namespace, or 0 if unknown */
     uint64_t last_seen_bytes;           /* mapbench's: the peak that its last look found */
-    uint64_t adopted_bytes;             /* mapbench's: its share on behalf of ended ancestors */
+    struct freed freed[FREED_SLOTS];    /* since mapbench last took them */
     atomic_bool is_taken;               /* until mapbench has closed it */
-    _Atomic int32_t pid;                /* written last; 0 while it is being opened */
-    int32_t parent;                     /* 0 if it began with an exec */
-    int32_t journal;
-    bool has_address_limit;
+    bool is_proven, has_journal, has_address_limit;
     char trouble[TROUBLE_MAX]; /* why its heap cannot be counted, or "" */
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart. */
 struct ledger {
-    /* These have a cache line to themselves, as every process writes them. */
-    _Atomic uint64_t tree_bytes, peak_tree_bytes;
+    /* These have a cache line each, as every process writes the first and reads the second. */
+    _Atomic uint64_t tree_bytes;
+    _Alignas(64) _Atomic uint64_t peak_tree_bytes;
 
     _Alignas(64) char allocator[PATH_MAX];
-    bool records_stacks; /* so LEDGER_JOURNALS journals follow, from LEDGER_BYTES on */
+    bool records_stacks; /* so the modules follow, and then a journal for each account */
 
     /* With a path, the allocator's profiler dumps there as a process nears the expected peak. */
     char dump_path[PATH_MAX], dump_prefix[PATH_MAX];
@@ -57,9 +62,28 @@ struct ledger {
     char profiling_trouble[256];
 
     _Atomic uint64_t accounts_used; /* no later one was ever taken */
-    atomic_bool is_journal_taken[LEDGER_JOURNALS];
+    _Atomic uint32_t module_count;  /* it may pass the limit; an entry's `end` is written last */
     struct account accounts[LEDGER_ACCOUNTS];
 };
 
 /* Whole pages of any size. */
 #define LEDGER_BYTES round_up(sizeof(struct ledger), MIB)
+#define MODULES_BYTES round_up(LEDGER_MODULES * sizeof(struct module), MIB)
+
+static inline uint64_t journal_offset(uint64_t account_number)
+{
+    return LEDGER_BYTES + MODULES_BYTES + account_number * JOURNAL_BYTES;
+}
+
+/* Where a process that cannot open the ledger's path, as in a container, is handed a descriptor. */
+static inline struct sockaddr_un ledger_socket(const char *path)
+{
+    struct sockaddr_un address = {AF_UNIX, "\0" LEDGER_NAME};
+    memcpy(address.sun_path + sizeof LEDGER_NAME, path, strnlen(path, 64));
+    return address;
+}
+
+union descriptor_message {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(sizeof(int))];
+};

@@ -1,5 +1,6 @@
 /* Anonymous memory that the program maps for itself, and not through its allocator. */
-#include "allocators/probe/probe.h"
+#include "allocators/probe/join.h"
+#include "allocators/probe/stacks.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -28,7 +29,7 @@ static void remember(struct range range, uint32_t stack)
     if (range.start >= range.end || mapping_count == MAPPINGS_MAX)
         return;
     mappings[mapping_count++] = (struct own_mapping){range, stack};
-    stacks_charge(stack, POOL_MAPPED, (int64_t)(range.end - range.start), 1);
+    stacks_charge(stack, POOL_MAPPED, (int64_t)(range.end - range.start), 1, false);
 }
 
 /* Returns whether any of it was the program's own. */
@@ -40,7 +41,8 @@ static bool forget(struct range gone)
         if (old.range.end <= gone.start || old.range.start >= gone.end)
             continue;
         mappings[i] = mappings[--mapping_count];
-        stacks_charge(old.stack, POOL_MAPPED, -(int64_t)(old.range.end - old.range.start), -1);
+        stacks_charge(old.stack, POOL_MAPPED, -(int64_t)(old.range.end - old.range.start), -1,
+                      false);
         remember((struct range){old.range.start, gone.start}, old.stack);
         remember((struct range){gone.end, old.range.end}, old.stack);
         was_own = true;
@@ -50,21 +52,23 @@ static bool forget(struct range gone)
 
 static bool unmapped(struct range gone)
 {
-    if (!journal || !mappings)
+    if (!mappings)
         return false;
-    stacks_lock();
+    join();
+    probe_lock();
     bool was_own = forget(gone);
-    stacks_unlock();
+    probe_unlock();
     return was_own;
 }
 
 static void mapped(struct range range)
 {
+    join();
     uint32_t stack = stacks_here();
-    stacks_lock();
+    probe_lock();
     if (mappings || (mappings = shadow_map(MAPPINGS_MAX * sizeof *mappings)))
         remember(range, stack);
-    stacks_unlock();
+    probe_unlock();
 }
 
 // NOLINTBEGIN(*-int-to-ptr)
@@ -85,7 +89,7 @@ void *map_memory(void *wish, size_t size, int protection, int flags, int fd, off
     int saved_errno = errno;
     madvise(start, size, is_busy ? ADVICE_OF_PROBE : ADVICE_OF_PROGRAM);
     errno = saved_errno;
-    if (journal && !is_busy)
+    if (records_stacks && !is_busy)
         mapped(pages_of(start, size));
     return start;
 }

@@ -1,135 +1,147 @@
-/* Identifies each binary while it is loaded, and keeps its addresses its own after it is closed. */
-#include "allocators/probe/probe.h"
+#include "allocators/probe/modules.h"
+
+#include "allocators/probe/readable.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
-#include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-static struct range range_of(const struct dl_phdr_info *info)
+// NOLINTBEGIN(*-int-to-ptr)
+
+static struct module *modules;
+static struct loaded *all_loaded;
+
+struct segments {
+    const ElfW(Phdr) * first, *end;
+};
+
+void modules_start(struct module *shared)
 {
-    struct range range = {UINT64_MAX, 0};
-    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
-         segment++) {
-        if (segment->p_type == PT_LOAD) {
-            range.start = MIN(range.start, info->dlpi_addr + segment->p_vaddr - segment->p_offset);
-            range.end = MAX(range.end, info->dlpi_addr + segment->p_vaddr + segment->p_memsz);
+    modules = shared;
+}
+
+static struct segments segments_of(const struct dl_find_object *found)
+{
+    if (found->dlfo_link_map == _r_debug.r_map) {
+        const ElfW(Phdr) *first = (const void *)getauxval(AT_PHDR);
+        return (struct segments){first, first + getauxval(AT_PHNUM)};
+    }
+    /* Of a module with gaps, the loader gives only the piece that was asked for. */
+    const uint64_t starts[] = {(uintptr_t)found->dlfo_map_start, found->dlfo_link_map->l_addr};
+    for (size_t i = 0; i < LENGTH(starts); i++) {
+        const ElfW(Ehdr) *header = (const void *)starts[i];
+        if (is_readable(starts[i]) && memcmp(header->e_ident, ELFMAG, SELFMAG) == 0) {
+            const ElfW(Phdr) *first = (const void *)(starts[i] + header->e_phoff);
+            return (struct segments){first, first + header->e_phnum};
         }
+    }
+    return (struct segments){0};
+}
+
+static struct range range_of(const struct dl_find_object *found)
+{
+    struct range range = {(uintptr_t)found->dlfo_map_start, (uintptr_t)found->dlfo_map_end};
+    struct segments segments = segments_of(found);
+    for (const ElfW(Phdr) *segment = segments.first; segment < segments.end; segment++) {
+        uint64_t start = found->dlfo_link_map->l_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD)
+            range = (struct range){MIN(range.start, start - segment->p_offset),
+                                   MAX(range.end, start + segment->p_memsz)};
     }
     return range;
 }
 
-static int find_range(struct dl_phdr_info *info, size_t size, void *context)
-{
-    (void)size;
-    struct range *wanted = context, range = range_of(info);
-    if (!range_has(range, wanted->start))
-        return 0;
-    *wanted = range;
-    return 1;
-}
-
 struct range modules_range_of(const void *address)
 {
-    struct range range = {(uintptr_t)address, (uintptr_t)address};
-    dl_iterate_phdr(find_range, &range);
-    return range;
+    struct dl_find_object found;
+    return _dl_find_object((void *)address, &found) == 0 ? range_of(&found) : (struct range){0};
 }
 
-static void identify(struct module *module, const struct dl_phdr_info *info)
+/* Not with realpath or snprintf, which need kilobytes of stack; nor where a thread is cancelled. */
+static void resolve(const char *name, struct module *module)
 {
-    char resolved[PATH_MAX];
+    char link[32] = "/proc/self/fd/";
     struct stat status;
-    const char *name = *info->dlpi_name ? info->dlpi_name : "/proc/self/exe";
-    if (realpath(name, resolved))
-        name = resolved;
-    memcpy(module->path, name, strnlen(name, sizeof module->path - 1));
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, name, O_PATH | O_CLOEXEC), digits = 1;
+    for (int rest = fd; rest >= 10; rest /= 10)
+        digits++;
+    for (int rest = fd; digits-- > 0; rest /= 10)
+        link[sizeof "/proc/self/fd" + (size_t)digits] = (char)('0' + rest % 10);
+    if (fd < 0 || readlink(link, module->path, sizeof module->path - 1) <= 0)
+        memcpy(module->path, name, strnlen(name, sizeof module->path - 1));
+    if (fd >= 0)
+        syscall(SYS_close, fd);
     if (stat(module->path, &status) == 0) {
         module->inode = status.st_ino;
         module->changed_ns =
             (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
     }
-    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
-         segment++)
-        if (segment->p_type == PT_NOTE && !module->id.size) // NOLINTNEXTLINE(*-int-to-ptr)
-            module->id = build_id_in_notes((const void *)(info->dlpi_addr + segment->p_vaddr),
-                                           segment->p_filesz, false);
 }
 
-static unsigned long long loads_recorded;
-
-static int record(struct dl_phdr_info *info, size_t size, void *loads)
+static uint32_t number_of(const struct dl_find_object *found, uint64_t size)
 {
-    (void)size;
-    *(unsigned long long *)loads = info->dlpi_adds;
-    if (info->dlpi_adds == loads_recorded)
-        return 1;
-    struct range range = range_of(info);
-    for (uint32_t i = 0; i < journal->module_count; i++)
-        if (journal->modules[i].start == range.start)
-            return 0;
-    struct module module = {.start = range.start, .end = range.end};
-    identify(&module, info);
-    stacks_lock();
-    if (journal->module_count < JOURNAL_MODULES)
-        journal->modules[journal->module_count++] = module;
-    stacks_unlock();
-    return 0;
+    static struct module module;
+    const struct link_map *map = found->dlfo_link_map;
+    struct segments segments = segments_of(found);
+    memset(&module, 0, sizeof module);
+    resolve(*map->l_name ? map->l_name : "/proc/self/exe", &module);
+    for (const ElfW(Phdr) *segment = segments.first; segment < segments.end; segment++)
+        if (segment->p_type == PT_NOTE && !module.id.size)
+            module.id = build_id_in_notes((const void *)(map->l_addr + segment->p_vaddr),
+                                          segment->p_filesz, false);
+    for (uint32_t number = 0; number < MIN(ledger->module_count, LEDGER_MODULES); number++) {
+        const struct module *known = &modules[number];
+        if (__atomic_load_n(&known->end, __ATOMIC_ACQUIRE) && known->inode == module.inode &&
+            known->changed_ns == module.changed_ns && build_id_equal(&known->id, &module.id) &&
+            same_text(known->path, module.path))
+            return number;
+    }
+    uint32_t number = ledger->module_count++;
+    if (number >= LEDGER_MODULES)
+        return NO_MODULE;
+    module.start = module_base(number);
+    modules[number] = module;
+    __atomic_store_n(&modules[number].end, module.start + size, __ATOMIC_RELEASE);
+    return number;
 }
 
-void modules_record(void)
+const struct loaded *modules_find(uint64_t address)
 {
-    unsigned long long loads = 0;
-    dl_iterate_phdr(record, &loads);
-    loads_recorded = loads;
+    struct dl_find_object found;
+    if (_dl_find_object((void *)address, &found) != 0)
+        return NULL;
+    struct loaded *loaded = all_loaded;
+    while (loaded && !(loaded->map == found.dlfo_link_map && range_has(loaded->range, address)))
+        loaded = loaded->next;
+    if (loaded)
+        return loaded;
+    struct range range = range_of(&found);
+    uint32_t number = number_of(&found, range.end - range.start);
+    for (loaded = all_loaded; loaded; loaded = loaded->next) {
+        if (loaded->number == number && number != NO_MODULE && loaded->range.start == range.start) {
+            loaded->map = found.dlfo_link_map;
+            return loaded;
+        }
+    }
+    if ((loaded = probe_reserve(sizeof *loaded))) {
+        *loaded =
+            (struct loaded){all_loaded, found.dlfo_link_map, range, number, found.dlfo_eh_frame};
+        __atomic_store_n(&all_loaded, loaded, __ATOMIC_RELEASE);
+    }
+    return loaded;
 }
 
-struct loaded {
-    struct module *modules;
-    size_t count;
-};
-
-static int list(struct dl_phdr_info *info, size_t size, void *context)
+void modules_note_closed(void)
 {
-    (void)size;
-    struct loaded *loaded = context;
-    struct range range = range_of(info);
-    struct module *module = &loaded->modules[loaded->count++];
-    *module = (struct module){.start = range.start, .end = range.end};
-    identify(module, info);
-    return loaded->count == JOURNAL_MODULES;
+    struct dl_find_object found;
+    for (struct loaded *loaded = all_loaded; loaded; loaded = loaded->next)
+        if (loaded->map && (_dl_find_object((void *)(loaded->range.end - 1), &found) != 0 ||
+                            found.dlfo_link_map != loaded->map))
+            loaded->map = NULL;
 }
 
-/* It fails where the module is still there. The file's name shows in a profiler's list of maps. */
-static void reserve(const struct module *module)
-{
-    int fd = open(module->path, O_RDONLY | O_CLOEXEC);
-    // NOLINTNEXTLINE(*-int-to-ptr)
-    (void)mmap((void *)module->start, module->end - module->start, PROT_NONE,
-               MAP_PRIVATE | MAP_FIXED_NOREPLACE | (fd < 0 ? MAP_ANONYMOUS : 0), fd, 0);
-    if (fd >= 0)
-        close(fd);
-}
-
-/* Otherwise the next plug-in would be loaded there, and be blamed for this one's stacks. */
-EXPORT int dlclose(void *handle)
-{
-    int (*real)(void *);
-    if (!FIND_FUNCTION(real, RTLD_NEXT, "dlclose"))
-        abort();
-    size_t size = JOURNAL_MODULES * sizeof(struct module);
-    struct loaded before = {journal || running_profiler ? shadow_map(size) : NULL, 0};
-    if (!before.modules)
-        return real(handle);
-    dl_iterate_phdr(list, &before);
-    int failure = real(handle);
-    bool was_busy = is_busy;
-    is_busy = true;
-    for (size_t i = 0; i < before.count; i++)
-        reserve(&before.modules[i]);
-    munmap(before.modules, size);
-    is_busy = was_busy;
-    return failure;
-}
+// NOLINTEND(*-int-to-ptr)

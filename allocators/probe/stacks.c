@@ -1,182 +1,232 @@
-/* Keeps this process's journal. */
-#include "allocators/probe/probe.h"
+/*
+ * The stacks and what they hold now are private, so a fork passes them on for nothing. A child's
+ * journal gets only those that hold something, and only once that child allocates or frees.
+ */
+#include "allocators/probe/stacks.h"
+
+#include "allocators/probe/backtrace.h"
+#include "allocators/probe/modules.h"
 #include "base/hash.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <sched.h>
-#include <sys/single_threaded.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     CHAINS = 1 << 17,
-    OWN_FRAMES_MAX = 8,
-    SPINS = 50,
-    PATIENCE = 400
+    PAGE_STACKS = 1024,
+    PAGES = JOURNAL_BYTES / sizeof(struct journal_stack) / PAGE_STACKS + 1,
+    TOO_EARLY = 0,
+    TOO_MANY = 1
 };
 
-struct journal *journal;
+#define FIRST_JOURNAL_BYTES (64 * KIB)
 
-static struct journal *journals, *childs_journal;
-static uint32_t *chains; /* private, so that a fork need not copy them */
-static int (*unwind)(void **frames, int most);
-static struct range own_code;
-static PER_THREAD unsigned times_locked;
+struct stack {
+    uint64_t hash;
+    const uint64_t *frames;
+    uint32_t depth, next;     /* in its hash chain */
+    uint32_t journal, offset; /* which of them it was last written to, and where */
+    struct holding now[POOL_TREE];
+};
 
-void stacks_lock(void)
+bool records_stacks;
+
+static struct stack *pages[PAGES];
+static uint32_t *chains, stack_count, program;
+static uint64_t needed_bytes; /* by a journal with all of them */
+
+static struct journal *journal; /* in a child, the parent's until it has tried for its own */
+static size_t mapped_bytes;
+static uint32_t journal_serial;
+
+static inline struct stack *stack_at(uint32_t id)
 {
-    if (times_locked++ || __libc_single_threaded || !journal)
-        return;
-    /* Looking before the first try would fetch the line twice; looking often takes it from its
-     * holder. */
-    for (unsigned tries = 0;
-         atomic_exchange_explicit(&journal->is_locked, true, memory_order_acquire); tries++) {
-        if (tries >= SPINS)
-            sched_yield();
-        for (int i = 0; i < PATIENCE; i++)
-            atomic_signal_fence(memory_order_seq_cst);
+    return &pages[id / PAGE_STACKS][id % PAGE_STACKS];
+}
+
+static uint32_t add_stack(struct stack stack)
+{
+    struct stack **page = &pages[stack_count / PAGE_STACKS];
+    if (needed_bytes + journal_stack_bytes(stack.depth) > JOURNAL_BYTES ||
+        (!*page && !(*page = shadow_map(PAGE_STACKS * sizeof **page))))
+        return TOO_MANY;
+    uint64_t *frames = probe_reserve(stack.depth * sizeof *frames);
+    if (!frames)
+        return TOO_MANY;
+    for (uint32_t i = 0; i < stack.depth; i++)
+        frames[i] = stack.frames[i];
+    stack.frames = frames;
+    needed_bytes += journal_stack_bytes(stack.depth);
+    *stack_at(stack_count) = stack;
+    atomic_signal_fence(memory_order_seq_cst);
+    return stack_count++;
+}
+
+static void lose_journal(void)
+{
+    journal = NULL;
+    account->has_journal = false;
+}
+
+/* By system calls, because mmap and its like are stand-ins. */
+static bool make_room(uint64_t bytes)
+{
+    size_t wanted = mapped_bytes;
+    while (wanted < bytes)
+        wanted *= 2;
+    int saved_errno = errno;
+    long moved = wanted == mapped_bytes
+                     ? (long)journal
+                     : syscall(SYS_mremap, journal, mapped_bytes, wanted, (long)MREMAP_MAYMOVE);
+    errno = saved_errno;
+    if (moved == -1) {
+        lose_journal();
+        return false;
     }
+    journal = (struct journal *)moved; // NOLINT(*-int-to-ptr)
+    mapped_bytes = wanted;
+    return true;
 }
 
-void stacks_unlock(void)
+static __attribute__((cold, noinline)) void write_stack(uint32_t id)
 {
-    if (!--times_locked && journal)
-        atomic_store_explicit(&journal->is_locked, false, memory_order_release);
-}
-
-static struct journal *take_journal(void)
-{
-    for (size_t i = 0; i < LEDGER_JOURNALS; i++)
-        if (!atomic_exchange(&ledger->is_journal_taken[i], true))
-            return (struct journal *)((char *)journals + i * JOURNAL_BYTES);
-    return NULL;
-}
-
-static inline struct journal_stack *stack_at(uint32_t id)
-{
-    return (struct journal_stack *)&journal->words[id];
-}
-
-void stacks_start(struct journal *all, uint64_t early_bytes)
-{
-    /* Privately, because it also exports the functions that C++ exceptions go through. */
-    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-    journals = all;
-    chains = shadow_map(CHAINS * sizeof *chains);
-    own_code = modules_range_of(&journal);
-    if (!library || !FIND_FUNCTION(unwind, library, "unw_backtrace"))
-        strcpy(ledger->profiling_trouble, "libunwind.so.8 is missing; install libunwind");
-    else if (!journals || !chains)
-        strcpy(ledger->profiling_trouble, "a limit on address space leaves no room for stacks");
-    else
-        journal = take_journal();
-    if (!journal)
+    struct stack *stack = stack_at(id);
+    if (!journal || !make_room(journal->used_bytes + journal_stack_bytes(stack->depth)))
         return;
-    journal->word_count = FIRST_STACK;
-    stacks_charge(STACK_TOO_EARLY, POOL_HEAP, (int64_t)early_bytes, (int64_t)account->allocations);
-    modules_record();
+    struct journal_stack *entry = (void *)((char *)journal + journal->used_bytes);
+    entry->hash = id > TOO_MANY ? stack->hash : id;
+    entry->depth = stack->depth;
+    entry->kind = id == TOO_EARLY  ? STACK_TOO_EARLY
+                  : id == TOO_MANY ? STACK_TOO_MANY
+                                   : STACK_OF_FRAMES;
+    memcpy(entry->frames, stack->frames, stack->depth * sizeof *stack->frames);
+    for (enum pool pool = 0; pool < POOL_TREE; pool++) {
+        entry->pools[pool] = (struct stamped_holding){stack->now[pool], .stamp = UINT64_MAX};
+        journal->live[pool] += stack->now[pool].bytes;
+    }
+    stack->journal = journal_serial;
+    stack->offset = (uint32_t)journal->used_bytes;
+    __atomic_store_n(&journal->used_bytes, stack->offset + journal_stack_bytes(stack->depth),
+                     __ATOMIC_RELEASE);
 }
 
-/* The parent makes the copy, because it goes on changing its own as soon as the fork is done. */
-void stacks_before_fork(void)
+static void begin_journal(void)
 {
-    stacks_lock();
-    childs_journal = journal ? take_journal() : NULL;
-    if (!childs_journal)
-        return;
-    memcpy(childs_journal, journal,
-           (size_t)((char *)&journal->modules[journal->module_count] - (char *)journal));
-    memcpy(childs_journal->words, journal->words, journal->word_count * sizeof *journal->words);
-}
-
-void stacks_after_fork(bool is_child)
-{
-    if (is_child)
-        journal = childs_journal;
-    if (is_child && journal) {
+    journal_serial++;
+    *journal = (struct journal){.used_bytes = sizeof *journal, .program = program};
+    for (uint32_t id = 0; id < stack_count; id++)
+        if (stack_at(id)->now[POOL_HEAP].blocks || stack_at(id)->now[POOL_MAPPED].blocks)
+            write_stack(id);
+    if (journal)
         memcpy(journal->peak, journal->live, sizeof journal->peak);
-        for (uint32_t id = 0; id < journal->word_count;
-             id += journal_stack_words(stack_at(id)->depth)) {
-            struct journal_stack *stack = stack_at(id);
-            stack->ever = (struct holding){0};
-            stack->pools[POOL_HEAP].stamp = stack->pools[POOL_MAPPED].stamp = UINT64_MAX;
-        }
+    account->has_journal = journal;
+}
+
+static uint64_t own_offset(void)
+{
+    return journal_offset((uint64_t)(account - ledger->accounts));
+}
+
+/* It needs no descriptor, which a child that has dropped its privileges could not get. */
+static __attribute__((cold, noinline)) void leave_parents_journal(void)
+{
+    int saved_errno = errno;
+    uninherited->has_tried_journal = true;
+    if (journal && account != &private_account &&
+        remap_file_pages(journal, mapped_bytes, 0, own_offset() / (uint64_t)getpagesize(),
+                         MAP_NONBLOCK) == 0)
+        begin_journal();
+    else
+        lose_journal();
+    errno = saved_errno;
+}
+
+void stacks_start(int fd)
+{
+    struct module *modules = shadow_map_file(fd, MODULES_BYTES, LEDGER_BYTES);
+    needed_bytes = sizeof *journal;
+    if (!modules || !(chains = shadow_map(CHAINS * sizeof *chains)) || !backtrace_start() ||
+        add_stack((struct stack){0}) != TOO_EARLY || add_stack((struct stack){0}) != TOO_MANY ||
+        stack_count <= TOO_MANY) {
+        strcpy(ledger->profiling_trouble, "a limit on address space leaves no room for stacks");
+        return;
     }
-    stacks_unlock();
+    modules_start(modules);
+    const struct loaded *loaded = modules_find(getauxval(AT_ENTRY));
+    program = loaded ? loaded->number : NO_MODULE;
+    mapped_bytes = FIRST_JOURNAL_BYTES;
+    journal = account == &private_account ? NULL : shadow_map_file(fd, mapped_bytes, own_offset());
+    uninherited->has_tried_journal = records_stacks = true;
+    if (journal)
+        begin_journal();
+    if (account->live_bytes)
+        stacks_charge(TOO_EARLY, POOL_HEAP, (int64_t)account->live_bytes,
+                      (int64_t)account->allocations, false);
+}
+
+static ALWAYS_INLINE void change(struct holding *holding, int64_t bytes, int64_t blocks)
+{
+    holding->bytes += (uint64_t)bytes;
+    holding->blocks += (uint64_t)blocks;
 }
 
 /* Each step leaves the figures at the peak whole, since the process may be killed at any point. */
-void stacks_charge(uint32_t id, enum pool pool, int64_t bytes, int64_t blocks)
+static ALWAYS_INLINE void change_stamped(struct stamped_holding *holding, uint64_t peak,
+                                         int64_t bytes, int64_t blocks)
 {
-    struct journal_stack *stack = stack_at(id);
-    struct stamped_holding *holding = &stack->pools[pool];
-    if (holding->stamp != journal->peak[pool]) {
+    if (holding->stamp != peak) {
         holding->at_peak = holding->now;
         atomic_signal_fence(memory_order_seq_cst);
-        holding->stamp = journal->peak[pool];
+        holding->stamp = peak;
     }
     atomic_signal_fence(memory_order_seq_cst);
-    holding->now.bytes += (uint64_t)bytes;
-    holding->now.blocks += (uint64_t)blocks;
-    if (pool == POOL_HEAP && blocks > 0) {
-        stack->ever.bytes += (uint64_t)bytes;
-        stack->ever.blocks += (uint64_t)blocks;
-    }
+    change(&holding->now, bytes, blocks);
+}
+
+void stacks_charge(uint32_t id, enum pool pool, int64_t bytes, int64_t blocks, bool is_inherited)
+{
+    struct stack *stack = stack_at(id);
+    if (!uninherited->has_tried_journal)
+        leave_parents_journal();
+    if (stack->journal != journal_serial)
+        write_stack(id);
+    change(&stack->now[pool], bytes, blocks);
+    if (!journal)
+        return;
+    struct journal_stack *entry = (void *)((char *)journal + stack->offset);
+    change_stamped(&entry->pools[pool], journal->peak[pool], bytes, blocks);
+    if (pool == POOL_HEAP && !is_inherited)
+        change_stamped(&entry->pools[POOL_TREE], ledger->peak_tree_bytes, bytes, blocks);
+    if (pool == POOL_HEAP && blocks > 0)
+        change(&entry->ever, bytes, blocks);
     journal->live[pool] += (uint64_t)bytes;
     atomic_signal_fence(memory_order_seq_cst);
     journal->peak[pool] = MAX(journal->peak[pool], journal->live[pool]);
 }
 
-static uint32_t find_in_chain(uint32_t id, uint64_t hash, const uint64_t *frames, uint32_t depth)
-{
-    for (; id; id = stack_at(id)->next) {
-        const struct journal_stack *stack = stack_at(id);
-        if (stack->hash == hash && stack->depth == depth &&
-            memcmp(stack->frames, frames, depth * sizeof *frames) == 0)
-            break;
-    }
-    return id;
-}
-
-static __attribute__((noinline)) uint32_t add_stack(uint32_t *chain, uint64_t hash,
-                                                    const uint64_t *frames, uint32_t depth)
-{
-    modules_record();
-    stacks_lock();
-    uint32_t id = journal->word_count;
-    if (id + journal_stack_words(depth) > JOURNAL_WORDS) {
-        id = STACK_TOO_MANY;
-    } else {
-        struct journal_stack *stack = stack_at(id);
-        stack->hash = hash;
-        stack->depth = depth;
-        stack->next = *chain;
-        memcpy(stack->frames, frames, depth * sizeof *frames);
-        atomic_signal_fence(memory_order_seq_cst);
-        journal->word_count += journal_stack_words(depth);
-        __atomic_store_n(chain, id, __ATOMIC_RELEASE);
-    }
-    stacks_unlock();
-    return id;
-}
-
 /* Stacks never move or go, so finding one takes no lock. Two threads may add the same. */
 uint32_t stacks_here(void)
 {
-    uint64_t all[OWN_FRAMES_MAX + JOURNAL_DEPTH + 1], *frames = all, hash = 0;
-    int saved_errno = errno;
+    static PER_THREAD uint64_t frames[JOURNAL_DEPTH + 1]; /* a coroutine's stack has no room */
     is_busy = true;
-    int found = unwind((void **)all, LENGTH(all));
-    while (frames < all + found && range_has(own_code, *frames))
-        frames++;
-    uint32_t depth = (uint32_t)MIN(MAX(all + found - frames, 0), JOURNAL_DEPTH + 1);
+    uint32_t depth = backtrace_take(frames, LENGTH(frames));
+    uint64_t hash = depth;
     for (uint32_t i = 0; i < depth; i++)
-        hash = (hash << 7 | hash >> 57) + frames[i];
+        hash = ((hash << 23 | hash >> 41) ^ frames[i]) * 0x9e3779b97f4a7c15;
     hash = hash_mix(hash, depth);
-    uint32_t *chain = &chains[hash % CHAINS];
-    uint32_t id = find_in_chain(__atomic_load_n(chain, __ATOMIC_ACQUIRE), hash, frames, depth);
-    if (!id)
-        id = add_stack(chain, hash, frames, depth);
+    uint32_t *chain = &chains[hash % CHAINS], id = __atomic_load_n(chain, __ATOMIC_ACQUIRE);
+    while (id && (stack_at(id)->hash != hash || stack_at(id)->depth != depth ||
+                  memcmp(stack_at(id)->frames, frames, depth * sizeof *frames) != 0))
+        id = stack_at(id)->next;
+    if (!id) {
+        probe_lock();
+        id = add_stack((struct stack){hash, frames, depth, *chain});
+        if (id != TOO_MANY)
+            __atomic_store_n(chain, id, __ATOMIC_RELEASE);
+        probe_unlock();
+    }
     is_busy = false;
-    errno = saved_errno;
     return id;
 }

@@ -1,118 +1,15 @@
-/* Joining the ledger, at an exec and at a fork. */
-#include "allocators/probe/probe.h"
+/* Proves, as the program starts, that the probe sees all of the allocator that was asked for. */
+#include "allocators/probe/deepbind.h"
+#include "allocators/probe/join.h"
+#include "allocators/probe/modules.h"
+#include "allocators/probe/tally.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <link.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
-
-static struct account private_account;
-
-struct ledger *ledger;
-struct account *account = &private_account;
-PER_THREAD bool is_busy;
-const struct allocator *proven_allocator;
-const struct profiler *running_profiler;
-struct range allocator_code;
-uint32_t generation = 1;
-bool has_tried_to_join;
-
-static struct journal *journals;
-
-void probe_give_up(const char *reason)
-{
-    if (!account->trouble[0])
-        memcpy(account->trouble, reason, strnlen(reason, sizeof account->trouble - 1));
-}
-
-static struct account *take_account(void)
-{
-    for (uint64_t i = 0; i < LEDGER_ACCOUNTS; i++) {
-        struct account *vacant = &ledger->accounts[i];
-        if (vacant->is_taken || atomic_exchange(&vacant->is_taken, true))
-            continue;
-        for (uint64_t used = ledger->accounts_used;
-             used <= i && !atomic_compare_exchange_weak(&ledger->accounts_used, &used, i + 1);)
-            ;
-        return vacant;
-    }
-    return &private_account;
-}
-
-/* mapbench has zeroed a vacant account. */
-static void open_account(const struct account *from, int32_t parent)
-{
-    struct rlimit limit;
-    account = take_account();
-    account->live_bytes = from->live_bytes;
-    account->peak_bytes = parent ? from->live_bytes : from->peak_bytes;
-    account->inherited_bytes = parent ? from->live_bytes : 0;
-    account->allocations = parent ? 0 : from->allocations;
-    account->frees = from->frees - (parent ? from->allocations : 0);
-    account->parent = parent;
-    account->journal = journal
-                           ? (int32_t)((size_t)((char *)journal - (char *)journals) / JOURNAL_BYTES)
-                           : NO_JOURNAL;
-    account->has_address_limit =
-        getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
-    memmove(account->trouble, from->trouble, sizeof account->trouble);
-    account->pid = getpid();
-}
-
-/* The parent goes on changing its account, or ends, so the child starts from a private copy. */
-static void before_fork(void)
-{
-    stacks_before_fork();
-    account->forked_bytes = account->live_bytes;
-    if (account != &private_account)
-        memcpy(&private_account, account, sizeof *account);
-}
-
-static void in_parent(void)
-{
-    stacks_after_fork(false);
-}
-
-static void in_child(void)
-{
-    stacks_after_fork(true);
-    generation = generation % SHADOW_TAGS + 1;
-    open_account(&private_account, private_account.pid);
-    tally_publish();
-}
-
-static void *map_shared(int fd, size_t size, size_t offset)
-{
-    void *mapped =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd, (off_t)offset);
-    return mapped == MAP_FAILED ? NULL : mapped;
-}
-
-void probe_join(void)
-{
-    if (!environ || _r_debug.r_state != RT_CONSISTENT)
-        return;
-    int saved_errno = errno;
-    has_tried_to_join = is_busy = true;
-    const char *path = getenv(LEDGER_VARIABLE);
-    int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
-    ledger = fd < 0 ? NULL : map_shared(fd, LEDGER_BYTES, 0);
-    if (ledger && ledger->records_stacks) {
-        journals = map_shared(fd, LEDGER_JOURNALS * JOURNAL_BYTES, LEDGER_BYTES);
-        stacks_start(journals, account->live_bytes);
-    }
-    if (ledger)
-        open_account(&private_account, 0);
-    if (fd >= 0)
-        close(fd);
-    is_busy = false;
-    errno = saved_errno;
-}
 
 /* A program's own malloc comes first in the search order. It is fine only if it calls ours. */
 static bool sees_the_programs_malloc(void)
@@ -148,6 +45,7 @@ static void prove(const struct allocator *allocator)
         probe_give_up(error.text);
     } else {
         proven_allocator = allocator;
+        account->is_proven = true;
         allocator_code = modules_range_of(*(void *const *)&real->malloc);
         deepbind_redirect();
         if (ledger->dump_path[0])
@@ -157,21 +55,23 @@ static void prove(const struct allocator *allocator)
 
 __attribute__((constructor)) static void start(void)
 {
-    if (!has_tried_to_join)
-        probe_join();
-    has_tried_to_join = true;
+    join();
+    uninherited->has_joined = true;
     const struct allocator *allocator = ledger ? allocator_locate(ledger->allocator) : NULL;
     if (!allocator)
         return;
     int saved_errno = errno;
     is_busy = true;
     prove(allocator);
-    pthread_atfork(before_fork, in_parent, in_child);
+    pthread_atfork(NULL, NULL, join_after_fork);
+    new_prepare();
+    dlerror(); /* of the searches above */
     is_busy = false;
     errno = saved_errno;
 }
 
 __attribute__((destructor)) static void finish(void)
 {
+    join();
     tally_check();
 }

@@ -1,7 +1,11 @@
-/* The probe's counting. */
-#include "allocators/probe/probe.h"
+#include "allocators/probe/tally.h"
+
+#include "allocators/probe/join.h"
+#include "allocators/probe/modules.h"
+#include "allocators/probe/stacks.h"
 
 #include <errno.h>
+#include <link.h>
 #include <stdio.h>
 #include <sys/single_threaded.h>
 #include <unistd.h>
@@ -18,8 +22,8 @@ enum {
 PER_THREAD uint64_t calls_while_busy;
 uint64_t unprofiled_bytes;
 
-/* The heap may move within this range before the tree has to hear of it. */
-static _Atomic uint64_t quiet_from, quiet_size;
+static _Atomic uint64_t allocations, frees; /* with those before its fork; threads may lose some */
+static bool has_noted_births;
 static _Atomic uint64_t next_check_bytes = MIB, alignment_bytes;
 
 static inline uint64_t load(const _Atomic uint64_t *value)
@@ -36,7 +40,7 @@ static inline void store(_Atomic uint64_t *to, uint64_t value)
  */
 static inline uint64_t add(_Atomic uint64_t *to, uint64_t amount)
 {
-    if (!__libc_single_threaded && !journal)
+    if (!__libc_single_threaded && !records_stacks)
         return atomic_fetch_add_explicit(to, amount, memory_order_relaxed) + amount;
     amount += load(to);
     store(to, amount);
@@ -53,12 +57,13 @@ static inline void raise_to(_Atomic uint64_t *peak, uint64_t value, bool is_shar
             ;
 }
 
-void tally_publish(void)
+/* Adds what the process has allocated itself to the heap of the whole tree. */
+static void publish(void)
 {
     uint64_t live = account->live_bytes, step = MAX(PUBLISHED_STEP, live / PUBLISHED_SHARE);
     uint64_t inherited = account->inherited_bytes, own = live - MIN(live, inherited);
-    store(&quiet_from, live - step);
-    store(&quiet_size, 2 * step);
+    store(&uninherited->quiet_from, live - step);
+    store(&uninherited->quiet_size, 2 * step);
     if (!ledger)
         return;
     uint64_t change = own - atomic_exchange(&account->published_bytes, own);
@@ -68,14 +73,14 @@ void tally_publish(void)
 
 void tally_check(void)
 {
-    uint64_t held;
+    uint64_t held, blocks = MAX(allocations, account->allocations);
+    blocks -= MIN(blocks, frees);
     if (!proven_allocator || !proven_allocator->held || running_profiler || is_busy)
         return;
     int saved_errno = errno;
     is_busy = true;
     if (proven_allocator->held(&held) &&
-        held > 2 * account->peak_bytes + (account->allocations - account->frees) * ROUNDING_BYTES +
-                   alignment_bytes + CACHED_BYTES)
+        held > 2 * account->peak_bytes + blocks * ROUNDING_BYTES + alignment_bytes + CACHED_BYTES)
         probe_give_up("its allocator holds far more than passed through malloc, so it allocates "
                       "through that allocator's own interface");
     is_busy = false;
@@ -107,7 +112,7 @@ static __attribute__((cold, noinline)) void dump_profile(uint64_t live)
 
 static __attribute__((cold, noinline)) void on_large_change(uint64_t live)
 {
-    tally_publish();
+    publish();
     if (live >= load(&next_check_bytes)) {
         store(&next_check_bytes, 2 * live);
         tally_check();
@@ -116,7 +121,7 @@ static __attribute__((cold, noinline)) void on_large_change(uint64_t live)
 
 static inline void after_change(uint64_t live)
 {
-    if (live - load(&quiet_from) >= load(&quiet_size))
+    if (live - load(&uninherited->quiet_from) >= load(&uninherited->quiet_size))
         on_large_change(live);
 }
 
@@ -129,7 +134,9 @@ static __attribute__((cold, noinline)) void fail_to_note(enum noted noted)
 static ALWAYS_INLINE uint64_t count(size_t size, size_t alignment)
 {
     uint64_t live = add(&account->live_bytes, size);
+    add(&private_live_bytes, size);
     add(&account->allocations, 1);
+    store(&allocations, load(&allocations) + 1);
     raise_to(&account->peak_bytes, live, !__libc_single_threaded);
     raise_to(&account->recent_peak_bytes, live, !__libc_single_threaded);
     if (alignment)
@@ -149,16 +156,25 @@ static ALWAYS_INLINE void *after_allocation(void *block, uint64_t live)
 static __attribute__((noinline, flatten)) void *count_by_stack(void *block, size_t size,
                                                                size_t alignment)
 {
-    uint32_t stack = stacks_here(), *cell = shadow_stack(block);
+    uint32_t stack = stacks_here(), *cell = shadow_word(block, SHADOW_STACK);
     if (cell)
         *cell = stack;
     else
         fail_to_note(NO_ROOM);
-    stacks_lock();
-    stacks_charge(stack, POOL_HEAP, (int64_t)size, 1);
+    probe_lock();
+    stacks_charge(stack, POOL_HEAP, (int64_t)size, 1, false);
     uint64_t live = count(size, alignment);
-    stacks_unlock();
+    probe_unlock();
     return after_allocation(block, live);
+}
+
+/* Only the copies that are forked after a block's birth have it too. */
+static __attribute__((noinline)) void note_birth(const void *block)
+{
+    uint32_t *cell = shadow_word(block, SHADOW_BIRTH);
+    has_noted_births = true;
+    if (cell)
+        *cell = account->youngest_copy;
 }
 
 void *tally_allocated(void *block, size_t size, size_t alignment)
@@ -167,20 +183,29 @@ void *tally_allocated(void *block, size_t size, size_t alignment)
         calls_while_busy++;
         return block;
     }
-    if (!has_tried_to_join)
-        probe_join();
-    enum noted noted = shadow_put(block, (struct block_note){size, generation, 0});
+    join();
+    enum noted noted = shadow_put(block, (struct block_note){size, generation});
     if (noted != NOTED)
         fail_to_note(noted);
-    return journal ? count_by_stack(block, size, alignment)
-                   : after_allocation(block, count(size, alignment));
+    if (has_noted_births || account->youngest_copy)
+        note_birth(block);
+    return records_stacks ? count_by_stack(block, size, alignment)
+                          : after_allocation(block, count(size, alignment));
+}
+
+static ALWAYS_INLINE uint32_t word_of(const void *block, enum shadow_word which)
+{
+    const uint32_t *cell = shadow_word(block, which);
+    return cell ? *cell : 0;
 }
 
 struct block_note tally_take(const void *block)
 {
     struct block_note note = shadow_take(block);
-    const uint32_t *cell = journal && note.tag ? shadow_stack(block) : NULL;
-    note.stack = cell ? *cell : STACK_TOO_EARLY;
+    if (note.tag && records_stacks)
+        note.stack = word_of(block, SHADOW_STACK);
+    if (note.tag && has_noted_births)
+        note.birth = word_of(block, SHADOW_BIRTH);
     return note;
 }
 
@@ -190,19 +215,45 @@ void tally_put_back(const void *block, struct block_note note)
         shadow_put(block, note);
 }
 
+/* It stays in the tree's heap, until mapbench sees the last of those copies end. */
+static __attribute__((noinline)) void leave_to_copies(struct block_note note)
+{
+    struct freed *slot = account->freed;
+    while (slot + 1 < account->freed + FREED_SLOTS && slot->bytes && slot->birth != note.birth)
+        slot++;
+    slot->birth = note.birth;
+    slot->bytes += note.size;
+    account->published_bytes -= note.size;
+}
+
+/* The loader frees a module's record as it unloads it, whoever asked for that. */
+static __attribute__((cold, noinline)) void note_unloading(void)
+{
+    probe_lock();
+    modules_note_closed();
+    probe_unlock();
+}
+
 void tally_release(struct block_note note)
 {
     if (!note.tag)
         return;
-    if (journal) {
-        stacks_lock();
-        stacks_charge(note.stack, POOL_HEAP, -(int64_t)note.size, -1);
+    join();
+    bool is_inherited = note.tag != generation;
+    if (records_stacks) {
+        if (_r_debug.r_state == RT_DELETE)
+            note_unloading();
+        probe_lock();
+        stacks_charge(note.stack, POOL_HEAP, -(int64_t)note.size, -1, is_inherited);
     }
-    if (note.tag != generation)
+    if (is_inherited)
         add(&account->inherited_bytes, -(uint64_t)note.size);
+    else if (note.birth < account->youngest_copy)
+        leave_to_copies(note);
     uint64_t live = add(&account->live_bytes, -(uint64_t)note.size);
-    store(&account->frees, load(&account->frees) + 1);
-    if (journal)
-        stacks_unlock();
+    add(&private_live_bytes, -(uint64_t)note.size);
+    store(&frees, load(&frees) + 1);
+    if (records_stacks)
+        probe_unlock();
     after_change(live);
 }

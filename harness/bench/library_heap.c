@@ -20,7 +20,7 @@ void *tally_allocated(void *block, size_t size, size_t alignment)
         return block;
     if (block) {
         enum heap_kind kind = heap_library_kind();
-        has_missed |= shadow_put(block, (struct block_note){size, kind + 1, 0}) != NOTED;
+        has_missed |= shadow_put(block, (struct block_note){size, kind + 1}) != NOTED;
         heap_charge(kind, 0, size);
     }
     /* libelf would go on without symbols, and the figures would be those of another replay. */

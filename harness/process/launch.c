@@ -154,6 +154,22 @@ bool launch_start(const struct launch *launch, struct child *child, struct error
     return started;
 }
 
+/* The kernel sums usage over all threads, so it is asked only at an exec and a process's end. */
+static pid_t take_change(idtype_t kind, pid_t tid, int *status, struct rusage *usage)
+{
+    siginfo_t info = {0};
+    if (waitid(kind, (id_t)tid, &info, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) != 0)
+        return -1;
+    if (!info.si_pid)
+        return 0;
+    bool is_stop = info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED;
+    bool has_usage = is_stop ? info.si_status >> 8 == PTRACE_EVENT_EXEC
+                             : tgkill(info.si_pid, info.si_pid, 0) == 0 || errno == EPERM;
+    if (usage)
+        *usage = (struct rusage){0};
+    return wait4(info.si_pid, status, WNOHANG | WUNTRACED | __WALL, has_usage ? usage : NULL);
+}
+
 /*
  * Waiting for anyone takes the kernel a look at every tracee. So the task that a SIGCHLD names is
  * asked first. Signals merge, so a sweep of all is owed too, but those get only part of the time.
@@ -162,11 +178,10 @@ pid_t launch_wait(double deadline, int *status, struct rusage *usage)
 {
     static double next_sweep;
     static bool owes_sweep = true;
-    const int options = WNOHANG | WUNTRACED | __WALL;
     sigset_t wanted = only_sigchld();
     for (double now; (now = clock_seconds()) < deadline;) {
         if (owes_sweep && now >= next_sweep) {
-            pid_t pid = wait4(-1, status, options, usage);
+            pid_t pid = take_change(P_ALL, 0, status, usage);
             double cost = clock_seconds() - now;
             if (pid != 0)
                 return pid;
@@ -182,7 +197,7 @@ pid_t launch_wait(double deadline, int *status, struct rusage *usage)
                                     &(struct timespec){nanoseconds / 1000000000,
                                                        nanoseconds % 1000000000}) > 0;
         owes_sweep = true;
-        if (is_told && info.si_pid > 0 && wait4(info.si_pid, status, options, usage) > 0)
+        if (is_told && info.si_pid > 0 && take_change(P_PID, info.si_pid, status, usage) > 0)
             return info.si_pid;
     }
     return 0;

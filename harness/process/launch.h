@@ -31,7 +31,8 @@ bool launch_start(const struct launch *launch, struct child *child, struct error
 
 /*
  * Waits for any child or tracee to change state. Returns its id, 0 once `deadline` has passed on
- * clock_seconds, or -1 if none is left. `usage` may be NULL.
+ * clock_seconds, or -1 if none is left. `usage` may be NULL, and is zero unless a process has
+ * exec'd or ended.
  */
 pid_t launch_wait(double deadline, int *status, struct rusage *usage);
 

@@ -10,6 +10,7 @@ static void note_process(struct tracer *tracer, pid_t pid, const char *program)
         proc_resident(pid, &resident);
         struct member *parent = tree_find(tree, resident.parent);
         member = tree_add(tree, pid, parent, false);
+        TELL(tracer->watcher, forked, tree, member);
     }
     if ((!member->began_with_exec && !member->parent) ||
         !starts_with(base_name(program), tree_program(tree, member)->name))

@@ -58,6 +58,20 @@ bool proc_resident(pid_t tid, struct resident *resident)
     return resident->peak_bytes != 0;
 }
 
+struct own_pid proc_own_pid(pid_t pid)
+{
+    char status[8192];
+    struct stat space;
+    struct own_pid own = {pid};
+    if (stat(path_of("/proc/%d/ns/pid", (int)pid).text, &space) == 0)
+        own.space = space.st_ino;
+    read_member(pid, "status", status, sizeof status);
+    char *at = strstr(status, "\nNSpid:");
+    for (at = at ? at + strlen("\nNSpid:") : NULL; at && *at == '\t';)
+        own.pid = (pid_t)strtol(at, &at, 10);
+    return own;
+}
+
 bool proc_walk(pid_t tid, struct walked *walked)
 {
     char sums[4096];

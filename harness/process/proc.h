@@ -21,6 +21,14 @@ struct resident {
 /* False once the task has lost its memory. */
 bool proc_resident(pid_t tid, struct resident *resident);
 
+/* A process's id as it sees it itself. */
+struct own_pid {
+    pid_t pid;
+    uint64_t space; /* the inode of its pid namespace; 0 if unknown */
+};
+
+struct own_pid proc_own_pid(pid_t pid);
+
 /* Resident memory, with each shared page divided among those that share it. */
 struct proportional {
     uint64_t bytes, anonymous_bytes;

@@ -40,7 +40,7 @@ struct member {
     uint64_t resident_bytes;     /* at the latest look */
     uint64_t peak_private_bytes; /* under its present program */
     double earlier_cpu_seconds;  /* under those before */
-    uint64_t adopted_bytes;
+    struct own_pid own_pid;
     const char *obstacle; /* to preloading, if one is known */
     bool began_with_exec;
     bool shares_parents_memory; /* the memory of its parent, after a vfork */

@@ -13,9 +13,7 @@
 #define TICK_SECONDS 0.002
 #define READING_SECONDS 0.005 /* between those that only the timeline needs */
 #define STOP_SECONDS 10.0
-#define LEFTOVER_IDLE_SECONDS                                          \
-    2.0 /* after which a process that outlives the command is a daemon \
-         */
+#define LEFTOVER_IDLE_SECONDS 2.0 /* then what outlives the command is a daemon */
 #define LEFTOVER_SECONDS 60.0
 
 /* With many processes, look less often rather than load them. */

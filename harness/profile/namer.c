@@ -10,10 +10,10 @@ enum {
     BINARIES_KEPT = 100
 };
 
-static const struct amount_type amount_types[HEAP_AMOUNTS] = {
+static const struct amount_type amount_types[] = {
     {"alloc_objects", "count"}, {"alloc_space", "bytes"},  {"inuse_objects", "count"},
     {"inuse_space", "bytes"},   {"exit_objects", "count"}, {"exit_space", "bytes"},
-    {"mapped_space", "bytes"}};
+    {"mapped_space", "bytes"},  {"growth_space", "bytes"}};
 
 struct known_file {
     struct path path;
@@ -258,8 +258,9 @@ static void add_stack(struct naming *naming, const struct raw_stack *stack, uint
         if (i == first && !site.is_named && stack->amounts[INUSE_SPACE] > total / 100)
             note_unnamed(naming, site.module);
     }
+    const uint64_t *amounts = &stack->amounts[naming->raw->sole_amount ? INUSE_SPACE : 0];
     for (size_t type = 0; type < tree->type_count; type++)
-        call_tree_amounts(tree, node)[type] += stack->amounts[type];
+        call_tree_amounts(tree, node)[type] += amounts[type];
 }
 
 /* That script takes "malloc" and its like for the allocator, and hides them. */
@@ -280,6 +281,14 @@ static void list_symbols(struct naming *naming)
     }
 }
 
+static struct call_tree new_tree(const struct raw_profile *raw)
+{
+    for (size_t i = 0; raw->sole_amount && i < LENGTH(amount_types); i++)
+        if (same_text(amount_types[i].name, raw->sole_amount))
+            return call_tree_new(&amount_types[i], 1, 0);
+    return call_tree_new(amount_types, raw->amount_count, INUSE_SPACE);
+}
+
 struct named_profile namer_name(struct namer *namer, const struct raw_profile *raw,
                                 const char *root)
 {
@@ -292,13 +301,15 @@ struct named_profile namer_name(struct namer *namer, const struct raw_profile *r
     struct naming naming = {namer,
                             raw,
                             root,
-                            {.tree = call_tree_new(amount_types, raw->amount_count, INUSE_SPACE)},
+                            {.tree = new_tree(raw)},
                             TABLE_OF(HEAP_ANALYSIS, struct site, first),
                             TABLE_OF(HEAP_ANALYSIS, struct gap, is_known),
                             {0}};
     uint64_t total = raw_profile_total(raw);
-    array_for_each(const struct raw_stack, stack, &raw->stacks)
-        add_stack(&naming, stack, total);
+    array_for_each(const struct raw_stack, stack, &raw->stacks) {
+        if (!raw->sole_amount || stack->amounts[INUSE_SPACE])
+            add_stack(&naming, stack, total);
+    }
     array_for_each(const struct module, module, &raw->modules) {
         uint32_t image = same_text(module->path, raw->program) ? image_of(namer, module) : NO_IMAGE;
         naming.named.is_program_stripped |=

@@ -5,18 +5,24 @@
 #include "stacks/folded.h"
 #include "stacks/wrappers.h"
 
+#define SMALLER_ONES "(smaller ones)"
+
 enum {
     NAMES_KEPT = 1000,
     STACKS_KEPT = 200,
-    SITES_KEPT = 100,
-    CALLERS_SHOWN = 4
+    CHAIN_DEPTH = 24,
+    CHAIN_SHARE = 500 /* among many stacks, a chain needs this fraction of the bytes */
 };
 
-/* Bytes under one or two ids, with the node that has most of them. */
 struct share {
-    uint32_t key[4];
-    uint64_t bytes, largest_bytes;
-    uint32_t node;
+    uint64_t name, bytes;
+};
+
+/* Stacks turned round: a call, then the call that led to it, and so on. */
+struct link {
+    uint32_t callee; /* a link, or NO_NODE */
+    uint32_t frame;
+    uint64_t bytes, own_bytes; /* the second are those in no longer chain that is kept */
 };
 
 struct stack_shares {
@@ -24,14 +30,9 @@ struct stack_shares {
     struct table shares;
 };
 
-static void add_share(struct table *shares, struct share added)
+static void add_share(struct table *shares, uint64_t name, uint64_t bytes)
 {
-    struct share *share = table_put(shares, &added);
-    share->bytes += added.bytes;
-    if (added.bytes > share->largest_bytes) {
-        share->largest_bytes = added.bytes;
-        share->node = added.node;
-    }
+    ((struct share *)table_put(shares, &name))->bytes += bytes;
 }
 
 static int by_bytes(const void *left, const void *right, void *names)
@@ -39,13 +40,7 @@ static int by_bytes(const void *left, const void *right, void *names)
     const struct share *a = left, *b = right;
     if (a->bytes != b->bytes)
         return ORDER(b->bytes, a->bytes);
-    return strcmp(names_text(names, a->key[0]), names_text(names, b->key[0]));
-}
-
-static void sort_shares(struct table *shares, const struct names *names)
-{
-    table_seal(shares);
-    sort(shares->items, shares->count, shares->item_size, by_bytes, (void *)names);
+    return strcmp(names_text(names, (uint32_t)a->name), names_text(names, (uint32_t)b->name));
 }
 
 /* Frees the shares. */
@@ -54,62 +49,123 @@ static struct ranking rank(struct result *result, struct table *shares, const st
 {
     struct ranking ranking = {0};
     uint64_t rest = 0;
-    sort_shares(shares, names);
+    table_seal(shares);
+    sort(shares->items, shares->count, shares->item_size, by_bytes, (void *)names);
     for (size_t i = 0; i < shares->count; i++) {
         const struct share *share = table_at(shares, i);
         if (i < kept)
             *array_push(HEAP_ANALYSIS, &ranking.rows) = (struct named_bytes){
-                result_keep(result, names_text(names, share->key[0])), share->bytes};
+                result_keep(result, names_text(names, (uint32_t)share->name)), share->bytes};
         else
             rest += share->bytes;
     }
     if (rest)
-        *array_push(HEAP_ANALYSIS, &ranking.rows) = (struct named_bytes){"(smaller ones)", rest};
+        *array_push(HEAP_ANALYSIS, &ranking.rows) = (struct named_bytes){SMALLER_ONES, rest};
     table_free(shares);
     return ranking;
 }
 
-static void list_site(struct result *result, struct profile *profile, const struct call_tree *tree,
-                      const struct share *site)
+static void add_chain(struct table *links, const struct call_tree *tree, uint32_t node,
+                      uint64_t bytes)
 {
-    struct path callers = {""};
-    uint32_t node = call_tree_node(tree, site->node)->parent;
-    for (size_t i = 0; i < CALLERS_SHOWN && node != NO_NODE;
-         i++, node = call_tree_node(tree, node)->parent)
+    uint32_t callee = NO_NODE;
+    for (size_t depth = 0; depth < CHAIN_DEPTH && node != NO_NODE; depth++) {
+        struct link *link =
+            table_put(links, &(struct link){callee, call_tree_node(tree, node)->frame});
+        link->bytes += bytes;
+        callee = table_position(links, link);
+        node = call_tree_node(tree, node)->parent;
+    }
+}
+
+static struct path place_of(const struct call_tree *tree, const struct frame *frame)
+{
+    return frame->file && frame->line
+               ? path_of("%.60s:%u", base_name(names_text(&tree->names, frame->file)),
+                         (unsigned)frame->line)
+               : path_of("?");
+}
+
+static void list_site(struct result *result, struct profile *profile, const struct call_tree *tree,
+                      const struct table *links, const struct link *last)
+{
+    struct path callers = {""}, places = {""};
+    const struct link *link = last;
+    for (; link->callee != NO_NODE; link = table_at(links, link->callee)) {
+        const struct frame *frame = table_at(&tree->frames, link->frame);
+        const char *joint = link == last ? "" : " < ";
         callers =
-            path_of("%s%s%.200s", callers.text, i ? " < " : "", call_tree_function(tree, node));
-    const struct frame *frame = call_tree_frame(tree, site->node);
-    result_list(result, &profile->sites,
-                (struct listed_row){
-                    {call_tree_function(tree, site->node),
-                     frame->file ? names_text(&tree->names, frame->file) : NULL, callers.text},
-                    {frame->file && frame->line ? (double)frame->line : UNKNOWN_NUMBER,
-                     (double)site->bytes}});
+            path_of("%.160s%s%s", names_text(&tree->names, frame->function), joint, callers.text);
+        places = path_of("%s%s%s", place_of(tree, frame).text, joint, places.text);
+    }
+    const struct frame *frame = table_at(&tree->frames, link->frame);
+    result_list(
+        result, &profile->sites,
+        (struct listed_row){{names_text(&tree->names, frame->function),
+                             frame->file ? names_text(&tree->names, frame->file) : NULL,
+                             callers.text, places.text},
+                            {frame->file && frame->line ? (double)frame->line : UNKNOWN_NUMBER,
+                             (double)last->own_bytes}});
+}
+
+static int by_site_bytes(const void *left, const void *right, void *context)
+{
+    (void)context;
+    const struct listed_row *a = left, *b = right;
+    if (a->numbers[1] != b->numbers[1])
+        return ORDER(b->numbers[1], a->numbers[1]);
+    int order = strcmp(a->texts[0], b->texts[0]);
+    return order ? order : strcmp(a->texts[2], b->texts[2]);
+}
+
+/* Each byte goes to the longest chain of its stack that has `least_bytes`. Frees the links. */
+static void list_sites(struct result *result, struct profile *profile, const struct call_tree *tree,
+                       struct table *links, uint64_t least_bytes)
+{
+    uint64_t rest = profile->total_bytes;
+    for (size_t i = 0; i < links->count; i++) {
+        struct link *link = table_at(links, i);
+        if (link->bytes < least_bytes)
+            continue;
+        link->own_bytes = link->bytes;
+        *(link->callee == NO_NODE ? &rest
+                                  : &((struct link *)table_at(links, link->callee))->own_bytes) -=
+            link->bytes;
+    }
+    for (size_t i = 0; i < links->count; i++)
+        if (((const struct link *)table_at(links, i))->own_bytes)
+            list_site(result, profile, tree, links, table_at(links, i));
+    sort(profile->sites.rows.items, profile->sites.rows.count, sizeof(struct listed_row),
+         by_site_bytes, NULL);
+    if (rest)
+        result_list(
+            result, &profile->sites,
+            (struct listed_row){{SMALLER_ONES, NULL, "", ""}, {UNKNOWN_NUMBER, (double)rest}});
+    table_free(links);
 }
 
 static void add_stack(const char *stack, uint64_t amount, void *context)
 {
     struct stack_shares *stacks = context;
-    add_share(&stacks->shares, (struct share){{names_add(&stacks->texts, stack)}, .bytes = amount});
+    add_share(&stacks->shares, names_add(&stacks->texts, stack), amount);
 }
 
 void profile_summarize(struct result *result, struct profile *profile, const struct call_tree *tree,
                        const struct words *wrappers)
 {
-    struct table functions = TABLE_OF(HEAP_ANALYSIS, struct share, bytes), callers = functions,
-                 sites = functions;
+    struct table functions = TABLE_OF(HEAP_ANALYSIS, struct share, bytes), callers = functions;
+    struct table links = TABLE_OF(HEAP_ANALYSIS, struct link, bytes);
     struct stack_shares stacks = {names_new(HEAP_ANALYSIS), functions};
+    size_t count = 0;
     for (uint32_t leaf = 0; leaf < tree->nodes.count; leaf++) {
         uint64_t bytes = call_tree_amount(tree, leaf);
         if (!bytes)
             continue;
         uint32_t node = wrappers_skip(tree, leaf, wrappers);
-        const struct frame *frame = call_tree_frame(tree, node);
-        add_share(&functions,
-                  (struct share){{call_tree_frame(tree, leaf)->function}, .bytes = bytes});
-        add_share(&callers, (struct share){{frame->function}, .bytes = bytes});
-        add_share(&sites,
-                  (struct share){{frame->function, frame->file, frame->line}, bytes, .node = node});
+        add_share(&functions, call_tree_frame(tree, leaf)->function, bytes);
+        add_share(&callers, call_tree_frame(tree, node)->function, bytes);
+        add_chain(&links, tree, node, bytes);
+        count++;
     }
     folded_visit(tree, add_stack, &stacks);
     profile->total_bytes = call_tree_total(tree);
@@ -117,8 +173,6 @@ void profile_summarize(struct result *result, struct profile *profile, const str
     profile->callers = rank(result, &callers, &tree->names, NAMES_KEPT);
     profile->stacks = rank(result, &stacks.shares, &stacks.texts, STACKS_KEPT);
     names_free(&stacks.texts);
-    sort_shares(&sites, &tree->names);
-    for (size_t i = 0; i < MIN(sites.count, SITES_KEPT); i++)
-        list_site(result, profile, tree, table_at(&sites, i));
-    table_free(&sites);
+    list_sites(result, profile, tree, &links,
+               count > STACKS_KEPT ? profile->total_bytes / CHAIN_SHARE : 0);
 }

@@ -32,7 +32,10 @@ static bool write_files(struct study *study, struct result *result, struct profi
                         const struct profile_source *source, struct error *error)
 {
     static const char *const endings[FILES] = {"heap", "pb.gz", "folded", "top.txt", "diff.txt"};
-    struct path stem = path_of("profiles/%s.%s", source->label, profile->profiler), paths[FILES];
+    const char *view = source->view.name;
+    struct path stem = path_of("profiles/%s.%s%s%s", source->label, profile->profiler,
+                               view ? "-" : "", view ? view : ""),
+                paths[FILES];
     const char *names[FILES];
     for (enum file file = 0; file < FILES; file++) {
         names[file] = words_format(&result->kept, "%s.%s", stem.text, endings[file]);
@@ -54,7 +57,7 @@ static bool write_files(struct study *study, struct result *result, struct profi
                             paths[FILE_PROTO].text,
                             paths[FILE_TOP].text,
                             profile->is_sampled};
-    if (!job.pprof.command)
+    if (!job.pprof.command || view)
         return true;
     profile->pprof = job.pprof.command;
     profile->top = names[FILE_TOP];
@@ -70,6 +73,9 @@ bool profiles_add(struct study *study, struct result *result, const struct profi
         .profiler = source->profiler ? source->profiler->name : EXACT_PROFILER,
         .pprof = "pprof",
         .program = result_keep(result, path_from_here(source->program).text),
+        .scope = source->view.scope ? source->view.scope : "process",
+        .moment = source->view.moment,
+        .seconds = source->seconds,
         .is_sampled = source->profiler && source->profiler->is_sampled,
         .is_stripped = named->is_program_stripped,
     };

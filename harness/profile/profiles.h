@@ -7,12 +7,20 @@
 
 #define EXACT_PROFILER "exact"
 
+/* All NULL is the largest process at its peak. */
+struct profile_view {
+    const char *name; /* for its files */
+    const char *scope, *moment;
+};
+
 struct profile_source {
     const char *label;               /* starts its file names */
     const struct profiler *profiler; /* NULL for the probe's own */
     const char *dump;                /* that profiler's, which is moved into the folder */
     const char *program;
     const struct named_profile *named;
+    struct profile_view view;
+    double seconds; /* that a growth took */
 };
 
 bool profiles_add(struct study *study, struct result *result, const struct profile_source *source,

@@ -2,62 +2,118 @@
 
 #include "base/text.h"
 
+struct position {
+    uint64_t hash;
+    size_t stack; /* plus 1 */
+};
+
 void raw_profile_free(struct raw_profile *profile)
 {
     array_free(HEAP_ANALYSIS, &profile->modules);
     array_free(HEAP_ANALYSIS, &profile->stacks);
     array_free(HEAP_ANALYSIS, &profile->addresses);
+    table_free(&profile->positions);
 }
 
-static const char *root_of(size_t id, const struct journal_stack *stack)
+void raw_profile_restart(struct raw_profile *profile, const char *sole_amount)
 {
-    if (id == STACK_TOO_EARLY)
+    raw_profile_free(profile);
+    *profile = (struct raw_profile){.amount_count = HEAP_AMOUNTS,
+                                    .sole_amount = sole_amount,
+                                    .positions = TABLE_OF(HEAP_ANALYSIS, struct position, stack),
+                                    .program_module = UINT32_MAX};
+}
+
+static const char *root_of(const struct journal_stack *stack)
+{
+    if (stack->kind == STACK_TOO_EARLY)
         return "(before the probe started)";
-    if (id == STACK_TOO_MANY)
+    if (stack->kind == STACK_TOO_MANY)
         return "(past the limit on stacks)";
     return stack->depth > JOURNAL_DEPTH ? "(past the limit on depth)" : NULL;
 }
 
-static void add_stack(struct raw_profile *profile, const struct journal *journal, size_t id)
+static uint64_t *amounts_of(struct raw_profile *profile, const struct journal_stack *stack)
 {
-    const struct journal_stack *stack = (const void *)&journal->words[id];
-    const struct stamped_holding *heap = &stack->pools[POOL_HEAP];
-    struct holding at_peak = holding_at_peak(heap, journal->peak[POOL_HEAP]);
-    struct raw_stack raw = {
-        profile->addresses.count,
-        MIN(stack->depth, JOURNAL_DEPTH),
-        root_of(id, stack),
-        {stack->ever.blocks, stack->ever.bytes, at_peak.blocks, at_peak.bytes, heap->now.blocks,
-         heap->now.bytes,
-         holding_at_peak(&stack->pools[POOL_MAPPED], journal->peak[POOL_MAPPED]).bytes}};
-    if (raw.depth)
-        memcpy(array_extend(HEAP_ANALYSIS, &profile->addresses, raw.depth), stack->frames,
-               raw.depth * sizeof *stack->frames);
-    *array_push(HEAP_ANALYSIS, &profile->stacks) = raw;
+    struct position *position = table_put(&profile->positions, &stack->hash);
+    if (!position->stack) {
+        size_t depth = MIN(stack->depth, JOURNAL_DEPTH);
+        *array_push(HEAP_ANALYSIS, &profile->stacks) =
+            (struct raw_stack){profile->addresses.count, depth, root_of(stack)};
+        if (depth)
+            memcpy(array_extend(HEAP_ANALYSIS, &profile->addresses, depth), stack->frames,
+                   depth * sizeof *stack->frames);
+        position->stack = profile->stacks.count;
+    }
+    return profile->stacks.items[position->stack - 1].amounts;
 }
 
-void raw_profile_from_journal(struct raw_profile *profile, const struct journal *journal,
-                              uint64_t peak_bytes)
+static void add_all(struct raw_profile *profile, const struct journal *journal,
+                    const struct journal_stack *stack)
 {
-    raw_profile_free(profile);
-    *profile = (struct raw_profile){.amount_count = HEAP_AMOUNTS};
-    if (!journal) {
-        *array_push(HEAP_ANALYSIS, &profile->stacks) = (struct raw_stack){
-            .root = "(past the limit on processes)", .amounts[INUSE_SPACE] = peak_bytes};
-        return;
+    const struct stamped_holding *heap = &stack->pools[POOL_HEAP];
+    struct holding at_peak = holding_at_peak(heap, journal->peak[POOL_HEAP]);
+    const uint64_t added[HEAP_AMOUNTS] = {
+        stack->ever.blocks,
+        stack->ever.bytes,
+        at_peak.blocks,
+        at_peak.bytes,
+        heap->now.blocks,
+        heap->now.bytes,
+        holding_at_peak(&stack->pools[POOL_MAPPED], journal->peak[POOL_MAPPED]).bytes};
+    uint64_t *amounts = amounts_of(profile, stack);
+    for (size_t i = 0; i < HEAP_AMOUNTS; i++)
+        amounts[i] += added[i];
+}
+
+void raw_profile_add_journal(struct raw_profile *profile, const struct journal *journal,
+                             enum journal_view view, uint64_t tree_peak_bytes)
+{
+    uint64_t end = MIN(__atomic_load_n(&journal->used_bytes, __ATOMIC_ACQUIRE), JOURNAL_BYTES);
+    profile->program_module = journal->program;
+    for (uint64_t at = sizeof *journal; at + sizeof(struct journal_stack) <= end;) {
+        const struct journal_stack *stack = (const void *)((const char *)journal + at);
+        const struct stamped_holding *own = &stack->pools[POOL_TREE];
+        if ((at += journal_stack_bytes(stack->depth)) > end)
+            break;
+        uint64_t bytes = view == VIEW_NOW       ? stack->pools[POOL_HEAP].now.bytes
+                         : view == VIEW_OWN_NOW ? own->now.bytes
+                                                : holding_at_peak(own, tree_peak_bytes).bytes;
+        if (view == VIEW_ALL)
+            add_all(profile, journal, stack);
+        else if ((int64_t)bytes > 0)
+            amounts_of(profile, stack)[INUSE_SPACE] += bytes;
     }
-    for (size_t i = 0; i < MIN(journal->module_count, JOURNAL_MODULES); i++) {
+}
+
+void raw_profile_add_rest(struct raw_profile *profile, const char *name, uint64_t bytes)
+{
+    *array_push(HEAP_ANALYSIS, &profile->stacks) =
+        (struct raw_stack){.root = name, .amounts[INUSE_SPACE] = bytes};
+}
+
+void raw_profile_subtract(struct raw_profile *profile, const struct raw_profile *earlier)
+{
+    for (size_t i = 0; i < profile->positions.count; i++) {
+        const struct position *now = table_at(&profile->positions, i),
+                              *then = table_find(&earlier->positions, &now->hash);
+        uint64_t *bytes = &profile->stacks.items[now->stack - 1].amounts[INUSE_SPACE];
+        if (then)
+            *bytes -= MIN(*bytes, earlier->stacks.items[then->stack - 1].amounts[INUSE_SPACE]);
+    }
+}
+
+void raw_profile_set_modules(struct raw_profile *profile, const struct module *modules,
+                             size_t count)
+{
+    for (size_t i = 0; i < count && profile->stacks.count; i++) {
         struct module *module = array_push(HEAP_ANALYSIS, &profile->modules);
-        *module = journal->modules[i];
+        *module = modules[i];
         module->path[sizeof module->path - 1] = '\0';
         module->id.size = MIN(module->id.size, BUILD_ID_BYTES);
-        if (i == 0)
+        if (i == profile->program_module)
             text_format(profile->program, sizeof profile->program, "%s", module->path);
     }
-    size_t end = MIN(journal->word_count, JOURNAL_WORDS - STACK_WORDS - JOURNAL_DEPTH);
-    for (size_t id = 0; id < end;
-         id += journal_stack_words(((const struct journal_stack *)&journal->words[id])->depth))
-        add_stack(profile, journal, id);
 }
 
 uint64_t raw_profile_total(const struct raw_profile *profile)

@@ -4,6 +4,7 @@
 
 #include "allocators/probe/journal.h"
 #include "base/array.h"
+#include "base/table.h"
 
 /* The first four are those of any heap profile; only the probe's own has the rest. */
 enum heap_amount {
@@ -28,15 +29,37 @@ struct raw_profile {
     ARRAY(struct module) modules;
     ARRAY(struct raw_stack) stacks;
     ARRAY(uint64_t) addresses;
-    size_t amount_count;
+    size_t amount_count;     /* 0 if it was never taken */
+    const char *sole_amount; /* the name of INUSE_SPACE if it has no other, or NULL */
+    double seconds;          /* that a growth took */
+    struct table positions;  /* of a journal's stacks, by hash */
+    uint32_t program_module;
     char program[1024];
 };
 
 void raw_profile_free(struct raw_profile *profile);
 
-/* Believes nothing in the journal, which a broken program may have written over. `journal` is NULL
- * for a process that got none. */
-void raw_profile_from_journal(struct raw_profile *profile, const struct journal *journal,
-                              uint64_t peak_bytes);
+/* Empties it, ready for journals. */
+void raw_profile_restart(struct raw_profile *profile, const char *sole_amount);
+
+enum journal_view {
+    VIEW_ALL, /* every amount; the others give only INUSE_SPACE */
+    VIEW_NOW,
+    VIEW_OWN_NOW, /* without what it inherited */
+    VIEW_OWN_AT_TREE_PEAK,
+};
+
+/* Believes nothing in the journal, which a broken program may have written over. */
+void raw_profile_add_journal(struct raw_profile *profile, const struct journal *journal,
+                             enum journal_view view, uint64_t tree_peak_bytes);
+
+/* Bytes without a stack. `name` must last. */
+void raw_profile_add_rest(struct raw_profile *profile, const char *name, uint64_t bytes);
+
+/* Leaves what each stack has gained since `earlier`. */
+void raw_profile_subtract(struct raw_profile *profile, const struct raw_profile *earlier);
+
+void raw_profile_set_modules(struct raw_profile *profile, const struct module *modules,
+                             size_t count);
 
 uint64_t raw_profile_total(const struct raw_profile *profile);

@@ -14,7 +14,7 @@ enum {
 };
 
 static const struct listing_form {
-    const char *key, *texts[3], *numbers[4];
+    const char *key, *texts[4], *numbers[4];
 } listing_forms[LISTINGS] = {
     [LISTING_SEGMENTS] = {"segments", {"name"}, {"bytes", "relocations", "dirty_pages"}},
     [LISTING_SECTIONS] = {"sections", {"name"}, {"bytes", "relocations", "dirty_pages"}},
@@ -33,7 +33,9 @@ static const struct listing_form {
     [LISTING_ROLES] = {"roles",
                        {"name", "kind"},
                        {"processes", "private_bytes", "inherited_bytes", "one_more_bytes"}},
-    [LISTING_SITES] = {"sites", {"function", "file", "called_from"}, {"line", "bytes"}},
+    [LISTING_SITES] = {"sites",
+                       {"function", "file", "called_from", "called_at"},
+                       {"line", "bytes"}},
 };
 
 json_t *json_name(const char *text)
@@ -155,6 +157,10 @@ static json_t *profile_as_json(const struct profile *profile, const char *folder
         json_pack("{s:s, s:s, s:b, s:b}", "profiler", profile->profiler, "pprof", profile->pprof,
                   "sampled", profile->is_sampled, "stripped", profile->is_stripped);
     put_text(object, "program", profile->program);
+    put_text(object, "scope", profile->scope);
+    put_text(object, "moment", profile->moment);
+    if (profile->seconds)
+        json_object_set_new(object, "seconds", json_real(profile->seconds));
     put_text(object, "folder", folder);
     put_text(object, "dump", profile->dump);
     put_text(object, "proto", profile->proto);
@@ -173,7 +179,8 @@ static json_t *profile_as_json(const struct profile *profile, const char *folder
 
 static json_t *result_as_json(const struct result *result, const char *folder)
 {
-    json_t *object = json_object(), *curves = json_object(), *profiles = json_array();
+    json_t *object = json_object(), *curves = json_object(), *profiles = json_array(),
+           *snapshots = json_array();
 #define PUT_TEXT(member) put_text(object, #member, result->member)
     PUT_TEXT(name);
     PUT_TEXT(kind);
@@ -226,8 +233,10 @@ static json_t *result_as_json(const struct result *result, const char *folder)
     for (enum listing listing = 0; listing < LISTINGS; listing++)
         put_listing(object, listing, &result->listings[listing]);
     array_for_each(const struct profile, profile, &result->profiles)
-        json_array_append_new(profiles, profile_as_json(profile, folder));
+        json_array_append_new(profile->moment ? snapshots : profiles,
+                              profile_as_json(profile, folder));
     put_unless_empty(object, "profiles", profiles);
+    put_unless_empty(object, "snapshots", snapshots);
     return object;
 }
 
@@ -256,6 +265,7 @@ static json_t *head_as_json(const struct results *results)
         json_name(results->command), "versions", dictionary_as_json(&results->versions)));
     put_text(head, "incomplete", results->incomplete);
     put_text(head, "first_regression", results->first_regression);
+    put_unless_empty(head, "other_suspects", dictionary_as_json(&results->other_suspects));
     return head;
 }
 

@@ -24,14 +24,14 @@ enum listing {
     LISTING_UNCOUNTED, /* program, reason; processes, the most that one can have held */
     LISTING_REMEDIES,  /* command, what it gives up, the kind of bound; bytes */
     LISTING_ROLES, /* name, kind; processes, private and inherited bytes, and those of one more */
-    LISTING_SITES, /* function, file, callers; line, bytes */
+    LISTING_SITES, /* function, file, callers, their lines; line, bytes */
     LISTINGS
 };
 
 #define UNKNOWN_NUMBER (-1)
 
 struct listed_row {
-    const char *texts[3]; /* NULL is left out */
+    const char *texts[4]; /* NULL is left out */
     double numbers[4];    /* and so is UNKNOWN_NUMBER */
 };
 
@@ -61,6 +61,8 @@ struct dictionary {
 struct profile {
     const char *profiler, *pprof, *program;
     const char *dump, *proto, *folded, *top;
+    const char *scope, *moment; /* the second is NULL for the peak */
+    double seconds;             /* that a growth took */
     bool is_sampled, is_stripped;
     uint64_t total_bytes;
     struct ranking functions, callers, stacks;
@@ -126,6 +128,7 @@ struct results {
     const char *folder;     /* that profiles lie under, or NULL */
     const char *incomplete; /* why the invocation did not finish, or NULL */
     const char *first_regression;
+    struct dictionary other_suspects; /* skipped commits that may be the first, with subjects */
     struct dictionary versions;
     struct words kept;
 };

@@ -1,11 +1,12 @@
 #include "run/accounts.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "run/handover.h"
 
 #include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,8 +22,9 @@
 bool accounts_open(struct accounts *accounts, struct heap_use *use, bool records_stacks,
                    struct error *error)
 {
-    *accounts = (struct accounts){use, .fd = memfd_create(LEDGER_NAME, MFD_CLOEXEC)};
-    uint64_t size = LEDGER_BYTES + (records_stacks ? LEDGER_JOURNALS * JOURNAL_BYTES : 0);
+    *accounts =
+        (struct accounts){use, .fd = memfd_create(LEDGER_NAME, MFD_CLOEXEC), .handover = -1};
+    uint64_t size = records_stacks ? journal_offset(LEDGER_ACCOUNTS) : LEDGER_BYTES;
     void *mapped =
         accounts->fd < 0 || ftruncate(accounts->fd, (off_t)size) != 0
             ? MAP_FAILED
@@ -31,16 +33,26 @@ bool accounts_open(struct accounts *accounts, struct heap_use *use, bool records
         return fail_measurement(error, "cannot share memory with the probe: %s", strerror(errno));
     accounts->ledger = mapped;
     accounts->ledger->records_stacks = records_stacks;
+    accounts->snapshots = (struct snapshots){mapped, accounts->fd, use->stacks};
+    accounts->handover = handover_open(file_path_of_fd(accounts->fd).text);
     return true;
 }
 
-static struct account *account_of(const struct accounts *accounts, pid_t pid)
+/* `member` may be NULL. */
+static struct account *account_of(const struct accounts *accounts, const struct member *member)
 {
     accounts_for_each(account, accounts->ledger) {
-        if (account->pid == pid)
+        if (member && account->pid && account->pid == member->own_pid.pid &&
+            (account->pid_space == member->own_pid.space || !account->pid_space ||
+             !member->own_pid.space))
             return account;
     }
     return NULL;
+}
+
+static bool is_counted(const struct account *account)
+{
+    return account->is_proven && !account->trouble[0];
 }
 
 void accounts_began(struct member *member)
@@ -48,6 +60,7 @@ void accounts_began(struct member *member)
     struct resident resident;
     struct stat status;
     pid_t pid = member->pid;
+    member->own_pid = proc_own_pid(pid);
     proc_resident(pid, &resident);
     bool is_readable = proc_auxv(pid, AT_PAGESZ);
     if (proc_auxv(pid, AT_SECURE) || (stat(path_of("/proc/%d/exe", (int)pid).text, &status) == 0 &&
@@ -62,74 +75,82 @@ void accounts_began(struct member *member)
         member->obstacle = "it was started as another user";
 }
 
-static void close_journal(struct accounts *accounts, const struct account *account, bool is_wanted)
+/* Takes what a process has freed since the last look, and its copies still have. */
+static void take_freed(struct accounts *accounts, struct account *account, pid_t pid)
 {
-    int32_t index = account->journal;
-    bool has_one = index >= 0 && index < LEDGER_JOURNALS;
-    off_t offset = (off_t)(LEDGER_BYTES + (has_one ? (size_t)index : 0) * JOURNAL_BYTES);
-    if (is_wanted) {
-        void *journal =
-            has_one ? mmap(NULL, JOURNAL_BYTES, PROT_READ, MAP_SHARED, accounts->fd, offset) : NULL;
-        if (journal == MAP_FAILED)
-            heap_checked(NULL);
-        raw_profile_from_journal(&accounts->use->stacks, journal, account->peak_bytes);
-        /* The two differ only if the process was killed between counting a block here and there. */
-        if (journal) {
-            accounts->use->peak_bytes = ((const struct journal *)journal)->peak[POOL_HEAP];
-            munmap(journal, JOURNAL_BYTES);
-        }
+    for (size_t i = 0; account && i < FREED_SLOTS; i++) {
+        struct freed *slot = &account->freed[i];
+        if (slot->bytes)
+            accounts->ledger->tree_bytes -=
+                copies_leave(&accounts->copies, pid,
+                             (struct remnant){slot->birth, atomic_exchange(&slot->bytes, 0)});
     }
-    if (has_one && fallocate(accounts->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset,
-                             JOURNAL_BYTES) == 0)
-        accounts->ledger->is_journal_taken[index] = false;
 }
 
-/*
- * What its children still hold of a process's blocks stays in the tree's heap, with one of them.
- * `youngest` may be NULL; a daemon's parent often ends before that child has opened its account.
- */
-static void leave_tree(struct ledger *ledger, struct account *closed, struct member *youngest)
+static void settle_copy(struct accounts *accounts, const struct tree *tree, struct copy *copy)
 {
-    uint64_t share = atomic_exchange(&closed->published_bytes, 0) + closed->adopted_bytes;
-    struct account *heir = NULL;
-    accounts_for_each(child, ledger) {
-        if (child->pid && child->parent == closed->pid &&
-            (!heir || child->inherited_bytes > heir->inherited_bytes))
-            heir = child;
-    }
-    uint64_t held = heir ? heir->inherited_bytes : youngest ? closed->forked_bytes : 0;
-    uint64_t kept = MIN(share, held);
-    ledger->tree_bytes -= share - kept;
-    if (!heir) {
-        if (youngest)
-            youngest->adopted_bytes += kept;
+    const struct account *account = account_of(accounts, tree_find(tree, copy->pid));
+    take_freed(accounts, account_of(accounts, tree_find(tree, copy->owner)), copy->owner);
+    if (account)
+        accounts->ledger->tree_bytes -=
+            copies_note_frees(&accounts->copies, copy, account->inherited_bytes);
+}
+
+void accounts_forked(struct accounts *accounts, struct tree *tree, struct member *child)
+{
+    struct account *owner = account_of(accounts, tree_find(tree, child->parent));
+    const struct copy *copy = copies_find(&accounts->copies, child->parent);
+    child->own_pid = proc_own_pid(child->pid);
+    if (child->shares_parents_memory || (!owner && !copy))
         return;
-    }
-    heir->adopted_bytes += kept;
-    accounts_for_each(child, ledger) {
-        if (child->pid && child->parent == closed->pid)
-            child->parent = child == heir ? closed->parent : heir->pid;
+    take_freed(accounts, owner, child->parent);
+    copies_add(&accounts->copies, child->pid, child->parent, child->serial,
+               owner ? owner->live_bytes : copy->inherited_bytes);
+    if (owner)
+        owner->youngest_copy = (uint32_t)child->serial;
+}
+
+/* `account` may be NULL. */
+static void leave_tree(struct accounts *accounts, const struct tree *tree, pid_t pid,
+                       struct account *account)
+{
+    const struct copy *copy = copies_find(&accounts->copies, pid);
+    pid_t owner_pid = copy ? copy->owner : 0;
+    struct account *owner = account_of(accounts, tree_find(tree, owner_pid));
+    take_freed(accounts, owner, owner_pid);
+    take_freed(accounts, account, pid);
+    /* What was published lags, so it may be less than was left to copies. */
+    int64_t share = account ? (int64_t)account->published_bytes : 0;
+    accounts->ledger->tree_bytes -=
+        copies_end(&accounts->copies, pid, (uint64_t)MAX(share, 0)) + (uint64_t)MIN(share, 0);
+    if (owner) {
+        copy = copies_youngest(&accounts->copies, owner_pid);
+        owner->youngest_copy = copy ? (uint32_t)copy->serial : 0;
     }
 }
 
-static void close_account(struct accounts *accounts, struct account *account,
-                          struct member *youngest)
+static void close_account(struct accounts *accounts, struct account *account)
 {
     struct heap_use *use = accounts->use;
-    bool is_counted = !account->trouble[0];
-    bool is_largest =
-        is_counted && (account->peak_bytes > use->peak_bytes || !use->stacks.amount_count);
-    if (is_counted) {
-        use->peak_bytes = MAX(use->peak_bytes, account->peak_bytes);
-        use->allocations += account->allocations;
+    bool records_stacks = accounts->ledger->records_stacks;
+    /* A child that allocates nothing has no journal, and its parent was as large. */
+    bool is_largest = is_counted(account) &&
+                      (account->peak_bytes > use->peak_bytes ||
+                       (account->peak_bytes == use->peak_bytes && !accounts->has_peak_journal));
+    if (is_largest) {
+        /* The two differ only if it was killed or forked between counting a block here and there.
+         */
+        use->peak_bytes = records_stacks ? snapshots_take_peak(&accounts->snapshots, account)
+                                         : account->peak_bytes;
+        accounts->has_peak_journal = account->has_journal;
     }
+    use->allocations += is_counted(account) ? account->allocations : 0;
     use->had_address_limit |= account->has_address_limit;
-    if (accounts->ledger->records_stacks)
-        close_journal(accounts, account, is_largest);
-    leave_tree(accounts->ledger, account, youngest);
+    if (records_stacks)
+        snapshots_close_journal(&accounts->snapshots, account);
     account->pid = 0;
-    account->recent_peak_bytes = account->last_seen_bytes = 0;
-    account->adopted_bytes = account->forked_bytes = 0;
+    memset(account, 0, offsetof(struct account, is_taken));
+    account->has_journal = false;
     account->is_taken = false;
 }
 
@@ -141,39 +162,28 @@ static void note_uncounted(struct program_use *program, const struct member *mem
     text_format(program->trouble, sizeof program->trouble, "%.*s", TROUBLE_MAX - 1, reason);
 }
 
-static struct member *youngest_copy_of(const struct tree *tree, pid_t parent)
-{
-    struct member *youngest = NULL;
-    tree_for_each(member, tree) {
-        if (member->parent == parent && !member->shares_parents_memory &&
-            (!youngest || member->serial > youngest->serial))
-            youngest = member;
-    }
-    return youngest;
-}
-
 void accounts_ended(struct accounts *accounts, struct tree *tree, const struct member *member)
 {
     struct program_use *program = tree_program(tree, member);
-    struct account *account = account_of(accounts, member->pid);
-    if (account && account->trouble[0]) {
-        note_uncounted(program, member, account->trouble);
+    struct account *account = account_of(accounts, member);
+    const struct copy *copy = copies_find(&accounts->copies, member->pid);
+    if (account && !is_counted(account)) {
+        note_uncounted(program, member,
+                       account->trouble[0] ? account->trouble
+                                           : "it ended before the probe could start");
     } else if (account) {
         program->peak_heap_bytes = MAX(program->peak_heap_bytes, account->peak_bytes);
         timeline_add(&accounts->use->live, tree_elapsed_ms(tree), account->recent_peak_bytes);
     } else if (member->obstacle && !member->shares_parents_memory) {
         note_uncounted(program, member, member->obstacle);
-    } else if (member->peak_private_bytes > LOADER_BYTES) {
+    } else if (!copy && member->peak_private_bytes > LOADER_BYTES) {
         note_uncounted(program, member,
                        "the probe could not join it, as happens in a sandbox or "
                        "under a tight limit on address space");
     }
-    if (account) {
-        account->adopted_bytes += member->adopted_bytes;
-        close_account(accounts, account, youngest_copy_of(tree, member->pid));
-    } else {
-        accounts->ledger->tree_bytes -= member->adopted_bytes;
-    }
+    leave_tree(accounts, tree, member->pid, account);
+    if (account)
+        close_account(accounts, account);
 }
 
 /* A block that is being given back is no longer counted, but is still resident. */
@@ -188,10 +198,10 @@ static void split_rss(struct accounts *accounts, const struct member *member, ui
     if (member->resident_bytes <= accounts->split_rss_bytes + margin ||
         member->shares_parents_memory)
         return;
-    const struct account *account = account_of(accounts, member->pid);
+    const struct account *account = account_of(accounts, member);
     struct rss_parts parts = rss_parts_read(member->live_thread, member->resident.shared_bytes);
     /* The heap is read second, as it may grow meanwhile. */
-    if (account && !account->trouble[0]) {
+    if (account && is_counted(account)) {
         parts.heap = recent_peak_heap(account);
         parts.heap = MIN(parts.heap, parts.allocator_overhead);
         parts.allocator_overhead -= parts.heap;
@@ -207,8 +217,12 @@ static void split_rss(struct accounts *accounts, const struct member *member, ui
 }
 
 /* The process waits meanwhile, so the steps are larger than a tick's. */
-void accounts_releasing(struct accounts *accounts, const struct member *member)
+void accounts_releasing(struct accounts *accounts, const struct tree *tree,
+                        const struct member *member)
 {
+    struct copy *copy = copies_find(&accounts->copies, member->pid);
+    if (copy)
+        settle_copy(accounts, tree, copy);
     split_rss(accounts, member, accounts->split_rss_bytes / 50);
 }
 
@@ -220,11 +234,18 @@ void accounts_ending(struct accounts *accounts, const struct member *member)
 void accounts_tick(struct accounts *accounts, struct tree *tree)
 {
     uint64_t elapsed_ms = tree_elapsed_ms(tree);
+    handover_serve(accounts->handover, accounts->fd, tree);
+    if (accounts->is_server && accounts->ledger->records_stacks)
+        snapshots_tick(&accounts->snapshots, clock_seconds() - tree->started);
+    array_for_each(struct copy, copy, &accounts->copies.list) {
+        if (copy->remnants.count)
+            settle_copy(accounts, tree, copy);
+    }
     /* First, while the last look's peak is still known. */
     tree_for_each(member, tree)
         split_rss(accounts, member, accounts->split_rss_bytes / 100);
     accounts_for_each(account, accounts->ledger) {
-        if (!account->pid || account->trouble[0])
+        if (!account->pid || !is_counted(account))
             continue;
         uint64_t live = account->live_bytes,
                  recent = atomic_exchange(&account->recent_peak_bytes, live);
@@ -233,24 +254,37 @@ void accounts_tick(struct accounts *accounts, struct tree *tree)
     }
 }
 
-void accounts_final(struct accounts *accounts)
+void accounts_final(struct accounts *accounts, const struct tree *tree)
 {
+    const struct account *largest = NULL;
     accounts_for_each(account, accounts->ledger) {
-        if (account->pid && !account->trouble[0])
-            accounts->use->final_bytes = MAX(accounts->use->final_bytes, account->live_bytes);
+        if (account->pid && is_counted(account) &&
+            (!largest || account->live_bytes > largest->live_bytes))
+            largest = account;
     }
+    if (!largest)
+        return;
+    accounts->use->final_bytes = largest->live_bytes;
+    if (accounts->ledger->records_stacks)
+        snapshots_take_end(&accounts->snapshots, largest);
+    if (accounts->ledger->records_stacks && accounts->is_server)
+        snapshots_final(&accounts->snapshots, clock_seconds() - tree->started);
 }
 
-void accounts_close(struct accounts *accounts)
+void accounts_close(struct accounts *accounts, double ready_seconds)
 {
     struct ledger *ledger = accounts->ledger;
     if (ledger) {
         accounts_for_each(account, ledger) {
             if (account->pid)
-                close_account(accounts, account, NULL);
+                close_account(accounts, account);
         }
         accounts->use->peak_tree_bytes = MAX(ledger->peak_tree_bytes, accounts->use->peak_bytes);
+        if (ledger->records_stacks)
+            snapshots_finish(&accounts->snapshots, ready_seconds);
         munmap(ledger, LEDGER_BYTES);
+        file_close(accounts->handover);
     }
+    copies_free(&accounts->copies);
     file_close(accounts->fd);
 }

@@ -4,8 +4,9 @@
 #include "allocators/probe/ledger.h"
 #include "base/error.h"
 #include "process/tree.h"
-#include "profile/raw_profile.h"
+#include "run/copies.h"
 #include "run/rss_parts.h"
+#include "run/snapshots.h"
 
 /* Unless they say "tree" or "all", figures are those of the largest process. */
 struct heap_use {
@@ -15,13 +16,16 @@ struct heap_use {
     struct timeline live;   /* by millisecond */
     struct rss_parts parts; /* where RSS was highest */
     bool had_address_limit;
-    struct raw_profile stacks; /* if they were recorded */
+    struct raw_profile stacks[SNAPSHOTS]; /* if they were recorded */
 };
 
 struct accounts {
     struct heap_use *use;
-    int fd;
+    int fd, handover;
     struct ledger *ledger;
+    struct copies copies;
+    struct snapshots snapshots;
+    bool is_server, has_peak_journal;
     uint64_t split_rss_bytes; /* the RSS when it was last split into parts */
 };
 
@@ -30,12 +34,14 @@ bool accounts_open(struct accounts *accounts, struct heap_use *use, bool records
                    struct error *error);
 
 /* Also adds up any that no member claimed. */
-void accounts_close(struct accounts *accounts);
+void accounts_close(struct accounts *accounts, double ready_seconds);
 
 /* These are for the watcher's calls of the same names. */
 void accounts_began(struct member *member);
-void accounts_releasing(struct accounts *accounts, const struct member *member);
+void accounts_forked(struct accounts *accounts, struct tree *tree, struct member *child);
+void accounts_releasing(struct accounts *accounts, const struct tree *tree,
+                        const struct member *member);
 void accounts_ending(struct accounts *accounts, const struct member *member);
 void accounts_ended(struct accounts *accounts, struct tree *tree, const struct member *member);
 void accounts_tick(struct accounts *accounts, struct tree *tree);
-void accounts_final(struct accounts *accounts);
+void accounts_final(struct accounts *accounts, const struct tree *tree);

@@ -30,8 +30,14 @@ static void on_began(void *context, struct tree *tree, struct member *member)
 
 static void on_releasing(void *context, struct tree *tree, struct member *member)
 {
-    (void)tree;
-    accounts_releasing(&((struct execution *)context)->accounts, member);
+    accounts_releasing(&((struct execution *)context)->accounts, tree, member);
+}
+
+static void on_forked(void *context, struct tree *tree, struct member *child)
+{
+    struct execution *execution = context;
+    if (execution->accounts.ledger)
+        accounts_forked(&execution->accounts, tree, child);
 }
 
 static void on_ending(void *context, struct tree *tree, struct member *member)
@@ -66,7 +72,7 @@ static void on_final(void *context, struct tree *tree)
 {
     struct execution *execution = context;
     if (execution->accounts.ledger)
-        accounts_final(&execution->accounts);
+        accounts_final(&execution->accounts, tree);
     tree_for_each(member, tree) {
         if (member->serial == 0 && !execution->job->allocator->is_default)
             execution->has_seen_root_maps =
@@ -96,6 +102,7 @@ static bool prepare_probe(struct execution *execution, struct heap_use *use, str
         !accounts_open(&execution->accounts, use, job->probing == PROBING_STACKS, error))
         return false;
     struct ledger *ledger = execution->accounts.ledger;
+    execution->accounts.is_server = serving_is_planned(&job->plan.serving);
     words_format(settings, LEDGER_VARIABLE "=%s", file_path_of_fd(execution->accounts.fd).text);
     text_format(ledger->allocator, sizeof ledger->allocator, "%s",
                 allocator_locator(job->allocator));
@@ -146,7 +153,7 @@ static bool run(struct execution *execution, const struct words *settings, struc
         return fail_input(error, "cannot read %s: %s", job->input, strerror(errno));
     launch.errors = file_open_in_memory(error);
     struct watcher watcher = {execution, on_began, execution->accounts.ledger ? on_releasing : NULL,
-                              on_ending, on_ended, NULL,
+                              on_ending, on_ended, on_forked,
                               on_tick,   on_final};
     struct watch_plan plan = job->plan;
     plan.own_fd = MAX(execution->accounts.fd, 0);
@@ -160,7 +167,7 @@ static bool run(struct execution *execution, const struct words *settings, struc
 static bool read_dump(const struct command_job *job, const char *program,
                       struct command_outcome *outcome, struct error *error)
 {
-    struct raw_profile *stacks = &outcome->heap.stacks;
+    struct raw_profile *stacks = &outcome->heap.stacks[SNAPSHOT_PEAK];
     outcome->has_dump = *program && !*outcome->profiling_trouble;
     if (!outcome->has_dump)
         return true;
@@ -169,6 +176,16 @@ static bool read_dump(const struct command_job *job, const char *program,
                                outcome->unprofiled_bytes, error);
     text_format(stacks->program, sizeof stacks->program, "%s", program);
     return read;
+}
+
+/* They refuse to run under ptrace, or after a preloaded library. The user's own options win. */
+static void allow_for_sanitizers(struct words *settings)
+{
+    const char *own = getenv("ASAN_OPTIONS");
+    array_for_each(char *const, setting, &settings->list)
+        own = starts_with(*setting, "ASAN_OPTIONS=") ? strchr(*setting, '=') + 1 : own;
+    words_format(settings, "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0:%s",
+                 own ? own : "");
 }
 
 bool command_execute(const struct command_job *job, struct command_outcome *outcome,
@@ -180,6 +197,7 @@ bool command_execute(const struct command_job *job, struct command_outcome *outc
     struct path probe = {""}, dumper = {""};
     for (const char *const *setting = job->settings; setting && *setting; setting++)
         words_add(&settings, *setting);
+    allow_for_sanitizers(&settings);
     bool ran = job->probing == PROBING_NONE ||
                prepare_probe(&execution, &outcome->heap, &probe, &settings, error);
     preload_settings(&settings, job->allocator, job->probing == PROBING_DUMP, probe.text,
@@ -194,12 +212,13 @@ bool command_execute(const struct command_job *job, struct command_outcome *outc
         memcpy(outcome->profiling_trouble, ledger->profiling_trouble,
                sizeof outcome->profiling_trouble - 1);
     }
-    accounts_close(&execution.accounts);
+    accounts_close(&execution.accounts, outcome->watched.ready_seconds);
     return ran && (job->probing != PROBING_DUMP || read_dump(job, dumper.text, outcome, error));
 }
 
 void command_outcome_free(struct command_outcome *outcome)
 {
     usage_free(&outcome->watched.usage);
-    raw_profile_free(&outcome->heap.stacks);
+    for (enum snapshot snapshot = 0; snapshot < SNAPSHOTS; snapshot++)
+        raw_profile_free(&outcome->heap.stacks[snapshot]);
 }

@@ -174,8 +174,8 @@ static void add_cells(struct cells *cells, struct runner *runner, const struct r
                                      : path_of("%s", command->name);
         struct result *result =
             results_add(results, "run", path_of("%.2100s/%s", label.text, allocator->name).text);
-        *array_push(HEAP_ANALYSIS, &cells->list) = (struct run_cell){
-            runner, revision, command, allocator, result, results->list.count, {0}};
+        *array_push(HEAP_ANALYSIS, &cells->list) =
+            (struct run_cell){runner, revision, command, allocator, result, results->list.count};
         result->label = result_keep(result, label.text);
         result->allocator = allocator->name;
         result->command = words_add_command_line(&result->kept, words_argv(&command->argv));

@@ -50,7 +50,9 @@ bool cell_execute(const struct run_cell *cell, const struct command_job *job,
 
 void cell_free(struct run_cell *cell)
 {
-    array_for_each(struct candidate, candidate, &cell->candidates)
-        named_profile_free(&candidate->named);
-    array_free(HEAP_ANALYSIS, &cell->candidates);
+    for (enum snapshot snapshot = 0; snapshot < SNAPSHOTS; snapshot++) {
+        array_for_each(struct candidate, candidate, &cell->candidates[snapshot])
+            named_profile_free(&candidate->named);
+        array_free(HEAP_ANALYSIS, &cell->candidates[snapshot]);
+    }
 }

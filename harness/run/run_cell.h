@@ -5,7 +5,8 @@
 
 /* The stacks of one execution. */
 struct candidate {
-    uint64_t peak_bytes;
+    double size, seconds; /* the first is its total, or its rate over the second */
+    uint64_t runs;        /* of that size */
     struct named_profile named;
     struct path program;
 };
@@ -16,8 +17,8 @@ struct run_cell {
     const struct planned_command *command;
     const struct allocator *allocator;
     struct result *result;
-    size_t number;                      /* of its result, for file names */
-    ARRAY(struct candidate) candidates; /* one for each distinct peak */
+    size_t number; /* of its result, for file names */
+    ARRAY(struct candidate) candidates[SNAPSHOTS];
 };
 
 struct command_job cell_job(const struct run_cell *cell, enum probing probing);
@@ -36,7 +37,7 @@ bool cell_execute(const struct run_cell *cell, const struct command_job *job,
 bool cell_keep_stacks(struct run_cell *cell, const struct command_outcome *probed,
                       struct error *error);
 
-/* Adds the profile of the run whose peak is the median, or the nearest to it. */
+/* Adds each snapshot, from the run in which it had its median size. */
 bool cell_add_exact_profile(struct run_cell *cell, struct error *error);
 
 /* Executes the command twice more, under that allocator: to find the peak, and to dump it. */

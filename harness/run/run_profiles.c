@@ -22,67 +22,98 @@ static bool add(const struct run_cell *cell, struct profile_source source, struc
     return profiles_add(cell->runner->study, cell->result, &source, error);
 }
 
+static bool has_news(const struct command_outcome *probed, enum snapshot snapshot)
+{
+    const struct heap_use *heap = &probed->heap;
+    uint64_t total = raw_profile_total(&heap->stacks[snapshot]);
+    if (snapshot == SNAPSHOT_TREE)
+        return probed->watched.usage.processes > 1 && total;
+    return snapshot == SNAPSHOT_PEAK ? heap->stacks->amount_count : total;
+}
+
+static void keep(struct run_cell *cell, enum snapshot snapshot, const struct raw_profile *raw)
+{
+    double size = (double)raw_profile_total(raw) / (raw->seconds ? raw->seconds : 1);
+    array_for_each(struct candidate, known, &cell->candidates[snapshot]) {
+        if (known->size == size) {
+            known->runs++;
+            return;
+        }
+    }
+    *array_push(HEAP_ANALYSIS, &cell->candidates[snapshot]) = (struct candidate){
+        size, raw->seconds, 1, name_stacks(cell, raw), path_of("%s", raw->program)};
+}
+
 bool cell_keep_stacks(struct run_cell *cell, const struct command_outcome *probed,
                       struct error *error)
 {
     const struct heap_use *heap = &probed->heap;
+    uint64_t total = raw_profile_total(&heap->stacks[SNAPSHOT_PEAK]);
     if (*probed->profiling_trouble)
         return fail_measurement(error, "%s has no stacks: %s", cell->result->label,
                                 probed->profiling_trouble);
-    if (raw_profile_total(&heap->stacks) != heap->peak_bytes)
+    if (total != heap->peak_bytes)
         return fail_measurement(
             error, "the stacks of %s hold %" PRIu64 " bytes, but its peak was %" PRIu64,
-            cell->result->label, raw_profile_total(&heap->stacks), heap->peak_bytes);
-    array_for_each(const struct candidate, known, &cell->candidates) {
-        if (known->peak_bytes == heap->peak_bytes)
-            return true;
-    }
-    if (heap->stacks.amount_count)
-        *array_push(HEAP_ANALYSIS, &cell->candidates) =
-            (struct candidate){heap->peak_bytes, name_stacks(cell, &heap->stacks),
-                               path_of("%s", heap->stacks.program)};
+            cell->result->label, total, heap->peak_bytes);
+    for (enum snapshot snapshot = 0; snapshot < SNAPSHOTS; snapshot++)
+        if (has_news(probed, snapshot))
+            keep(cell, snapshot, &heap->stacks[snapshot]);
     return true;
 }
 
-static uint64_t distance(uint64_t a, uint64_t b)
+/* Of two in the middle, the larger. NULL if there is none. */
+static const struct candidate *median_of(const struct run_cell *cell, enum snapshot snapshot)
 {
-    return MAX(a, b) - MIN(a, b);
+    array_for_each(const struct candidate, candidate, &cell->candidates[snapshot]) {
+        uint64_t below = 0, all = 0;
+        array_for_each(const struct candidate, other, &cell->candidates[snapshot]) {
+            below += other->size < candidate->size ? other->runs : 0;
+            all += other->runs;
+        }
+        if (below <= all / 2 && all / 2 < below + candidate->runs)
+            return candidate;
+    }
+    return NULL;
 }
 
 bool cell_add_exact_profile(struct run_cell *cell, struct error *error)
 {
-    uint64_t median = result_count(cell->result, METRIC_peak_heap_bytes);
-    const struct candidate *best = NULL;
-    array_for_each(const struct candidate, candidate, &cell->candidates) {
-        if (!best || distance(candidate->peak_bytes, median) < distance(best->peak_bytes, median))
-            best = candidate;
+    static const struct profile_view views[SNAPSHOTS] = {
+        {0}, {"tree", "tree"}, {"end", "process", "end"}, {"growth", "tree", "growth"}};
+    bool added = true;
+    for (enum snapshot snapshot = 0; added && snapshot < SNAPSHOTS; snapshot++) {
+        const struct candidate *best = median_of(cell, snapshot);
+        added = !best || add(cell,
+                             (struct profile_source){.program = best->program.text,
+                                                     .named = &best->named,
+                                                     .view = views[snapshot],
+                                                     .seconds = best->seconds},
+                             error);
     }
-    return !best ||
-           add(cell, (struct profile_source){.program = best->program.text, .named = &best->named},
-               error);
+    return added;
 }
 
 static bool add_dump(const struct run_cell *cell, const struct command_job *job,
                      const struct command_outcome *dumped, struct error *error)
 {
     const struct profiler *profiler = job->allocator->profiler;
-    if (!dumped->has_dump) {
-        warn("%s has no %s profile: %s", job->name, profiler->name,
-             *dumped->profiling_trouble
-                 ? dumped->profiling_trouble
-                 : "it allocates nothing, or did not come near its peak again");
+    if (!dumped->has_dump && !dumped->heap.peak_bytes)
         return true;
-    }
+    if (!dumped->has_dump)
+        return fail_measurement(error, "%s has no %s profile: %s", job->name, profiler->name,
+                                *dumped->profiling_trouble ? dumped->profiling_trouble
+                                                           : "it did not come near its peak again");
     if (dumped->unprofiled_bytes > dumped->heap.peak_bytes / 50)
         warn("the %s profile of %s lacks up to %s that libraries allocated before the profiler "
              "could start",
              profiler->name, job->name, text_bytes(dumped->unprofiled_bytes).text);
-    struct named_profile named = name_stacks(cell, &dumped->heap.stacks);
+    struct named_profile named = name_stacks(cell, dumped->heap.stacks);
     struct path dump = path_of("%s/" DUMP_NAME, job->dump_folder);
-    bool added =
-        add(cell,
-            (struct profile_source){NULL, profiler, dump.text, dumped->heap.stacks.program, &named},
-            error);
+    bool added = add(
+        cell,
+        (struct profile_source){NULL, profiler, dump.text, dumped->heap.stacks->program, &named},
+        error);
     named_profile_free(&named);
     return added;
 }

@@ -1,0 +1,41 @@
+#include "allocators/probe/readable.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define PAGE_BYTES (4 * KIB) /* the smallest */
+#define GAP_MAX (8 * MIB)
+
+/* The kernel reads the set before it rejects the request, and every sandbox allows this call. */
+bool is_readable(uint64_t address)
+{
+    int saved_errno = errno;
+    address &= ~(uint64_t)7;
+    bool can = address && syscall(SYS_rt_sigprocmask, -1L, address, NULL, sizeof(uint64_t)) != 0 &&
+               errno == EINVAL;
+    errno = saved_errno;
+    return can;
+}
+
+bool readable_reach(struct range *known, uint64_t address)
+{
+    while (address >= known->end && address - known->end < GAP_MAX && is_readable(known->end))
+        known->end += PAGE_BYTES;
+    return range_has(*known, address) || is_readable(address);
+}
+
+struct range *readable_from(uint64_t stack_pointer)
+{
+    static PER_THREAD struct range known;
+    if (range_has(known, stack_pointer))
+        return &known;
+    /* The range starts at the deepest point so far; coroutines' stacks lie further apart. */
+    uint64_t page = stack_pointer & ~(PAGE_BYTES - 1);
+    struct range deeper = {page, page + PAGE_BYTES};
+    if (known.start - page <= 16 * PAGE_BYTES && readable_reach(&deeper, known.start - 1) &&
+        deeper.end == known.start)
+        deeper.end = known.end;
+    known = deeper;
+    return &known;
+}

@@ -1,0 +1,47 @@
+/* What every part of the preloaded probe knows of its process. */
+#pragma once
+
+#include "allocators/allocator.h"
+#include "allocators/face/face.h"
+#include "allocators/probe/ledger.h"
+
+struct range {
+    uint64_t start, end;
+};
+
+static inline bool range_has(struct range range, uint64_t address)
+{
+    return address - range.start < range.end - range.start;
+}
+
+/* The kernel zeroes it in a child, so no way of forking can pass on an account or a held lock. */
+struct uninherited {
+    bool has_joined, has_tried_journal;
+    _Atomic uint64_t quiet_from, quiet_size; /* where the heap may move without telling the tree */
+    _Alignas(64) atomic_bool is_locked;
+};
+
+extern struct uninherited *uninherited;
+extern struct ledger *ledger;   /* NULL until it is joined */
+extern struct account *account; /* a private one until then */
+extern struct account private_account;
+
+extern const struct allocator *proven_allocator; /* NULL until then */
+extern const struct profiler *running_profiler;  /* or NULL */
+extern struct range allocator_code;
+
+/* While it is set, what the thread allocates is the probe's own, and goes uncounted. */
+extern PER_THREAD bool is_busy;
+
+/* Says why this process's heap cannot be counted. */
+void probe_give_up(const char *reason);
+
+/*
+ * Guards what only stacks need. Its holder waits for nothing, and may take it again. Since a fork
+ * can come at any point, each change under it is made whole before it is linked in.
+ */
+void probe_lock(void);
+void probe_unlock(void);
+
+/* Zeroed memory that is never given back, or NULL. Call it with the lock held. */
+void *probe_reserve(size_t size);
