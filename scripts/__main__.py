@@ -20,7 +20,9 @@ def run(command: str, settings: Settings) -> int:
         return gate_command.run(settings)
     else:
         import render
-        {"finish": render.finish, "render": render.render, "diff": render.diff}[command](settings)
+        if command == "diff":
+            return render.diff(settings)
+        {"finish": render.finish, "render": render.render}[command](settings)
     return 0
 
 

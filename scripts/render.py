@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from base import tables
-from base.console import note, warn
-from base.failure import BadInput, require
+from base.console import RED, note, warn
+from base.failure import OVER_BUDGET, BadInput, BrokenMeasurement, require
 from base.files import print_text, refuse_to_overwrite, write_text
 from base.settings import Settings
 from results import results as results_file
@@ -73,13 +73,21 @@ def render(settings: Settings) -> None:
     _show(views.of_results(_load(settings.all("results"))), settings)
 
 
-def diff(settings: Settings) -> None:
+def diff(settings: Settings) -> int:
     _check_folder(settings, may_be_an_input=False)
     old, new = (_load([path]) for path in settings.all("results"))
     view = differences.view(old, new)
     for warning in view.warnings:
         warn(warning)
     _show(view, settings)
+    if not settings.flag("threshold"):
+        return 0
+    if any("incomplete" in result.head for result in old + new):
+        raise BrokenMeasurement("incomplete results cannot be held to --threshold")
+    grown = differences.grown(view, float(settings.text("threshold").rstrip("% ")))
+    for sentence in grown:
+        note(sentence, "over the threshold: ", RED)
+    return OVER_BUDGET if grown else 0
 
 
 def finish(settings: Settings) -> None:

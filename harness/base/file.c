@@ -51,6 +51,12 @@ ssize_t file_read_path(const char *path, void *to, size_t size)
     return got;
 }
 
+bool file_starts_with(const char *path, const char *start)
+{
+    char head[64] = "";
+    return file_read_path(path, head, sizeof head - 1) > 0 && starts_with(head, start);
+}
+
 bool file_write_all(int fd, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {

@@ -15,6 +15,9 @@ void file_close(int fd); /* accepts -1 */
 ssize_t file_read_at(int fd, void *to, size_t size, uint64_t offset);
 ssize_t file_read_path(const char *path, void *to, size_t size);
 
+/* Whether it is a regular file that is not empty, and starts so. */
+bool file_starts_with(const char *path, const char *start);
+
 bool file_write_all(int fd, const void *bytes, size_t size);
 
 /* Creates the folder and any missing parents. */

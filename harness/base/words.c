@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
@@ -74,6 +75,10 @@ static bool split_in_place(struct words *words, char *line, struct error *error)
             if (*at == '\\' && at[1] && (!quote || (quote == '"' && strchr("\"\\$`", at[1]))))
                 *to++ = *++at;
             else if (!quote && strchr("|&;<>", *at))
+                return fail_input(error, "'%c' needs a shell: add --shell sh, or quote it", *at);
+            else if ((!quote && *at == '$' &&
+                      (isalpha((unsigned char)at[1]) || at[1] == '{' || at[1] == '(')) ||
+                     (at == word && *at == '~' && at[1] == '/'))
                 return fail_input(error, "'%c' needs a shell: add --shell sh, or quote it", *at);
             else if (!words_track_quote(&quote, *at))
                 *to++ = *at;

@@ -22,6 +22,7 @@ static void check_operands(const struct arguments *arguments)
 static int run(const struct arguments *arguments)
 {
     struct study study;
+    present_open(&study, arguments, option_text(arguments, "output", DEFAULT_OUTPUT_FOLDER));
     struct namer namer = {0};
     struct choices asked = option_strategies(arguments),
                    chosen = option_choices(arguments, "workload", "all");
@@ -43,7 +44,6 @@ static int run(const struct arguments *arguments)
     }
 
     struct error error;
-    present_open(&study, arguments, option_text(arguments, "output", DEFAULT_OUTPUT_FOLDER));
     bool done = bench_verify(&bench, &error) &&
                 preload_keep_installed(&bench.allocators, option_insists_on_allocators(arguments),
                                        &error) &&

@@ -67,6 +67,11 @@ int main(int argc, char **argv)
     console_init();
     if (argc > 1 && same_text(argv[1], WORKER_COMMAND))
         return job_serve((const char *const *)argv + 2) ? EXIT_SUCCESS : ERROR_MEASUREMENT;
+    /* libdw asks the servers in DEBUGINFOD_URLS for debug files, by default for ever. */
+    if (getenv("DEBUGINFOD_URLS")) {
+        setenv("DEBUGINFOD_TIMEOUT", "10", false);
+        setenv("DEBUGINFOD_MAXTIME", "120", false);
+    }
     workloads_register();
     if (argc < 1)
         return ERROR_INPUT;

@@ -152,23 +152,6 @@ void arguments_free(struct arguments *arguments)
     array_free(HEAP_ANALYSIS, &arguments->operands);
 }
 
-const char *arguments_without(const struct arguments *arguments, const char *name,
-                              struct words *kept)
-{
-    struct words words = {0};
-    for (size_t at = 0, nth = 0; arguments->line[at];) {
-        const struct given_option *given = option_nth(arguments, name, nth);
-        bool is_dropped = given && given->first_word == at;
-        if (!is_dropped)
-            words_add(&words, arguments->line[at]);
-        at += is_dropped ? given->words : 1;
-        nth += is_dropped;
-    }
-    const char *line = words_add_command_line(kept, words_argv(&words));
-    words_free(&words);
-    return line;
-}
-
 const struct given_option *option_nth(const struct arguments *arguments, const char *name,
                                       size_t nth)
 {

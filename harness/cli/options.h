@@ -57,10 +57,6 @@ void arguments_free(struct arguments *arguments);
 _Noreturn void die_of_usage(const struct arguments *arguments, const char *format, ...)
     PRINTF_LIKE(2, 3);
 
-/* Adds, and returns, the command line less every use of one option. */
-const char *arguments_without(const struct arguments *arguments, const char *name,
-                              struct words *kept);
-
 /* The nth use of an option, counted from 0, or NULL. */
 const struct given_option *option_nth(const struct arguments *arguments, const char *name,
                                       size_t nth);

@@ -4,8 +4,8 @@
 #include "cli/run_request.h"
 #include "process/preload.h"
 #include "profile/profiles.h"
+#include "run/commits.h"
 #include "run/revisions.h"
-#include "run/worktree.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -58,7 +58,7 @@ static struct run_options read_options(const struct arguments *arguments, struct
         .watch = {option_real(arguments, "timeout", 0, 1e6),
                   {option_real(arguments, "duration", 0, 1e6), NULL, stop_signal(arguments)}},
         .input = option_text(arguments, "input", NULL),
-        .repeat = arguments_without(arguments, "output", kept),
+        .repeat = run_request_line(arguments, false, kept),
         .checks_output = option_flag(arguments, "check-output"),
         .executes_once = once,
         .is_steady = option_flag(arguments, "steady"),
@@ -81,7 +81,7 @@ static struct revisions_request read_revisions(const struct arguments *arguments
         die_of_usage(arguments, "--build needs --revisions; for one tree, use --setup");
     if (request.bisects && !request.is_range)
         die_of_usage(arguments, "--bisect needs --revisions A..B");
-    must(!revisions || worktree_list_commits(revisions, &request.commits, &error), &error);
+    must(!revisions || commits_list(revisions, request.bisects, &request.commits, &error), &error);
     return request;
 }
 
@@ -98,16 +98,18 @@ static void warn_of_what_commands_lack(const struct run_options *options)
 
 static int run(const struct arguments *arguments)
 {
-    struct words kept = {0};
-    struct run_options options = read_options(arguments, &kept);
-    struct revisions_request revisions = read_revisions(arguments);
     bool profiles = option_flag(arguments, "profile") || option_flag(arguments, "profiler");
     struct study study;
+    struct words kept = {0};
+    /* First, so that no failure leaves the folder's earlier results looking like this run's. */
+    present_open(&study, arguments,
+                 option_text(arguments, "output", profiles ? DEFAULT_OUTPUT_FOLDER : NULL));
+    study.results.command = run_request_line(arguments, true, &kept);
+    struct run_options options = read_options(arguments, &kept);
+    struct revisions_request revisions = read_revisions(arguments);
     struct runner runner = {&study, .options = &options};
     struct error error;
     struct path input;
-    present_open(&study, arguments,
-                 option_text(arguments, "output", profiles ? DEFAULT_OUTPUT_FOLDER : NULL));
     if (options.input) {
         must(file_make_rereadable(options.input, &input, &error), &error);
         options.input = input.text;
@@ -138,7 +140,7 @@ const struct command run_command = {
     .summary = "measure and compare the memory of real programs",
     .description =
         "Runs the commands in turn, and compares each with the first. Each run executes a\n"
-        "command twice: plainly for time and RSS, and with a counting probe for the heap.\n"
+        "command twice: plainly for time and pages, and with a counting probe for the heap.\n"
         "A process tree is measured both by its largest process and as a whole. Each\n"
         "command is one argument, so quote it. It is split into words, as a shell would\n"
         "split it, and run without one. --setup, --load and --build go through a shell.",
@@ -158,7 +160,7 @@ const struct command run_command = {
              "repeat the commands with each value in place of {VAR}; \\, is a comma"},
             {"trace", 0, "FILE", "repeat the commands with each FILE in place of {trace}",
              .repeats = true},
-            {"env", 0, "NAME=VALUE", "set a variable for the commands; it may hold a {VAR}",
+            {"env", 0, "NAME[=VALUE]", "set a variable for the commands; it may hold a {VAR}",
              .repeats = true},
             {"input", 0, "FILE", "give each execution this standard input; - is mapbench's own"},
             {"shell", 'S', "SHELL", "run the commands through SHELL -c"},
@@ -179,7 +181,7 @@ const struct command run_command = {
              "measure at the git commits A,B or A..B, in a scratch worktree"},
             {"build", 0, "COMMAND", "build each revision with this"},
             {"bisect", 0, "PERCENT",
-             "find the first commit of A..B whose peak has grown this much"},
+             "find the first commit of A..B whose heap or footprint grew this much"},
             {"output", 'o', "DIR",
              "write results.json and report.html (with a profile: " DEFAULT_OUTPUT_FOLDER ")"},
             OPTION_JSON,

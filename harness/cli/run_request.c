@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "cli/console.h"
+#include "run/settings.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -56,4 +57,29 @@ struct run_plan run_request_plan(const struct arguments *arguments)
         die_of_usage(arguments, "%s", error.text);
     run_request_free(&request);
     return plan;
+}
+
+const char *run_request_line(const struct arguments *arguments, bool with_output,
+                             struct words *kept)
+{
+    struct words words = {0};
+    const struct given_option *given = arguments->options.items,
+                              *end = given + arguments->options.count;
+    for (size_t at = 0; arguments->line[at];) {
+        while (given < end && given->first_word < at)
+            given++;
+        const char *name = given < end && given->first_word == at ? given->option->name : "";
+        if (same_text(name, "env") && !setting_is_public(given->values[0])) {
+            words_add(&words, "--env");
+            words_format(&words, "%.*s", (int)strcspn(given->values[0], "="), given->values[0]);
+            at += given->words;
+        } else if (same_text(name, "output") && !with_output) {
+            at += given->words;
+        } else {
+            words_add(&words, arguments->line[at++]);
+        }
+    }
+    const char *line = words_add_command_line(kept, words_argv(&words));
+    words_free(&words);
+    return line;
 }

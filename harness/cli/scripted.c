@@ -1,6 +1,8 @@
 /* The commands that only read results. They are parsed here, like the rest, and done in Python. */
+#include "base/file.h"
 #include "cli/commands.h"
 #include "cli/scripts.h"
+#include "results/folder.h"
 
 static const struct registry formats =
     REGISTRY("format", WORD("table"), WORD("markdown"), WORD("csv"), WORD("text"), WORD("json"));
@@ -19,7 +21,12 @@ static int forward(const struct arguments *arguments)
     }
     array_for_each(const char *, operand, &arguments->operands)
         words_format(&settings, "results=%s", *operand);
+    const char *folder = option_text(arguments, "output", NULL);
+    struct error error;
+    int lock = folder ? folder_lock(folder, &error) : -1;
+    must(!folder || lock >= 0, &error);
     int status = script_run(arguments->command->name, &settings);
+    file_close(lock);
     words_free(&settings);
     return status;
 }
@@ -55,11 +62,14 @@ const struct command gate_command = {
     .run = run_gate,
 };
 
-static const struct option presenting_options[] = {
-    {"format", 'f', "NAME", "text keeps to 72 columns, for mail (default: table)", &formats},
-    {"output", 'o', "DIR", "also write report.html, and the tables in each format"},
-    {0},
-};
+#define OPTION_FORMAT                                                                          \
+    {                                                                                          \
+        "format", 'f', "NAME", "text keeps to 72 columns, for mail (default: table)", &formats \
+    }
+#define OPTION_REPORT                                                                 \
+    {                                                                                 \
+        "output", 'o', "DIR", "also write report.html, and the tables in each format" \
+    }
 
 const struct command render_command = {
     .name = "render",
@@ -70,9 +80,15 @@ const struct command render_command = {
     .description = "Merges the results of one or more machines and prints their tables, without\n"
                    "measuring again.",
     .example = "mapbench render mapbench-results/results.json --format text",
-    .options = presenting_options,
+    .options = (const struct option[]){OPTION_FORMAT, OPTION_REPORT, {0}},
     .run = forward,
 };
+
+static int run_diff(const struct arguments *arguments)
+{
+    option_real(arguments, "threshold", 0, 1e6);
+    return forward(arguments);
+}
 
 const struct command diff_command = {
     .name = "diff",
@@ -84,6 +100,12 @@ const struct command diff_command = {
         "Pairs the results of two files or output folders by name, and shows what has\n"
         "changed beyond noise, with the stacks that grew where both have a heap profile.",
     .example = "mapbench diff base-results new-results --format markdown",
-    .options = presenting_options,
-    .run = forward,
+    .options =
+        (const struct option[]){
+            OPTION_FORMAT,
+            OPTION_REPORT,
+            {"threshold", 0, "PERCENT", "exit 1 if any memory has grown this much, beyond noise"},
+            {0},
+        },
+    .run = run_diff,
 };

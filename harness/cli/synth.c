@@ -1,4 +1,5 @@
 #include "workloads/synth.h"
+#include "base/file.h"
 #include "cli/commands.h"
 
 #include <stdlib.h>
@@ -25,6 +26,10 @@ static int run(const struct arguments *arguments)
         .publishes_jit_maps = true,
     };
     struct error error;
+    if (!same_text(output, "-") && file_starts_with(output, "PERFILE2") &&
+        !input_is_synthetic(output))
+        die_with(ERROR_INPUT, "%s is a real recording; choose another name, or remove it first",
+                 output);
     if (same_text(output, "-"))
         synth_stream(&request, stdout);
     else

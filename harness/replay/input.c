@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/notice.h"
+#include "symbols/kallsyms.h"
 #include "trace/unpack.h"
 
 #include <errno.h>
@@ -52,7 +53,12 @@ bool input_find(struct trace_input *input, const char *path, const struct symbol
 {
     *input = (struct trace_input){.path = path_of("%s", path), .no_symbols = given->disabled};
     return find_symbols(&input->symfs, path, "symfs", given->symfs, S_IFDIR, error) &&
-           find_symbols(&input->kallsyms, path, "kallsyms", given->kallsyms, S_IFREG, error);
+           find_symbols(&input->kallsyms, path, "kallsyms", given->kallsyms, S_IFREG, error) &&
+           (!given->kallsyms || kallsyms_has_symbols(given->kallsyms) ||
+            fail_input(error,
+                       "--kallsyms %s has no symbol with an address; it is empty, or was "
+                       "copied without root, which shows only zeros",
+                       given->kallsyms));
 }
 
 struct symbol_options input_symbol_options(const struct trace_input *input)
@@ -87,10 +93,16 @@ void input_share_symbols(const char *trace, const char *copy)
     static const char *const kinds[] = {"symfs", "kallsyms"};
     for (size_t i = 0; i < LENGTH(kinds); i++) {
         struct path link = path_of("%s.%s", copy, kinds[i]), target;
-        if (!realpath(path_of("%s.%s", trace, kinds[i]).text, target.text) ||
-            !may_be_synthetic(trace) || file_is_same(link.text, target.text))
+        bool is_wanted = realpath(path_of("%s.%s", trace, kinds[i]).text, target.text) &&
+                         may_be_synthetic(trace);
+        if (is_wanted && file_is_same(link.text, target.text))
             continue;
-        if (symlink(target.text, link.text) != 0)
+        /* One to another trace's symbols is from an earlier copy of that name. */
+        struct path former = {""};
+        if (readlink(link.text, former.text, sizeof former.text - 1) > 0 && *former.text == '/' &&
+            ends_with(former.text, path_of(".%s", kinds[i]).text))
+            unlink(link.text);
+        if (is_wanted && symlink(target.text, link.text) != 0)
             warn("cannot link %s: %s; read %s with --%s %s", link.text, strerror(errno), copy,
                  kinds[i], target.text);
     }

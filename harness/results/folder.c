@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Both list an invocation's files, one per line; the first is renamed to the second at the end. */
@@ -53,23 +54,60 @@ static bool read_list(struct words *names, const char *path)
     return true;
 }
 
-/* Folders of earlier releases have no list, but their results name the dumps. */
-static void list_dumps(struct words *names, const char *results_path)
+/* A folder that render or diff filled has no list, so its page and results speak for it. */
+static bool has_mark(const char *folder, const char *name, const char *mark)
 {
-    json_t *document = json_load_file(results_path, 0, NULL), *result, *profile;
-    size_t i, j;
-    json_array_foreach(json_object_get(document, "results"), i, result) {
-        json_array_foreach(json_object_get(result, "profiles"), j, profile) {
-            const char *dump = json_string_value(json_object_get(profile, "dump"));
-            if (!dump || !ends_with(dump, ".heap"))
-                continue;
-            int stem = (int)(strlen(dump) - strlen(".heap"));
-            add_name(names, dump);
-            add_name(names, path_of("%.*s.top.txt", stem, dump).text);
-            add_name(names, path_of("%.*s.diff.txt", stem, dump).text);
-        }
+    char head[1024] = "";
+    file_read_path(path_of("%s/%s", folder, name).text, head, sizeof head - 1);
+    return strstr(head, mark);
+}
+
+static bool fail_as_foreign(const char *folder, const char *name, struct error *error)
+{
+    return fail_input(error,
+                      "%s/%s was not written by mapbench, and would be replaced; choose "
+                      "another folder with -o",
+                      folder, name);
+}
+
+static bool exists(const char *folder, const char *name)
+{
+    struct stat status;
+    return lstat(path_of("%s/%s", folder, name).text, &status) == 0;
+}
+
+static bool check_files_are_own(const char *folder, struct error *error)
+{
+    if (exists(folder, INCOMPLETE_LIST))
+        return true;
+    if (exists(folder, PREVIOUS) && !exists(folder, PREVIOUS "/" COMPLETE_LIST))
+        return fail_as_foreign(folder, PREVIOUS, error);
+    bool has_own_page = has_mark(folder, "report.html", "<title>mapbench report</title>");
+    for (size_t i = 0; i < LENGTH(standard_files); i++) {
+        const char *name = standard_files[i];
+        bool is_own = same_text(name, RESULTS_FILE) ? has_mark(folder, name, "\"schema\"") &&
+                                                          has_mark(folder, name, "\"environment\"")
+                                                    : has_own_page || exists(folder, COMPLETE_LIST);
+        if (!is_own && file_starts_with(path_of("%s/%s", folder, name).text, ""))
+            return fail_as_foreign(folder, name, error);
     }
-    json_decref(document);
+    return true;
+}
+
+int folder_lock(const char *path, struct error *error)
+{
+    if (!file_make_folder(path, error))
+        return -1;
+    int lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0)
+        error_set(error, ERROR_INPUT, "cannot open %s: %s", path, strerror(errno));
+    else if (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        error_set(error, ERROR_INPUT, "another mapbench is writing to %s; choose another with -o",
+                  path);
+    else if (check_files_are_own(path, error))
+        return lock;
+    file_close(lock);
+    return -1;
 }
 
 /* A trace's symbols go with it. */
@@ -106,7 +144,6 @@ static bool clear(struct folder *folder, const char *const *line, struct error *
     /* A list stays empty until the files before it are all set aside. */
     bool was_whole = !read_list(&names, incomplete.text) || !names.list.count;
     if (was_whole && !read_list(&names, complete.text)) {
-        list_dumps(&names, inside(folder, RESULTS_FILE).text);
         for (size_t i = 0; i < LENGTH(standard_files); i++)
             words_add(&names, standard_files[i]);
     }
@@ -130,13 +167,8 @@ static bool clear(struct folder *folder, const char *const *line, struct error *
 bool folder_open(struct folder *folder, const char *path, const char *const *line,
                  struct error *error)
 {
-    *folder = (struct folder){.path = path, .lock = -1, .list = -1};
-    if (!file_make_folder(path, error))
-        return false;
-    folder->lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (flock(folder->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return fail_input(error, "another mapbench is writing to %s; choose another with -o", path);
-    bool opened = clear(folder, line, error);
+    *folder = (struct folder){path, folder_lock(path, error), .list = -1};
+    bool opened = folder->lock >= 0 && clear(folder, line, error);
     struct path unused;
     for (size_t i = 0; opened && i < LENGTH(standard_files); i++)
         opened = folder_claim(folder, standard_files[i], &unused, error);

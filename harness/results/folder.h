@@ -16,6 +16,10 @@ struct folder {
     double next_checkpoint;
 };
 
+/* Makes the folder, and returns a descriptor that keeps others out; or -1 if another mapbench has
+ * it, or a file that would be replaced is somebody else's. */
+int folder_lock(const char *path, struct error *error);
+
 /* Files that the command `line` names stay where they are, because they may be its input. */
 bool folder_open(struct folder *folder, const char *path, const char *const *line,
                  struct error *error);

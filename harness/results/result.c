@@ -37,10 +37,16 @@ static void result_free(struct result *result)
     heap_free(HEAP_ANALYSIS, result, sizeof *result);
 }
 
+void results_truncate(struct results *results, size_t count)
+{
+    while (results->list.count > count)
+        result_free(results->list.items[--results->list.count]);
+}
+
 void results_free(struct results *results)
 {
-    array_for_each(struct result *, result, &results->list)
-        result_free(*result);
+    results_truncate(results, 0);
+    array_free(HEAP_ANALYSIS, &results->other_suspects.entries);
     array_free(HEAP_ANALYSIS, &results->list);
     array_free(HEAP_ANALYSIS, &results->versions.entries);
     words_free(&results->kept);
@@ -61,6 +67,11 @@ static void define(struct words *kept, struct dictionary *dictionary, const char
     if (!dictionary_has(dictionary, name))
         *array_push(HEAP_ANALYSIS, &dictionary->entries) =
             (struct named_text){words_add(kept, name), words_add(kept, text)};
+}
+
+void results_note_suspect(struct results *results, const char *commit, const char *subject)
+{
+    define(&results->kept, &results->other_suspects, commit, subject);
 }
 
 void results_note_version(struct results *results, const char *what, const char *version)

@@ -141,6 +141,11 @@ void results_note_version(struct results *results, const char *what, const char 
 /* The result belongs to `results`, and never moves. A name that is taken gets a number. */
 struct result *results_add(struct results *results, const char *kind, const char *name);
 
+/* Forgets all but the first `count`. */
+void results_truncate(struct results *results, size_t count);
+
+void results_note_suspect(struct results *results, const char *commit, const char *subject);
+
 /* A copy that lasts as long as the result; NULL for NULL. */
 const char *result_keep(struct result *result, const char *text);
 

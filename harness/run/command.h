@@ -15,10 +15,11 @@ enum probing {
 struct command_job {
     const char *name; /* for messages */
     const char *const *argv;
-    const char *const *settings; /* NAME=value, up to a NULL; or NULL */
-    const char *folder;          /* to run in, or NULL */
-    const char *input;           /* a file for its standard input, or NULL */
-    int output;                  /* for its standard output, or -1 */
+    const char *const *settings;       /* NAME=value, up to a NULL; or NULL */
+    const char *const *shown_settings; /* the same without secrets */
+    const char *folder;                /* to run in, or NULL */
+    const char *input;                 /* a file for its standard input, or NULL */
+    int output;                        /* for its standard output, or -1 */
     const struct allocator *allocator;
     struct watch_plan plan;
     bool steady, ignores_failure;

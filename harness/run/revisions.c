@@ -1,9 +1,10 @@
 #include "run/revisions.h"
 
 #include "base/notice.h"
-#include "run/worktree.h"
+#include "run/commits.h"
 
 #define ID_LENGTH 10
+#define PAGES_NOISE_BYTES MIB
 
 struct point {
     const char *commit;
@@ -22,91 +23,136 @@ struct series {
     struct worktree worktree;
     ARRAY(struct point) steps;
     size_t results_per_step;
+    size_t grown_result; /* within a step */
+    enum metric grown_metric;
+    struct point *culprit, *before_culprit;
 };
 
-static bool try_point(struct series *series, size_t position, struct error *error)
+/* A commit between the ends of a range that does not build or run is skipped. */
+static bool try_point(struct series *series, struct point *step, struct error *error)
 {
     const struct revisions_request *request = series->request;
-    struct point *step = &series->steps.items[position];
+    struct results *results = series->results;
     struct path title = path_of("%.*s", ID_LENGTH, step->commit),
-                subject = worktree_subject(step->commit);
+                subject = commit_subject(step->commit);
     note("%s %s", title.text, subject.text);
     if (!worktree_check_out(&series->worktree, step->commit, error))
         return false;
-    if (request->build && !worktree_build(&series->worktree, request->build, error)) {
-        error_prefix(error, title.text);
-        if (!request->is_range || position == 0 || position + 1 == series->steps.count)
-            return false;
-        warn("skipping %s", error->text);
-        step->state = BROKEN;
+    step->first_result = results->list.count;
+    bool is_built = !request->build || worktree_build(&series->worktree, request->build, error);
+    bool is_measured =
+        is_built &&
+        runner_measure(series->runner,
+                       &(struct revision){step->commit, title.text, &series->worktree}, error);
+    for (size_t i = step->first_result; i < results->list.count; i++)
+        results->list.items[i]->subject = result_keep(results->list.items[i], subject.text);
+    step->state = is_measured ? MEASURED : BROKEN;
+    if (is_measured) {
+        series->results_per_step = results->list.count - step->first_result;
         return true;
     }
-    step->state = MEASURED;
-    step->first_result = series->results->list.count;
-    bool done =
-        runner_measure(series->runner,
-                       &(struct revision){step->commit, title.text, series->worktree.root.text,
-                                          series->worktree.folder.text},
-                       error);
-    series->results_per_step = series->results->list.count - step->first_result;
-    for (size_t i = step->first_result; i < series->results->list.count; i++)
-        series->results->list.items[i]->subject =
-            result_keep(series->results->list.items[i], subject.text);
-    return done;
+    error_prefix(error, title.text);
+    if (!request->is_range || step == series->steps.items ||
+        step == series->steps.items + series->steps.count - 1 || error->kind != ERROR_MEASUREMENT)
+        return false;
+    warn("skipping %s", error->text);
+    results_truncate(results, step->first_result);
+    return true;
 }
 
-/* By the heap where both have one, else by RSS. */
-static bool has_grown(const struct series *series, size_t position)
+/* The answer is unasked if either commit lacks the figure. */
+static enum answer has_grown(const struct series *series, const struct point *step)
 {
-    struct result **results = series->results->list.items;
-    for (size_t i = 0; i < series->results_per_step; i++) {
-        const struct figure *before = results[series->steps.items[0].first_result + i]->figures,
-                            *after =
-                                results[series->steps.items[position].first_result + i]->figures;
-        enum metric metric =
-            before[METRIC_peak_heap_bytes].is_known && after[METRIC_peak_heap_bytes].is_known
-                ? METRIC_peak_heap_bytes
-                : METRIC_peak_rss_bytes;
-        if (after[metric].value > before[metric].value &&
-            after[metric].value >= before[metric].value * (1 + series->request->percent / 100))
-            return true;
+    struct result **results = series->results->list.items + series->grown_result;
+    enum metric metric = series->grown_metric;
+    const struct figure *before = &results[series->steps.items->first_result]->figures[metric],
+                        *after = &results[step->first_result]->figures[metric];
+    bool is_of_pages = metric == METRIC_peak_footprint_bytes || metric == METRIC_peak_rss_bytes;
+    if (!before->is_known || !after->is_known)
+        return ANSWER_UNASKED;
+    return answer_of(after->value > before->value + (is_of_pages ? PAGES_NOISE_BYTES : 0) &&
+                     after->value >= before->value * (1 + series->request->percent / 100));
+}
+
+/* The steadiest figure that grew from end to end is the one to follow. */
+static bool choose_figure(struct series *series, const struct point *last)
+{
+    static const enum metric metrics[] = {METRIC_peak_heap_bytes, METRIC_peak_footprint_bytes};
+    for (size_t i = 0; i < LENGTH(metrics); i++) {
+        series->grown_metric = metrics[i];
+        for (series->grown_result = 0; series->grown_result < series->results_per_step;
+             series->grown_result++)
+            if (has_grown(series, last) == ANSWER_YES)
+                return true;
     }
     return false;
 }
 
-/* The middle one of those untried between two steps, or 0. */
-static size_t middle_of(const struct series *series, size_t good, size_t bad)
+/* NULL if it lies outside the range. */
+static struct point *point_of(const struct series *series, const char *commit)
 {
-    size_t untried = 0;
-    for (size_t i = good + 1; i < bad; i++)
-        untried += series->steps.items[i].state == UNTRIED;
-    for (size_t i = good + 1, passed = 0; i < bad; i++)
-        if (series->steps.items[i].state == UNTRIED && passed++ == untried / 2)
-            return i;
-    return 0;
+    array_for_each(struct point, step, &series->steps) {
+        if (same_text(step->commit, commit))
+            return step;
+    }
+    return NULL;
+}
+
+static struct point *first_untried(const struct series *series, const struct words *commits)
+{
+    array_for_each(char *const, commit, &commits->list) {
+        struct point *step = point_of(series, *commit);
+        if (step && step->state == UNTRIED)
+            return step;
+    }
+    return NULL;
+}
+
+/* It is compared with its parent if that can be measured, or else with a commit that was good. */
+static bool name_culprit(struct series *series, const struct words *suspects, struct error *error)
+{
+    const char *commit = series->culprit->commit;
+    series->results->first_regression = words_add(&series->results->kept, commit);
+    array_for_each(char *const, suspect, &suspects->list) {
+        if (!same_text(*suspect, commit))
+            results_note_suspect(series->results, *suspect, commit_subject(*suspect).text);
+    }
+    struct point *parent = point_of(series, commit_parent(commit).text);
+    if (parent && parent->state == UNTRIED && !try_point(series, parent, error))
+        return false;
+    if (parent && parent->state == MEASURED)
+        series->before_culprit = parent;
+    return true;
 }
 
 static bool bisect(struct series *series, struct error *error)
 {
-    size_t good = 0, bad = series->steps.count - 1;
-    if (!try_point(series, good, error) || !try_point(series, bad, error))
+    struct point *first = series->steps.items, *last = first + series->steps.count - 1;
+    if (!try_point(series, first, error) || !try_point(series, last, error))
         return false;
-    if (!has_grown(series, bad)) {
+    if (!choose_figure(series, last)) {
         note("the last commit has not grown by %g%% over the first", series->request->percent);
         return true;
     }
-    for (size_t middle; (middle = middle_of(series, good, bad));) {
-        if (!try_point(series, middle, error))
-            return false;
-        if (series->steps.items[middle].state == MEASURED)
-            *(has_grown(series, middle) ? &bad : &good) = middle;
+    struct words good = {0}, suspects = {0};
+    words_add(&good, first->commit);
+    series->culprit = last;
+    series->before_culprit = first;
+    bool done;
+    for (struct point *next;
+         (done = commits_suspected(series->culprit->commit, &good, &suspects, error)) &&
+         (next = first_untried(series, &suspects)) && (done = try_point(series, next, error));
+         words_free(&suspects)) {
+        enum answer answer = next->state == MEASURED ? has_grown(series, next) : ANSWER_UNASKED;
+        if (answer == ANSWER_YES)
+            series->culprit = next;
+        if (answer == ANSWER_NO)
+            words_add(&good, (series->before_culprit = next)->commit);
     }
-    series->results->first_regression =
-        words_add(&series->results->kept, series->steps.items[bad].commit);
-    if (bad - good > 1)
-        warn("the growth may also come from the %zu before %.*s, which did not build",
-             bad - good - 1, ID_LENGTH, series->steps.items[bad].commit);
-    return true;
+    done = done && name_culprit(series, &suspects, error);
+    words_free(&good);
+    words_free(&suspects);
+    return done;
 }
 
 static void put_in_order(struct series *series)
@@ -118,6 +164,9 @@ static void put_in_order(struct series *series)
             struct result *result = series->results->list.items[step->first_result + i];
             result->reference =
                 ordered.count < width ? NULL : ordered.items[ordered.count - width]->name;
+            if (step == series->culprit)
+                result->reference =
+                    series->results->list.items[series->before_culprit->first_result + i]->name;
             *array_push(HEAP_ANALYSIS, &ordered) = result;
         }
     }
@@ -135,7 +184,7 @@ bool revisions_measure(struct runner *runner, const struct revisions_request *re
     bool done =
         worktree_create(&series.worktree, error) && (!request->bisects || bisect(&series, error));
     for (size_t i = 0; done && !request->bisects && i < series.steps.count; i++)
-        done = try_point(&series, i, error);
+        done = try_point(&series, &series.steps.items[i], error);
     if (done)
         put_in_order(&series);
     worktree_remove(&series.worktree);

@@ -34,13 +34,20 @@ static uint64_t first_difference(int a, int b)
 }
 
 /* Takes `output`. */
-static void check_output(const struct run_cell *cell, int output)
+static bool check_output(const struct run_cell *cell, int output, struct error *error)
 {
     struct runner *runner = cell->runner;
     size_t reference = cell->command->reference;
     while (runner->expected_outputs.count <= reference)
         *array_push(HEAP_ANALYSIS, &runner->expected_outputs) = -1;
     int *expected = &runner->expected_outputs.items[reference];
+    if (*expected < 0 && file_read_at(output, &(char){0}, 1, 0) < 1) {
+        file_close(output);
+        return fail_measurement(error,
+                                "%s prints nothing, so --check-output has nothing to compare; have "
+                                "it print its result, or a checksum of that",
+                                cell->result->label);
+    }
     uint64_t line = *expected < 0 ? 0 : first_difference(*expected, output);
     if (*expected < 0)
         *expected = output;
@@ -52,6 +59,7 @@ static void check_output(const struct run_cell *cell, int output)
              cell->result->label, line, runner->options->plan.commands.items[reference].name);
     cell->result->same_output = answer_of(!line && !had_differed);
     runner->outputs_differ |= line != 0;
+    return true;
 }
 
 static bool execute_for_time(const struct run_cell *cell, enum probing probing,
@@ -66,10 +74,8 @@ static bool execute_for_time(const struct run_cell *cell, enum probing probing,
         file_close(job.output);
         return false;
     }
-    if (job.output >= 0)
-        check_output(cell, job.output);
     run_figures_add_plain(cell->result, &job, outcome);
-    return true;
+    return job.output < 0 || check_output(cell, job.output, error);
 }
 
 static bool add_heap(struct run_cell *cell, const struct command_outcome *plain,
@@ -94,6 +100,21 @@ static bool explain_probed_failure(const struct run_cell *cell,
     return false;
 }
 
+/* Among three runs or more, the median leaves out a first execution that filled a cache. */
+static bool prove_no_cache(const struct run_cell *cell, const struct command_outcome *plain,
+                           const struct command_outcome *probed, struct error *error)
+{
+    if (cell->runner->options->runs > 2 || !takes_less_memory(&probed->watched, &plain->watched))
+        return true;
+    struct command_job job = cell_job(cell, PROBING_NONE);
+    struct command_outcome again;
+    bool is_same = cell_execute(cell, &job, &again, error) &&
+                   (!takes_less_memory(&again.watched, &plain->watched) ||
+                    fail_as_cached(job.name, &plain->watched, &again.watched, error));
+    command_outcome_free(&again);
+    return is_same;
+}
+
 static bool measure_cell(struct run_cell *cell, struct error *error)
 {
     const struct run_options *options = cell->runner->options;
@@ -110,7 +131,8 @@ static bool measure_cell(struct run_cell *cell, struct error *error)
         done = explain_probed_failure(cell, &probed, error);
     else
         done = (serving_is_planned(&job.plan.serving) ||
-                prove_same_work(job.name, &plain.watched, &probed.watched, error)) &&
+                (prove_same_work(job.name, &plain.watched, &probed.watched, error) &&
+                 prove_no_cache(cell, &plain, &probed, error))) &&
                add_heap(cell, &plain, &probed, error);
     command_outcome_free(&plain);
     command_outcome_free(&probed);
@@ -174,8 +196,15 @@ static void add_cells(struct cells *cells, struct runner *runner, const struct r
                                      : path_of("%s", command->name);
         struct result *result =
             results_add(results, "run", path_of("%.2100s/%s", label.text, allocator->name).text);
-        *array_push(HEAP_ANALYSIS, &cells->list) =
+        struct run_cell *cell = array_push(HEAP_ANALYSIS, &cells->list);
+        *cell =
             (struct run_cell){runner, revision, command, allocator, result, results->list.count};
+        array_for_each(char *const, word, &command->argv.list) {
+            if (revision)
+                worktree_add_word(revision->worktree, &cell->argv, *word);
+            else
+                words_add(&cell->argv, *word);
+        }
         result->label = result_keep(result, label.text);
         result->allocator = allocator->name;
         result->command = words_add_command_line(&result->kept, words_argv(&command->argv));

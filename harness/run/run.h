@@ -6,6 +6,7 @@
 #include "results/study.h"
 #include "run/command.h"
 #include "run/run_plan.h"
+#include "run/worktree.h"
 
 struct run_options {
     struct run_plan plan;
@@ -21,7 +22,7 @@ struct run_options {
 /* Another version of the programs, built in a folder of its own. */
 struct revision {
     const char *commit, *title;
-    const char *root, *folder; /* of its worktree, and within that, where commands run */
+    const struct worktree *worktree;
 };
 
 /* All zero but the first two is ready. */

@@ -7,9 +7,10 @@ struct command_job cell_job(const struct run_cell *cell, enum probing probing)
     const struct run_options *options = cell->runner->options;
     struct command_job job = {
         .name = cell->result->label,
-        .argv = words_argv(&cell->command->argv),
+        .argv = words_argv(&cell->argv),
         .settings = words_argv(&cell->command->settings),
-        .folder = cell->revision ? cell->revision->folder : NULL,
+        .shown_settings = words_argv(&cell->command->shown_settings),
+        .folder = cell->revision ? cell->revision->worktree->folder.text : NULL,
         .input = options->input,
         .output = -1,
         .allocator = cell->allocator,
@@ -30,8 +31,8 @@ bool cell_run_helper(const struct run_cell *cell, const char *option, const stru
     struct watched watched = {0};
     struct watch_plan plan = {.timeout_seconds = cell->runner->options->watch.timeout_seconds};
     struct launch launch = {words_argv(argv),
-                            .folder = cell->revision ? cell->revision->folder : NULL, .input = -1,
-                            .output = -1, .errors = file_open_in_memory(error)};
+                            .folder = cell->revision ? cell->revision->worktree->folder.text : NULL,
+                            .input = -1, .output = -1, .errors = file_open_in_memory(error)};
     bool ran = launch.errors >= 0 &&
                watch_command(launch, &plan, &(struct watcher){0}, &watched, error) &&
                launch_check(option, watched.status, launch.errors, error);
@@ -50,6 +51,7 @@ bool cell_execute(const struct run_cell *cell, const struct command_job *job,
 
 void cell_free(struct run_cell *cell)
 {
+    words_free(&cell->argv);
     for (enum snapshot snapshot = 0; snapshot < SNAPSHOTS; snapshot++) {
         array_for_each(struct candidate, candidate, &cell->candidates[snapshot])
             named_profile_free(&candidate->named);

@@ -17,7 +17,8 @@ struct run_cell {
     const struct planned_command *command;
     const struct allocator *allocator;
     struct result *result;
-    size_t number; /* of its result, for file names */
+    size_t number;     /* of its result, for file names */
+    struct words argv; /* the command's, with the revision's own programs */
     ARRAY(struct candidate) candidates[SNAPSHOTS];
 };
 

@@ -5,6 +5,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "run/footprint_figures.h"
+#include "run/settings.h"
 
 #include <unistd.h>
 
@@ -41,8 +42,6 @@ static void define_variable(struct result *result, const char *setting)
 static void record_settings(struct result *result, const struct command_job *job,
                             const struct watched *watched)
 {
-    static const char *const prefixes[] = {"MALLOC_", "MIMALLOC_", "TCMALLOC_",
-                                           "GLIBC_TUNABLES=", "LD_PRELOAD="};
     char randomises = '2';
     file_read_path("/proc/sys/kernel/randomize_va_space", &randomises, 1);
     result_define(result, &result->settings, "huge_pages",
@@ -54,12 +53,11 @@ static void record_settings(struct result *result, const struct command_job *job
     if (!watched->was_traced)
         result_define(result, &result->settings, "ptrace",
                       "forbidden, so brief processes and peaks may be missed");
-    for (const char *const *setting = job->settings; setting && *setting; setting++)
+    for (const char *const *setting = job->shown_settings; setting && *setting; setting++)
         define_variable(result, *setting);
     for (char **setting = environ; *setting; setting++)
-        for (size_t i = 0; i < LENGTH(prefixes); i++)
-            if (starts_with(*setting, prefixes[i]))
-                define_variable(result, *setting);
+        if (setting_tunes_memory(*setting))
+            define_variable(result, *setting);
 }
 
 static void note_doubts(struct result *result, const struct watched *watched)

@@ -1,5 +1,10 @@
 #include "run/run_plan.h"
 
+#include "base/path.h"
+#include "run/settings.h"
+
+#include <stdlib.h>
+
 enum {
     COMMANDS_MAX = 1000
 };
@@ -16,8 +21,8 @@ void run_request_free(struct run_request *request)
 void run_plan_free(struct run_plan *plan)
 {
     array_for_each(struct planned_command, command, &plan->commands) {
-        struct words *lists[] = {&command->argv, &command->prepare, &command->setup, &command->load,
-                                 &command->settings};
+        struct words *lists[] = {&command->argv, &command->prepare,  &command->setup,
+                                 &command->load, &command->settings, &command->shown_settings};
         for (size_t i = 0; i < LENGTH(lists); i++)
             words_free(lists[i]);
     }
@@ -62,9 +67,13 @@ static bool check_request(const struct run_request *request, size_t *total, size
     if (!*traces && is_used(request, TRACE_VARIABLE))
         return fail_input(error, "the placeholder {" TRACE_VARIABLE "} needs --trace FILE");
     array_for_each(char *const, setting, &request->settings.list) {
-        if (!strchr(*setting, '=') || starts_with(*setting, "LD_PRELOAD="))
-            return fail_input(error, "--env takes NAME=VALUE, other than LD_PRELOAD, not '%s'",
-                              *setting);
+        if (starts_with(*setting, "LD_PRELOAD=") || same_text(*setting, "LD_PRELOAD") ||
+            **setting == '=')
+            return fail_input(error, "--env takes NAME=VALUE, other than LD_PRELOAD");
+        if (!strchr(*setting, '=') && !getenv(*setting))
+            return fail_input(
+                error, "--env takes NAME=VALUE, or the name of a variable that is set; '%s' is not",
+                *setting);
     }
     *traces = MAX(*traces, 1);
     return (*total <= COMMANDS_MAX ||
@@ -111,6 +120,26 @@ static const char *make_name(struct words *names, const struct run_request *requ
     return name;
 }
 
+static void add_setting(struct planned_command *command, const char *template,
+                        const struct variables *variables)
+{
+    const char *setting =
+        strchr(template, '=')
+            ? template_fill(&command->settings, template, variables, false)
+            : words_format(&command->settings, "%s=%s", template, getenv(template));
+    if (setting_is_public(template) || setting_tunes_memory(setting)) {
+        words_add(&command->shown_settings, setting);
+        return;
+    }
+    /* Its parameters still tell one command from another. */
+    struct path shown = path_of("%.*s=" HIDDEN_VALUE, (int)strcspn(setting, "="), setting);
+    array_for_each(const struct variable, variable, &variables->list) {
+        if (template_mentions(template, variable->name))
+            shown = path_of("%s %s=%s", shown.text, variable->name, variable->value);
+    }
+    words_add(&command->shown_settings, shown.text);
+}
+
 bool run_plan_make(struct run_plan *plan, struct run_request *request, struct error *error)
 {
     *plan = (struct run_plan){0};
@@ -128,7 +157,7 @@ bool run_plan_make(struct run_plan *plan, struct run_request *request, struct er
         *command = (struct planned_command){make_name(&plan->names, request, which),
                                             .reference = position / group * group};
         array_for_each(char *const, setting, &request->settings.list)
-            template_fill(&command->settings, *setting, &request->variables, false);
+            add_setting(command, *setting, &request->variables);
         if (!make_argv(&command->argv, request, &request->commands, which, shell, error) ||
             !make_argv(&command->prepare, request, &request->prepares, which, shell, error) ||
             !make_argv(&command->setup, request, &request->setups, which, helpers_shell, error) ||

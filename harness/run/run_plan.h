@@ -20,6 +20,7 @@ struct planned_command {
     const char *name;
     struct words argv, prepare, setup, load, settings;
     size_t reference; /* the position of the command that it is compared with; may be its own */
+    struct words shown_settings; /* without secrets */
 };
 
 struct run_plan {

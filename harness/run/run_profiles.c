@@ -10,15 +10,16 @@
 
 static struct named_profile name_stacks(const struct run_cell *cell, const struct raw_profile *raw)
 {
-    return namer_name(&cell->runner->namer, raw, cell->revision ? cell->revision->root : NULL);
+    return namer_name(&cell->runner->namer, raw,
+                      cell->revision ? cell->revision->worktree->root.text : NULL);
 }
 
 static bool add(const struct run_cell *cell, struct profile_source source, struct error *error)
 {
     struct path label = path_of("%zu-%s", cell->number, path_safe_name(cell->result->label).text);
     source.label = label.text;
-    if (cell->revision && starts_with(source.program, cell->revision->root))
-        source.program += strlen(cell->revision->root) + 1;
+    if (cell->revision && starts_with(source.program, cell->revision->worktree->root.text))
+        source.program += strlen(cell->revision->worktree->root.text) + 1;
     return profiles_add(cell->runner->study, cell->result, &source, error);
 }
 

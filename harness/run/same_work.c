@@ -33,3 +33,20 @@ bool prove_same_work(const char *name, const struct watched *plain, const struct
                             "--prepare, or take all figures from one execution with --once",
                             name, difference);
 }
+
+bool takes_less_memory(const struct watched *later, const struct watched *first)
+{
+    uint64_t before = first->usage.peak_rss_bytes;
+    return later->usage.peak_rss_bytes + MAX(before / 5, 4 * MIB) < before;
+}
+
+bool fail_as_cached(const char *name, const struct watched *first, const struct watched *later,
+                    struct error *error)
+{
+    return fail_measurement(error,
+                            "%s did different work the first time (%s of RSS, later %s), as if it "
+                            "filled a cache; empty that with --prepare, fill it with --warmup 1, "
+                            "or take all figures from one execution with --once",
+                            name, text_bytes(first->usage.peak_rss_bytes).text,
+                            text_bytes(later->usage.peak_rss_bytes).text);
+}

@@ -10,11 +10,9 @@
 
 struct worktree {
     struct temporary scratch;
+    struct path original;     /* the user's checkout */
     struct path root, folder; /* the second is the working folder's counterpart */
 };
-
-/* Adds full commit ids, oldest first, from "A,B,..." or "A..B"; a range follows first parents. */
-bool worktree_list_commits(const char *revisions, struct words *commits, struct error *error);
 
 /* It must not move. Remove it even after a failure. */
 bool worktree_create(struct worktree *worktree, struct error *error);
@@ -26,5 +24,6 @@ bool worktree_check_out(const struct worktree *worktree, const char *commit, str
 /* Through sh, in `folder`. */
 bool worktree_build(const struct worktree *worktree, const char *command, struct error *error);
 
-/* The first line of a commit's message; "" on failure. */
-struct path worktree_subject(const char *commit);
+/* Adds a word of a command. A full path to code in the user's checkout becomes the revision's own;
+ * one to data stays, so that every revision gets the same input. */
+void worktree_add_word(const struct worktree *worktree, struct words *words, const char *word);

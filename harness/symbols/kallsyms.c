@@ -99,6 +99,19 @@ const char *kallsyms_name(const struct symtab *symtab, const struct symbol *symb
     return memcpy(buffer, name, (size_t)(tab - name));
 }
 
+bool kallsyms_has_symbols(const char *path)
+{
+    struct lines lines;
+    struct line line;
+    char *text;
+    int fd = file_open_regular(path);
+    lines_start(&lines, fd);
+    while ((text = lines_next(&lines)) && !parse(text, &line))
+        ;
+    file_close(fd);
+    return text;
+}
+
 bool kallsyms_is_whole(int fd)
 {
     enum {

@@ -25,3 +25,6 @@ const char *kallsyms_name(const struct symtab *symtab, const struct symbol *symb
 
 /* Whether a copy of the list reaches at least to the end of the kernel's code, in whole lines. */
 bool kallsyms_is_whole(int fd);
+
+/* False if it is empty, or has only the zeros that a reader without privilege sees. */
+bool kallsyms_has_symbols(const char *path);

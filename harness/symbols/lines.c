@@ -32,13 +32,17 @@ char *lines_next(struct lines *lines)
     for (;;) {
         char *line = lines->buffer + lines->at;
         char *end = memchr(line, '\n', lines->end - lines->at);
+        if (!end) /* a file from an old Mac has only these */
+            end = memchr(line, '\r', lines->end - lines->at);
         if (!end) {
             if (!refill(lines))
                 return NULL;
             continue;
         }
         lines->at += (size_t)(end - line) + 1;
-        end[end > line && end[-1] == '\r' ? -1 : 0] = '\0';
+        while (end > line && strchr(" \t\r", end[-1]))
+            end--;
+        *end = '\0';
         if (!lines->skipping)
             return line;
         lines->skipping = false;

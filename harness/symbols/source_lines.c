@@ -3,11 +3,12 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/notice.h"
 #include "base/sort.h"
+#include "symbols/zstd_sections.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
-#include <fcntl.h>
 
 enum {
     NESTING_MAX = 256
@@ -20,7 +21,7 @@ struct scope {
 
 struct unit {
     Dwarf_Die die;
-    bool is_walked;
+    bool is_walked, is_missing; /* the second if its split part is */
     ARRAY(struct scope) scopes; /* each before those within it */
 };
 
@@ -32,6 +33,7 @@ struct unit_range {
 struct source_lines {
     Dwfl_Callbacks callbacks;
     char *debug_folders;
+    bool has_warned;
     Dwfl *session;
     ARRAY(struct unit) units;
     ARRAY(struct unit_range) ranges;
@@ -61,7 +63,7 @@ struct source_lines *source_lines_open(const struct elf_file *file, const char *
                                         .debuginfo_path = &lines->debug_folders};
     lines->session = heap_checked(dwfl_begin(&lines->callbacks));
     struct path path = file_name_of_fd(file->fd);
-    int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+    int fd = zstd_sections_unpack(file);
     Dwfl_Module *module = dwfl_report_elf(lines->session, path.text, path.text, fd, 0, true);
     if (!module)
         file_close(fd);
@@ -104,6 +106,22 @@ static void collect_scopes(struct unit *unit, Dwarf_Die *parent, unsigned depth)
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
+/* Without the functions of a split unit, a line might be shown in one that it was inlined into. */
+static void walk(struct source_lines *lines, struct unit *unit)
+{
+    uint8_t type = 0;
+    Dwarf_Die split = {0};
+    dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+    unit->is_walked = true;
+    unit->is_missing = type == DW_UT_skeleton && !split.addr;
+    if (!unit->is_missing)
+        collect_scopes(unit, type == DW_UT_skeleton ? &split : &unit->die, 0);
+    else if (!lines->has_warned)
+        warn("some frames have no lines or inlined functions, as their .dwo file is missing; "
+             "a .dwp file needs libdw 0.191 or later");
+    lines->has_warned |= unit->is_missing;
+}
+
 static struct unit *unit_at(struct source_lines *lines, uint64_t address)
 {
     struct keys starts = {lines->ranges.items, lines->ranges.count, sizeof(struct unit_range)};
@@ -112,9 +130,8 @@ static struct unit *unit_at(struct source_lines *lines, uint64_t address)
         return NULL;
     struct unit *unit = &lines->units.items[lines->ranges.items[below - 1].unit];
     if (!unit->is_walked)
-        collect_scopes(unit, &unit->die, 0);
-    unit->is_walked = true;
-    return unit;
+        walk(lines, unit);
+    return unit->is_missing ? NULL : unit;
 }
 
 static const char *text_of(Dwarf_Die *die, unsigned name)

@@ -1,11 +1,13 @@
 """Reads text however it was saved, and writes it whole or not at all."""
 
+import fcntl
 import json
 import os
 import shutil
 import sys
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Iterable
+from typing import Iterable, Iterator
 
 from base.failure import BadInput
 
@@ -71,7 +73,24 @@ def write_text(path: Path | str, text: str) -> None:
         raise BadInput(f"cannot write {path}: {error.strerror}") from error
     finally:
         if temporary:
-            temporary.unlink(missing_ok=True)
+            with suppress(OSError):  # on a read-only mount, even for a file that is not there
+                temporary.unlink()
+
+
+@contextmanager
+def sole_writer(path: str) -> Iterator[None]:
+    """Waits for others that rewrite the file. Its folder is locked, as the file is replaced."""
+    folder = Path(path).resolve().parent
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from error
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(lock)
 
 
 def refuse_to_overwrite(outputs: Iterable[Path | str], inputs: Iterable[Path | str]) -> None:

@@ -37,7 +37,6 @@ class Table:
     rows: list[tuple[str, list[Cell]]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     command: str = ""
-    words_from: int | None = None  # the first column of words, which are not aligned right
 
     def add(self, name: str, *cells: Cell) -> None:
         self.rows.append((name, list(cells)))
@@ -58,19 +57,10 @@ def _wrap(text: str, width: int) -> list[str]:
     return lines
 
 
-def _padded(text: str, width: int, is_words: bool) -> str:
-    padding = " " * (width - _width(text))
-    return text + padding if is_words else padding + text
-
-
 def _lay_out(table: Table, width: int) -> list[str]:
     """Columns that do not fit go into further blocks; a name that does not, on its own line."""
     grid = table.grid()
     widths = [max(map(_width, column)) for column in zip(*grid)]
-    if table.words_from:
-        room = max(width - sum(w + 2 for w in widths[:-1]), width // 3)
-        grid = [[*row[:-1], textwrap.shorten(row[-1], room, placeholder="...")] for row in grid]
-        widths[-1] = max(_width(row[-1]) for row in grid)
     widths[0] = min(widths[0], max(width - sum(w + 2 for w in widths[1:]), width // 4))
     blocks: list[list[int]] = [[]]
     for column in range(1, len(widths)):
@@ -86,7 +76,7 @@ def _lay_out(table: Table, width: int) -> list[str]:
             if _width(name) > widths[0]:
                 lines += _wrap(name, width)
                 name = ""
-            cells = [_padded(row[c], widths[c], c == table.words_from) for c in block]
+            cells = [" " * (widths[c] - _width(row[c])) + row[c] for c in block]
             lines.append("  ".join([name + " " * (widths[0] - _width(name)), *cells]).rstrip())
     return lines
 

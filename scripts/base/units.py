@@ -28,8 +28,9 @@ def _split(value: object) -> tuple[Fraction, str]:
 def parse_quantity(value: object, metric: str) -> Fraction:
     """A limit on `metric`, in that metric's own unit."""
     number, unit = _split(value)
-    if metric.endswith("_bytes"):
-        factor: Fraction | int | None = BYTE_UNITS.get(unit.lower())
+    if metric.endswith(("_bytes", "_bytes_per_second")):
+        size = unit.removesuffix("/s") if metric.endswith("_second") else unit
+        factor: Fraction | int | None = BYTE_UNITS.get(size.lower())
         valid = "B, kB, MB, GB, KiB, MiB or GiB"
     elif metric.endswith("_seconds"):
         factor, valid = TIME_UNITS.get(unit.lower()), "s, ms, us or min"
@@ -66,6 +67,8 @@ def show_bytes(value: float) -> str:
 def show(value: float, metric: str) -> str:
     if metric.endswith("_bytes"):
         return show_bytes(value)
+    if metric.endswith("_bytes_per_second"):
+        return show_bytes(value) + "/s"
     if metric.endswith("_seconds"):
         if 0 < abs(value) < 1e-4:
             return f"{value * 1e6:.1f} us" if abs(value) >= 1e-6 else f"{value * 1e9:.0f} ns"

@@ -12,13 +12,17 @@ from base.catalog import is_noisy
 from base.failure import BadInput
 from base.files import read_text
 from base.units import parse_percentage, parse_quantity, parse_ratio
+from results.chains import JOINT, SMALLER_ONES, Chains
 from results.results import Json, is_amount
 
 SCHEMA = 1
 LIMIT_MIB = 8
 DEFAULT_METRIC = "peak_heap_bytes"
 SETTINGS = ("schema", "advisory")
-PROFILE_KEYS = ("functions", "stacks")
+FOOTPRINT = "peak_footprint_bytes"
+CHAIN_KEYS = {"peak": "chains", "tree": "tree_chains", "end": "final_chains",
+              "growth": "growth_chains"}
+PROFILE_KEYS = ("functions", "stacks", *CHAIN_KEYS.values())
 LIMITS = ("max", "max_increase", "max_ratio", "max_per_fork")
 
 
@@ -32,6 +36,7 @@ class Rule:
     amount: Fraction
     of: str = ""
     advisory: bool = False
+    names_metric: bool = True
 
     def match(self, name: str) -> tuple[str, ...] | None:
         """What each * stands for. Nothing else is special, as names are often commands."""
@@ -57,7 +62,7 @@ class Rule:
 class Baseline:
     metrics: dict[str, float]
     functions: dict[str, float]
-    stacks: dict[str, float]
+    chains: dict[str, Chains]  # by view
 
 
 @dataclass
@@ -113,19 +118,33 @@ def _rules(entry: object, metrics: Collection[str]) -> list[Rule]:
                       parse_ratio(entry[limit]) if limit == "max_ratio" else
                       parse_quantity(entry[limit], metric))
         rules.append(Rule(pattern, metric, limit, amount, other,
-                          _get(entry, "advisory", bool, False)))
+                          _get(entry, "advisory", bool, False), "metric" in entry))
     if not rules:
         raise BadInput(f"it sets no limit; give one of {', '.join(LIMITS)}")
     return sorted(rules, key=lambda rule: LIMITS.index(rule.limit))
 
 
+def _migrate_stacks(stacks: dict[str, float], total: float) -> Chains:
+    """The key `stacks` gave all of a function's bytes to its heaviest chain."""
+    sizes: Chains = {SMALLER_ONES: max(total - sum(stacks.values()), 0)}
+    for chain, size in stacks.items():
+        function = chain.split(JOINT)[0]
+        sizes[function] = sizes.get(function, 0) + size
+    return sizes
+
+
 def _baseline(entry: Json, metrics: Collection[str]) -> Baseline:
-    profiles = [_get(entry, key, dict, {}) for key in PROFILE_KEYS]
-    for key, sizes in zip(PROFILE_KEYS, profiles):
+    profiles = {key: _get(entry, key, dict, {}) for key in PROFILE_KEYS}
+    for key, sizes in profiles.items():
         if not all(map(is_amount, sizes.values())):
             raise BadInput(f"'{key}' must hold numbers of bytes")
-    return Baseline({key: float(parse_quantity(value, _known(key, metrics, "metric")))
-                     for key, value in entry.items() if key not in PROFILE_KEYS}, *profiles)
+    figures = {key: float(parse_quantity(value, _known(key, metrics, "metric")))
+               for key, value in entry.items() if key not in PROFILE_KEYS}
+    chains = {view: profiles[key] for view, key in CHAIN_KEYS.items() if key in entry}
+    if profiles["stacks"]:
+        chains.setdefault("peak", _migrate_stacks(profiles["stacks"],
+                                                  figures.get(DEFAULT_METRIC, 0)))
+    return Baseline(figures, profiles["functions"], chains)
 
 
 def _budgets(document: Json, metrics: Collection[str]) -> Budgets:
@@ -134,7 +153,8 @@ def _budgets(document: Json, metrics: Collection[str]) -> Budgets:
     if document.get("schema", SCHEMA) != SCHEMA:
         raise BadInput(f"it has schema {document['schema']!r}; this mapbench reads {SCHEMA}")
 
-    advisory = _get(document, "advisory", list, list(filter(is_noisy, metrics)))
+    advisory = _get(document, "advisory", list,
+                    [metric for metric in metrics if is_noisy(metric) and metric != FOOTPRINT])
     budgets = Budgets(advisory=[_known(metric, metrics, "metric") for metric in advisory])
     for metric, value in _get(document, "tolerance", dict, {}).items():
         with _within("[tolerance]"):

@@ -12,10 +12,14 @@ from base.console import note, warn
 from base.failure import BadInput, BrokenMeasurement
 from base.files import write_text
 from gate import budgets as budgets_file
-from gate.budgets import PROFILE_KEYS, Budgets
-from results.results import Result, grouped, is_category, known_metrics
+from gate.budgets import CHAIN_KEYS, FOOTPRINT, PROFILE_KEYS, Budgets
+from results import chains
+from results.results import (Result, chains_of, grouped, is_category, is_part, known_metrics,
+                             view_of_metric)
 
-FUNCTIONS_KEPT = 30
+NAMES_KEPT = 30
+FOOTPRINT_TOLERANCE = "10%"
+SECTION_START = r"(?m)^(?=[ \t]*\[)"
 
 NEW_FILE = """\
 # Memory budgets for `mapbench gate`. --update rewrites the baselines below and keeps the rest.
@@ -32,9 +36,10 @@ advisory = ["peak_rss_bytes", "wall_seconds"]
 # max = "24 MiB"
 """
 
-DEFAULT_TOLERANCES = """
+DEFAULT_TOLERANCES = f"""
 # How far each result may rise above its baseline.
 [tolerance]
+{FOOTPRINT} = "{FOOTPRINT_TOLERANCE}"
 peak_heap_bytes = "2%"
 peak_model_bytes = "2%"
 samples_attributed_differently = "0%"
@@ -52,7 +57,10 @@ def _figures(name: str, results: list[Result], budgets: Budgets) -> dict[str, fl
                                      if rule.limit == "max_increase"
                                      and rule.match(name) is not None)]
     wanted += [metric for metric, size in results[0].categories().items() if size and wanted]
-    values = {metric: [r.metric(metric) for r in results] for metric in wanted}
+    wanted += [metric for metric in results[0].data["metrics"]
+               if is_part(metric) and FOOTPRINT in wanted]
+    values = {metric: [None if r.lower_bound(metric) else r.metric(metric) for r in results]
+              for metric in wanted}
     return {metric: max(filter(None, found), default=0) for metric, found in values.items()
             if found.count(None) < len(found)}
 
@@ -70,15 +78,40 @@ def _refresh_baseline(entry: Any, results: list[Result], figures: dict[str, floa
         if value is None and not is_category(metric):
             raise BrokenMeasurement(f"{results[0].name} has no metric {metric}, which its "
                                     "baseline holds; delete that line if it is gone for good")
-        figures[metric] = value or 0
+        if not results[0].lower_bound(metric):
+            figures[metric] = value or 0
     _refresh(entry, figures)
 
-    profiles = [results[0].functions(), results[0].stacks()]
-    for key, sizes in zip(PROFILE_KEYS, profiles):
-        if sizes or key in entry:
-            inline = tomlkit.inline_table()
-            inline.update(dict(list(sizes.items())[:FUNCTIONS_KEPT]))
-            entry[key] = inline
+    profiles = _profiles(results[0], list(figures))
+    for key, sizes in profiles.items():
+        inline = tomlkit.inline_table()
+        inline.update(sizes)
+        entry[key] = inline
+    for key in (set(PROFILE_KEYS) & set(entry)) - profiles.keys():
+        del entry[key]
+
+
+def _profiles(result: Result, metrics: list[str]) -> dict[str, dict[str, float]]:
+    """What would explain a failure of any of those metrics."""
+    peak = result.snapshot("peak")
+    found = {"functions": dict(list(peak["functions"].items())[:NAMES_KEPT])} if peak else {}
+    for view in {"peak", *map(view_of_metric, metrics)}:
+        profile = result.snapshot(view)
+        if profile and (view == "peak" or profile is not peak):
+            found[CHAIN_KEYS[view]] = chains.pruned(chains_of(profile), NAMES_KEPT)
+    return dict(sorted(found.items()))
+
+
+def _with_footprint(text: str) -> str:
+    """Adds its tolerance, in whichever way the file has written that table."""
+    sections = re.split(SECTION_START, text.rstrip("\n") + "\n")
+    for place, section in enumerate(sections):
+        if re.search(r"""(?m)^\s*\[?\s*["']?tolerance["']?\s*[]=.]""", section):
+            document: Any = tomlkit.parse(section)
+            document["tolerance"][FOOTPRINT] = FOOTPRINT_TOLERANCE
+            sections[place] = document.as_string()
+            return "".join(sections)
+    return "".join(sections) + f'\n[tolerance]\n{FOOTPRINT} = "{FOOTPRINT_TOLERANCE}"\n'
 
 
 def _baselines_in(section: str) -> list[str]:
@@ -110,10 +143,12 @@ def update(path: str, results: list[Result]) -> None:
     budgets = budgets_file.parse(text, path, metrics)
     if not budgets.baselines and "tolerance" not in tomlkit.parse(text):
         text = text.rstrip("\n") + "\n" + DEFAULT_TOLERANCES
-        budgets = budgets_file.parse(text, path, metrics)
+    elif FOOTPRINT not in budgets.tolerances and any(r.metric(FOOTPRINT) for r in results):
+        text = _with_footprint(text)
+    budgets = budgets_file.parse(text, path, metrics)
 
     # Table by table, because tomlkit regroups a whole document and strands its comments.
-    sections = re.split(r"(?m)^(?=[ \t]*\[)", text.rstrip("\n") + "\n")
+    sections = re.split(SECTION_START, text.rstrip("\n") + "\n")
     places = {name: place for place, section in enumerate(sections)
               for name in _baselines_in(section)}
     by_name = grouped(results, lambda result: result.name)

@@ -1,22 +1,21 @@
 """Checks results against budgets."""
 
 import difflib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from fractions import Fraction
 from typing import Iterator
 
 from base.catalog import is_noisy
 from base.failure import BROKEN_MEASUREMENT, OVER_BUDGET
-from base.units import show_bytes, show_exactly
-from gate.budgets import Baseline, Budgets, Rule
-from results.results import (Result, category_name, grouped, is_category, stack_name,
-                             workloads_with_several_traces)
-from views.profile_tables import place
+from base.units import show_exactly
+from gate import blame
+from gate.budgets import FOOTPRINT, Baseline, Budgets, Rule
+from results.results import Result, grouped, is_category, is_part, workloads_with_several_traces
 
 TIGHTEN_BELOW = Fraction(9, 10)  # of a baseline
 LOOSE_BELOW = Fraction(1, 2)  # of a hand-set limit
-CULPRITS_SHOWN = 5
+FOOTPRINT_SLACK = 1 << 20  # small programs vary by more than any percentage
 HINTS_GIVEN = 5  # each costs a search through all names
 
 
@@ -35,6 +34,7 @@ class Check:
     metric: str
     message: str
     details: list[str] = field(default_factory=list)
+    figures: tuple[float | None, float] | None = None  # its baseline if it has one, and its value
 
 
 def exit_status(checks: list[Check]) -> int:
@@ -64,35 +64,6 @@ def soundness(results: list[Result]) -> Iterator[Check]:
             yield Check(Verdict.OVER, result.name, "output", "its output differs")
 
 
-def _growth(what: str, before: dict[str, float], after: dict[str, float]) -> list[str]:
-    grown = sorted(((size - before.get(name, 0), name) for name, size in after.items()),
-                   reverse=True)[:CULPRITS_SHOWN]
-    listed = ", ".join(f"{name} +{show_bytes(size)}" for size, name in grown if size > 0)
-    return [f"{what}: {listed}"] if listed else []
-
-
-def _grown_stacks(result: Result, before: dict[str, float]) -> list[str]:
-    sites = {stack_name(site): site for site in reversed(result.sites())}
-    grown = sorted(((size - before.get(name, 0), name) for name, size in result.stacks().items()),
-                   reverse=True)[:CULPRITS_SHOWN]
-    return [f"{'stack that grew' if before else 'large stack'}: +{show_bytes(size)} in "
-            + stack_name({**sites[name], "function": place(sites[name])})
-            for size, name in grown if size > grown[0][0] / 100 > 0]
-
-
-def _culprits(result: Result, baseline: Baseline | None) -> list[str]:
-    def categories(metrics: dict[str, float]) -> dict[str, float]:
-        return {category_name(key): size for key, size in metrics.items() if is_category(key)}
-
-    before = categories(baseline.metrics) if baseline else {}
-    functions = baseline.functions if baseline else {}
-    return (_growth("categories that grew" if before else "largest categories", before,
-                    categories(result.categories()))
-            + _growth("functions that grew" if functions else "largest functions", functions,
-                      dict(result.functions()))
-            + _grown_stacks(result, baseline.stacks if baseline else {}))
-
-
 class Gate:
     def __init__(self, results: list[Result], budgets: Budgets) -> None:
         self.budgets = budgets
@@ -100,6 +71,7 @@ class Gate:
         self.by_name = grouped(results, lambda result: result.name)
         self.hints_left = HINTS_GIVEN
         self.overridden: set[tuple[str, str]] = set()  # by max_increase: result and metric
+        self.enforced: set[str] = set()  # results that a limit is held against
 
     def _base(self, rule: Rule, result: Result, stars: tuple[str, ...]) -> tuple[float | None, str]:
         """What the rule's amount is multiplied by, and what that is."""
@@ -122,6 +94,9 @@ class Gate:
             why = result.data.get("missing", {}).get(metric)
             return Check(Verdict.BROKEN, result.name, metric,
                          "the result has no such metric" + (f": {why}" if why else ""))
+        doubt = result.lower_bound(metric)
+        if base is None and doubt:
+            return Check(Verdict.BROKEN, result.name, metric, f"it has only a lower bound: {doubt}")
         if base is None:
             advice = "; run gate --update" if rule.limit == "max_increase" else ""
             return Check(Verdict.BROKEN, result.name, metric, f"no figure for {source}{advice}")
@@ -134,16 +109,23 @@ class Gate:
             "max_ratio": f", {float(rule.amount):g} of {source}",
             "max_per_fork": f", {float(rule.amount):g} for each of {base:,.0f} forks",
         }[rule.limit]
-        message = f"{show_exactly(value, metric)}; limit {show_exactly(float(limit), metric)}"
-        check = Check(Verdict.OK, result.name, metric, message + origin)
+        if is_increase and metric == FOOTPRINT and limit < base + FOOTPRINT_SLACK and rule.amount:
+            limit, origin = Fraction(str(base)) + FOOTPRINT_SLACK, ", baseline + 1 MiB"
+        message = (f"{'at least ' * bool(doubt)}{show_exactly(value, metric)}; "
+                   f"limit {show_exactly(float(limit), metric)}")
+        baseline = self.budgets.baselines.get(result.name)
+        check = Check(Verdict.OK, result.name, metric, message + origin,
+                      figures=(baseline.metrics.get(metric) if baseline else None, value))
 
         excess = float(Fraction(str(value)) - limit)
         if excess > 0:
             check.verdict = Verdict.ADVISORY if rule.advisory else Verdict.OVER
             share = f", {100 * excess / limit:.1f}% of the limit" if limit else ""
             check.details = [f"over by {show_exactly(excess, metric)}{share}"]
-            if metric.endswith("_bytes") and not rule.advisory:
-                check.details += _culprits(result, self.budgets.baselines.get(result.name))
+            if "_bytes" in metric and not rule.advisory:
+                check.details += blame.explain(result, baseline, metric)
+        elif doubt and not rule.advisory:
+            check.verdict, check.details = Verdict.BROKEN, [f"it may be higher: {doubt}"]
         elif is_increase and value < base * TIGHTEN_BELOW and not is_noisy(metric):
             check.verdict = Verdict.TIGHTEN
             check.details = [f"{100 - 100 * value / base:.0f}% below its baseline; "
@@ -153,6 +135,13 @@ class Gate:
             check.details = ["under half of its limit; consider tightening it"]
         return check
 
+    def _as_held(self, rule: Rule, result: Result) -> Rule:
+        """One that names no metric means the program's memory, wherever that lies."""
+        baseline = self.budgets.baselines.get(result.name)
+        has_base = rule.limit != "max_increase" or (baseline and FOOTPRINT in baseline.metrics)
+        is_of_footprint = not rule.names_metric and result.heap_misses_most and has_base
+        return replace(rule, metric=FOOTPRINT) if is_of_footprint else rule
+
     def _rule_checks(self, rule: Rule) -> Iterator[Check]:
         pieces = rule.pattern.split("*")
         telling = max(pieces, key=len)
@@ -161,8 +150,6 @@ class Gate:
             for result in group] if pieces[1:] else self.by_name.get(rule.pattern, []))
         matches = [(result, stars) for result in candidates
                    if (stars := rule.match(result.name)) is not None]
-        if rule.limit == "max_increase":
-            self.overridden |= {(result.name, rule.metric) for result, _ in matches}
         if not matches:
             self.hints_left -= 1
             names = list(self.by_name) if self.hints_left >= 0 else []
@@ -170,7 +157,11 @@ class Gate:
             yield Check(Verdict.BROKEN, rule.pattern, rule.metric, "this rule matches no result"
                         + "".join(f"; the nearest name is {name}" for name in close))
         for result, stars in matches:
-            yield self._check(rule, result, stars)
+            held = self._as_held(rule, result)
+            self.enforced |= {result.name, rule.other_name(stars)}
+            if rule.limit == "max_increase":
+                self.overridden.add((result.name, held.metric))
+            yield self._check(held, result, stars)
 
     def _baseline_checks(self, name: str, baseline: Baseline) -> Iterator[Check]:
         if name not in self.by_name:
@@ -179,6 +170,7 @@ class Gate:
             for metric, tolerance in self.budgets.tolerances.items():
                 is_known = metric in baseline.metrics or metric in result.data["metrics"]
                 if is_known and (name, metric) not in self.overridden:
+                    self.enforced |= set() if metric in self.budgets.advisory else {name}
                     yield self._check(Rule(name, metric, "max_increase", tolerance,
                                            advisory=metric in self.budgets.advisory), result, ())
             yield from self._untolerated(result, baseline)
@@ -189,7 +181,8 @@ class Gate:
             now = result.metric(metric)
             is_checked = (metric in self.budgets.tolerances
                           or (result.name, metric) in self.overridden)
-            if not is_checked and not is_category(metric) and now is not None and now > before:
+            explains = is_category(metric) or is_part(metric)
+            if not is_checked and not explains and now is not None and now > before:
                 yield Check(
                     Verdict.ADVISORY if metric in self.budgets.advisory else Verdict.BROKEN,
                     result.name, metric, f"{show_exactly(now, metric)} is above its baseline of "
@@ -202,4 +195,9 @@ class Gate:
             checks += self._baseline_checks(name, baseline)
         if not checks:
             checks.append(Check(Verdict.BROKEN, "budgets", "", "they check nothing"))
+        else:
+            checks += [Check(Verdict.BROKEN, result.name, "", "nothing is enforced for it; run "
+                             "gate --update, or give it a [[budget]]")
+                       for result in self.results
+                       if result.text("kind") == "run" and result.name not in self.enforced]
         return [*soundness(self.results), *checks]

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from base.console import warn
 from base.failure import BadInput, Failure, require
-from base.files import STANDARD, append_text, print_text, refuse_to_overwrite, write_text
+from base.files import (STANDARD, append_text, print_text, refuse_to_overwrite, sole_writer,
+                        write_text)
 from base.settings import Settings
 from gate import budgets, gate, gate_output
 from results import results as results_file
@@ -24,12 +25,17 @@ def _checks(results: list[Result], path: str, updates: bool) -> list[gate.Check]
             return unsound
         require("tomlkit")
         from gate import budgets_update
-        budgets_update.update(path, results)
+        with sole_writer(path):
+            budgets_update.update(path, results)
     parsed = budgets.parse(budgets.read(path), path, results_file.known_metrics(results))
     checks = gate.Gate(results, parsed).checks()
     if ungated := sorted({r.name for r in results} - {check.name for check in checks}):
         more = f" and {len(ungated) - 1} more" if ungated[1:] else ""
         warn(f"there is no budget for {ungated[0]}{more}")
+    held = {check.name for check in checks if check.metric == budgets.FOOTPRINT}
+    if loose := [r.name for r in results if r.metric(budgets.FOOTPRINT) and r.name not in held]:
+        warn(f"the footprint of {loose[0]} is not checked, so memory outside its heap may grow "
+             "unseen; gate --update adds it")
     return checks
 
 

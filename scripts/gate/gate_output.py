@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 from base.console import GREEN, RED, YELLOW, coloured, inert
 from base.tables import markdown_text
+from base.units import show
 from gate.gate import Check, Verdict, exit_status
 from results.results import Result
 
@@ -36,11 +37,20 @@ def for_terminal(checks: list[Check], verbose: bool) -> str:
     return "\n".join([*lines, _summary(checks)])
 
 
+def _comparison(check: Check) -> list[str]:
+    if not check.figures:
+        return [""] * 3
+    before, now = check.figures
+    return ["" if before is None else show(before, check.metric), show(now, check.metric),
+            f"{100 * (now - before) / before:+.1f}%" if before else ""]
+
+
 def _markdown_table(checks: list[Check]) -> str:
-    rows = [[check.verdict.value, check.name, check.metric,
+    rows = [[check.verdict.value, check.name, check.metric, *_comparison(check),
              "; ".join([check.message, *check.details])] for check in checks]
-    return "| verdict | result | metric | figures |\n| --- | --- | --- | --- |\n" + "".join(
-        "| " + " | ".join(map(markdown_text, row)) + " |\n" for row in rows)
+    return ("| verdict | result | metric | baseline | now | change | details |\n"
+            "| --- | --- | --- | ---: | ---: | ---: | --- |\n"
+            + "".join("| " + " | ".join(map(markdown_text, row)) + " |\n" for row in rows))
 
 
 def as_markdown(checks: list[Check]) -> str:

@@ -15,6 +15,8 @@ from base.console import inert
 from base.units import show, show_bytes
 from results.results import Result, category_name
 from views.bench_tables import Workload
+from views.run_breakdowns import FOOTPRINT_PARTS
+from views.run_tables import series_metrics
 
 MIB = 1 << 20
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -110,6 +112,25 @@ def timelines(title: str, results: dict[str, Result], which: str) -> list[Chart]
     return [_finish(axes, legend, peaks, 3 if by_record else 1)]
 
 
+def footprint(result: Result) -> list[Chart]:
+    """The whole tree over time, stacked by part. Nothing if the result has no such timelines."""
+    known = result.data.get("timelines", {})
+    curves = {part: curve for part in FOOTPRINT_PARTS
+              if (curve := known.get(f"footprint_{part}")) and any(curve["bytes"])}
+    if not curves:
+        return []
+    columns = list(zip(*(curve["bytes"] for curve in curves.values())))
+    step = next(iter(curves.values()))["step"] / 1000
+    axes = _axes(f"Footprint over time: {result.text('label')}", "seconds", "MiB")
+    # Each point holds until the next, so that even a single one has a width.
+    areas = axes.stackplot(
+        [i * step for i in range(len(columns) + 1)],
+        [[size / MIB for size in (*row, row[-1])] for row in zip(*columns)], step="post",
+        colors=[COLOURS[list(FOOTPRINT_PARTS).index(part)] for part in curves])
+    return [_finish(axes, {FOOTPRINT_PARTS[part]: area for part, area in zip(curves, areas)},
+                    {"It peaks at": show_bytes(max(map(sum, columns)))}, 2)]
+
+
 def growth(axis: str, curves: dict[str, dict[int, float]]) -> Chart:
     axes = _axes(f"Model bytes against {axis}", f"{axis} (both axes are logarithmic)")
     legend = {}
@@ -163,8 +184,7 @@ def series(title: str, steps: list[Result]) -> Chart:
     axes = _axes(f"By commit: {title}", "", "MiB")
     commits = [step.text("commit")[:7] for step in steps]
     legend, figures = {}, {}
-    for colour, (name, metric) in zip(COLOURS[1:], (("peak heap", "peak_heap_bytes"),
-                                                    ("peak RSS", "peak_rss_bytes"))):
+    for colour, (name, metric) in zip(COLOURS[1:], series_metrics(steps).items()):
         points = [(x, size / MIB) for x, step in enumerate(steps)
                   if (size := step.metric(metric)) is not None]
         if points:

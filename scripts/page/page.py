@@ -10,7 +10,7 @@ from base.units import show
 from page import charts, flames, markup
 from page.markup import escaped, folded
 from results.results import Json, Result, grouped, of_kind, reference_of
-from views import bench_tables, elf_tables, profile_tables, run_tables
+from views import bench_tables, elf_tables, profile_tables, run_breakdowns, run_tables
 from views.views import View, other_results, provenance
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -33,6 +33,7 @@ def _run_charts(results: list[Result]) -> list[charts.Chart]:
     groups = grouped(run_tables.in_focus(runs), lambda run: (reference_of(run, runs) or run).name)
     for first, group in groups.items():
         labelled = {r.text("label"): r for r in runs if r.name == first or r in group}
+        drawn += [chart for result in labelled.values() for chart in charts.footprint(result)]
         for which, title in (("heap", "Heap"), ("rss", "RSS")):
             drawn += charts.timelines(f"{title} over time, {group[0].text('allocator')}",
                                       labelled, which)
@@ -96,8 +97,7 @@ def _difference_sections(view: View) -> dict[str, str]:
     pairs = zip(view.results[::2], view.results[1::2])
     return {"Stacks": markup.tables(view.rest) + "".join(
         _flame_difference(old, base, new, profile) for old, new in pairs
-        if old.metric("peak_heap_bytes") != new.metric("peak_heap_bytes")
-        for base, profile in profile_tables.comparable(old, new)[-1:]),
+        for base, profile in profile_tables.best_pairs(old, new)),
         "Memory over time": _charts(_run_charts(view.results))}
 
 
@@ -118,7 +118,7 @@ def _result_sections(results: list[Result], folder: Path) -> dict[str, str]:
         "Peak heap by category": _charts(map(charts.heap_by_category, workloads)),
         "Heap over the replay": _charts(timelines),
         "Memory over time": _charts(_run_charts(results)),
-        "Where it goes": markup.tables(run_tables.breakdowns(results)),
+        "Where it goes": markup.tables(run_breakdowns.breakdowns(results)),
         "Growth": _charts(growth) + markup.tables(bench_tables.growth(results)),
         "Memory against time": _charts(map(charts.memory_against_time, workloads)),
         "Strategies and allocators": _charts(map(charts.rss_by_allocator, workloads))

@@ -1,5 +1,6 @@
 """Brings a stored result up to today's form as it is loaded. Nothing else knows of older ones."""
 
+from collections import Counter
 from typing import Any
 
 from base import catalog
@@ -14,10 +15,9 @@ def _migrate_replay(result: dict[str, Any]) -> None:
         result["reference"] = f"{result.get('workload')}/perf/{result.get('allocator')}"
 
 
-def _migrate_profile(profile: dict[str, Any]) -> None:
+def _migrate_names(profile: dict[str, Any]) -> None:
     """The first profiles had only the allocating functions, under pprof's names for them."""
     profile.setdefault("stacks", {})
-    profile.setdefault("sites", [])
     if "callers" in profile:
         return
     functions = profile.setdefault("functions", {})
@@ -26,8 +26,23 @@ def _migrate_profile(profile: dict[str, Any]) -> None:
         profile["unnamed"] = {profile.get("program", "the program"): "it is stripped"}
 
 
+def _migrate_sites(profile: dict[str, Any]) -> None:
+    """A site once had all the bytes of its line, beside only the heaviest of its chains."""
+    if "scope" in profile or any("called_at" in site for site in profile.get("sites", [])):
+        profile.setdefault("sites", [])
+        return
+    sites = [site | {"called_from": ""} for site in profile.get("sites", [])]
+    listed: Counter[str] = Counter()
+    for site in sites:
+        listed[site["function"]] += site["bytes"]
+    profile["sites"] = sites + [
+        {"function": function, "called_from": "", "bytes": size - listed[function]}
+        for function, size in profile["callers"].items() if size > listed[function]]
+
+
 def migrate(result: dict[str, Any]) -> None:
     if "workload" in result:
         _migrate_replay(result)
-    for profile in result.get("profiles", []):
-        _migrate_profile(profile)
+    for profile in result.get("profiles", []) + result.get("snapshots", []):
+        _migrate_names(profile)
+        _migrate_sites(profile)

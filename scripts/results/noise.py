@@ -1,5 +1,7 @@
 """Whether a difference between two results is more than their runs' own."""
 
+import math
+
 from base import catalog
 from base.tables import Cell
 from base.units import show
@@ -7,7 +9,8 @@ from results.results import Result
 
 RSS_PARTS = ("peak_rss_anonymous_bytes", "peak_rss_file_bytes")
 LEGEND = ("Figures are medians, +/- half the range of the runs. = is exactly equal. ~ is within "
-          "noise: no more than the range of either side. ? means too few runs to tell.")
+          "noise, by a rank test. ? means too few runs to tell.")
+Z_OF_5_PERCENT = 1.96
 
 
 def resolution(result: Result, metric: str) -> float:
@@ -16,7 +19,7 @@ def resolution(result: Result, metric: str) -> float:
         return 0
     if metric in ("wall_seconds", "cpu_seconds"):
         return 0.002 if metric == "wall_seconds" else 0.004
-    if not metric.endswith("_bytes"):
+    if "_bytes" not in metric:
         return 0
     # The kernel counts pages in batches that grow with the CPUs; each side may be one off.
     batch = max(32, 2 * result.environment.get("cpus", 1))
@@ -27,8 +30,17 @@ def spread(runs: list[float]) -> float:
     return max(runs) - min(runs) if runs else 0
 
 
+def ranks_differ(first: list[float], second: list[float]) -> bool:
+    """The Mann-Whitney test, at 5%. It takes four runs a side, and one wild run cannot sway it."""
+    pairs = len(first) * len(second)
+    wins = sum((a > b) - (a < b) for a in first for b in second)
+    return abs(wins) - 1 > Z_OF_5_PERCENT * math.sqrt(pairs * (len(first) + len(second) + 1) / 3)
+
+
 def missed_the_peak(result: Result, metric: str) -> bool:
-    """Whether it is a sampled part of RSS, and the parts fall well short of the exact whole."""
+    """Whether the result says so, or it is a sampled part of RSS and the parts fall well short."""
+    if result.lower_bound(metric):
+        return True
     parts = sum(result.metric(part) or 0 for part in RSS_PARTS)
     whole = result.metric("peak_rss_bytes") or 0
     return metric in RSS_PARTS and whole - parts > max(resolution(result, metric), whole / 20)
@@ -51,7 +63,9 @@ def change(reference: Result, result: Result, metric: str) -> list[Cell]:
     if before is None or after is None or any(missed_the_peak(side, metric) for side in sides):
         return [Cell("-"), Cell("-")]
     runs = [side.runs(metric) for side in sides]
-    noise = max(*(resolution(side, metric) for side in sides), *map(spread, runs))
+    noise = max(resolution(side, metric) for side in sides)
+    if not ranks_differ(*runs):
+        noise = max(noise, *map(spread, runs))
     if abs(after - before) <= noise:
         return [Cell("~" if noise else "=")] * 2
     doubt = " ?" if catalog.is_noisy(metric) and min(map(len, runs)) < 3 else ""

@@ -5,6 +5,12 @@ from typing import Any
 NUMBER = (int, float)
 ANY_KEY = "*"
 PART = {"name": str, "bytes": NUMBER, "relocations": NUMBER, "dirty_pages": NUMBER}
+PROFILE = {
+    "profiler?": str, "sampled?": bool, "pprof?": str, "program?": str, "dump?": str,
+    "proto?": str, "folded?": str, "top?": str, "folder?": str, "unnamed?": {ANY_KEY: str},
+    "scope?": str, "moment?": {"end", "growth"}, "seconds?": NUMBER,
+    "functions?": {ANY_KEY: NUMBER}, "callers?": {ANY_KEY: NUMBER}, "stacks?": {ANY_KEY: NUMBER},
+    "sites?": [{"function": str, "called_from": str, "called_at?": str, "bytes": NUMBER}]}
 
 # A list stands for a list of its one item. A key that ends in ? may be absent.
 SHAPE = {
@@ -24,12 +30,11 @@ SHAPE = {
     "programs?": [{"name": str, "processes": NUMBER, "peak_rss_bytes": NUMBER,
                    "peak_heap_bytes?": NUMBER, "cpu_seconds": NUMBER}],
     "uncounted?": [{"program": str, "reason": str}],
-    "profiles?": [{
-        "profiler?": str, "sampled?": bool, "pprof?": str, "program?": str, "dump?": str,
-        "proto?": str, "folded?": str, "top?": str, "folder?": str, "unnamed?": {ANY_KEY: str},
-        "functions?": {ANY_KEY: NUMBER}, "callers?": {ANY_KEY: NUMBER},
-        "stacks?": {ANY_KEY: NUMBER},
-        "sites?": [{"function": str, "called_from": str, "bytes": NUMBER}]}],
+    "roles?": [{"name": str, "kind": str, "processes": NUMBER, "private_bytes": NUMBER,
+                "inherited_bytes": NUMBER, "one_more_bytes?": NUMBER}],
+    "at_least?": {ANY_KEY: str},
+    "profiles?": [PROFILE],
+    "snapshots?": [PROFILE],
 }
 ENVIRONMENT = {"versions?": dict, "cpus?": int, "page_bytes?": int, "command?": str}
 
@@ -43,6 +48,8 @@ def misfit(value: Any, shape: Any, place: str) -> str | None:
             key.rstrip("?"): inner for key, inner in shape.items()
             if not key.endswith("?") or key[:-1] in value}
         parts = [(value.get(key), inner, f"{place}.{key}") for key, inner in keys.items()]
+    elif isinstance(shape, set):
+        return None if isinstance(value, str) and value in shape else place
     else:
         return None if isinstance(shape, (type, tuple)) and isinstance(value, shape) else place
     return next(filter(None, (misfit(*part) for part in parts)), None)

@@ -10,19 +10,26 @@ from base import catalog
 from base.console import warn
 from base.failure import BadInput, BrokenMeasurement
 from base.files import read_text
+from results.chains import JOINT, Chains
 from results.migration import migrate
-from results.result_shape import ENVIRONMENT, SHAPE, misfit
+from results.result_shape import ANY_KEY, ENVIRONMENT, SHAPE, misfit
 
 SCHEMA = 1
 LIMIT_MIB = 256
 NAME = "results.json"
 INCOMPLETE_MARK = ".incomplete"
+SMALL = 4 << 20
+VIEW_METRICS = {"end": "final_heap_bytes", "growth": "footprint_growth_bytes_per_second"}
 
 Json = dict[str, Any]
 
 
 def is_category(metric: str) -> bool:
     return metric.startswith("heap_") and metric.endswith("_bytes")
+
+
+def is_part(metric: str) -> bool:
+    return metric.startswith("footprint_") and metric.endswith("_bytes")
 
 
 def category_name(metric: str) -> str:
@@ -75,26 +82,52 @@ class Result:
     def items(self, key: str) -> list[Json]:
         return list(self.data.get(key, []))
 
-    def functions(self) -> dict[str, float]:
-        """Bytes at the peak by allocating function, from an exact profile if there is one."""
-        exact = [profile for profile in self.items("profiles") if not profile.get("sampled")]
-        return dict(exact[0].get("functions", {})) if exact else {}
+    def lower_bound(self, metric: str) -> str:
+        """Why the figure may be too low, or ""."""
+        return str(self.data.get("at_least", {}).get(metric, ""))
 
-    def sites(self) -> list[Json]:
-        """The same by the first caller that is no wrapper, from the most exact profile."""
-        exact = [profile for profile in self.items("profiles") if not profile.get("sampled")]
-        return list(exact[-1].get("sites", [])) if exact else []
+    @property
+    def heap_misses_most(self) -> bool:
+        """Whether the largest heap says little of the footprint. Any process takes a few MiB."""
+        footprint, heap = self.metric("peak_footprint_bytes"), self.metric("peak_heap_bytes")
+        return footprint is not None and (heap is None or footprint > max(2 * heap, heap + SMALL))
 
-    def stacks(self) -> dict[str, float]:
-        """Bytes by site, under a name that holds across builds."""
-        sizes: dict[str, float] = {}
-        for site in self.sites():
-            sizes[stack_name(site)] = sizes.get(stack_name(site), 0) + site["bytes"]
-        return sizes
+    def snapshot(self, view: str) -> Json | None:
+        """The most exact profile of that view. None if it has no such profile, rather than an
+        empty one."""
+        exact = [profile for profile in self.items("profiles") + self.items("snapshots")
+                 if not profile.get("sampled")]
+        found = [profile for profile in exact if view_of(profile) == view]
+        if found or view == "peak":
+            return found[-1] if found else None
+        if view == "tree":
+            return self.snapshot("peak") if (self.metric("processes") or 0) <= 1 else None
+        is_empty = self.metric(VIEW_METRICS[view]) is not None and any(
+            profile.get("profiler") == "exact" and "scope" in profile for profile in exact)
+        return {"profiler": "exact", "moment": view, "functions": {}, "callers": {}, "stacks": {},
+                "sites": []} if is_empty else None
+
+
+def view_of(profile: Json) -> str:
+    return str(profile.get("moment") or ("tree" if profile.get("scope") == "tree" else "peak"))
+
+
+def view_of_metric(metric: str) -> str:
+    return ("growth" if metric == VIEW_METRICS["growth"] else "end" if metric.startswith("final_")
+            else "tree" if "tree" in metric or "footprint" in metric else "peak")
+
+
+def chains_of(profile: Json) -> Chains:
+    """Under names that hold across builds. Those of a growth are by second."""
+    sizes: Chains = {}
+    for site in profile["sites"]:
+        size = round(site["bytes"] / profile.get("seconds", 1))
+        sizes[stack_name(site)] = sizes.get(stack_name(site), 0) + size
+    return sizes
 
 
 def stack_name(site: Json) -> str:
-    return " < ".join(filter(None, [site["function"], site["called_from"]]))
+    return JOINT.join(filter(None, [site["function"], site["called_from"]]))
 
 
 def known_metrics(results: list[Result]) -> set[str]:
@@ -118,7 +151,7 @@ def load_document(path: str) -> Json:
         raise BadInput(f"{path} has schema {document.get('schema')!r}; "
                        f"this mapbench reads schema {SCHEMA}")
     optional: Json = {"environment?": ENVIRONMENT}
-    shape = optional | {"results": [optional | SHAPE]}
+    shape = optional | {"other_suspects?": {ANY_KEY: str}, "results": [optional | SHAPE]}
     if place := misfit(document, shape, ""):
         raise BadInput(f"{path}: {place[1:]} is missing, or is not as mapbench writes it")
     for result in document["results"]:
@@ -129,7 +162,8 @@ def load_document(path: str) -> Json:
 def results_in(document: Json, folder: Path) -> list[Result]:
     """A merged document keeps the environment of each result that came from elsewhere."""
     shared = document.get("environment", {})
-    head = {key: document[key] for key in ("incomplete", "first_regression") if key in document}
+    head = {key: document[key] for key in ("incomplete", "first_regression", "other_suspects")
+            if key in document}
     return [Result(data, data.get("environment", shared), head, folder)
             for data in document["results"]]
 

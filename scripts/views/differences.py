@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from base import catalog
-from base.failure import BadInput
+from base.failure import BadInput, BrokenMeasurement
 from base.tables import Table
 from results import noise
 from results.results import Result
@@ -11,6 +11,7 @@ from views import profile_tables, run_tables, views
 from views.views import View
 
 Pair = tuple[Result, Result]
+THRESHOLD_METRICS = ("peak_footprint_bytes", "peak_heap_bytes", "peak_model_bytes")
 
 
 def _pair(old: Result, new: Result) -> Pair:
@@ -37,6 +38,9 @@ def _warnings(old: Result, new: Result) -> list[str]:
                      "do not compare.")
     elif old.text("attribution") != new.text("attribution"):
         found.append(f"The samples of {new.name} no longer resolve the same.")
+    if old.text("allocator") != new.text("allocator"):
+        found.append(f"The allocators differ: {old.text('allocator')}, then "
+                     f"{new.text('allocator')}.")
     before, after = (result.data.get("settings") for result in (old, new))
     if before and after and before != after:
         names = sorted({name for name, _ in before.items() ^ after.items()})
@@ -81,9 +85,23 @@ def view(old: list[Result], new: list[Result]) -> View:
     results = [result for pair in pairs for result in pair]
     others = _changed([pair for pair in pairs if pair[1].text("kind") != "run"])
     stacks = [table for before, after in pairs
-              if before.metric("peak_heap_bytes") != after.metric("peak_heap_bytes")
-              for base, profile in profile_tables.comparable(before, after)[-1:]
+              for base, profile in profile_tables.best_pairs(before, after)
               for table in profile_tables.differences(before, base, after, profile)]
     return View(results, run_tables.lead(results) + [table.notes[0] for table in others],
                 answer=run_tables.comparisons(results) + others, rest=stacks, is_difference=True,
                 warnings=list(dict.fromkeys(warnings)) + views.warnings_of(results))
+
+def grown(compared: View, percent: float) -> list[str]:
+    """A sentence for each figure that has grown that much, and beyond noise."""
+    found = []
+    for old, new in zip(compared.results[::2], compared.results[1::2]):
+        metrics = [metric for metric in THRESHOLD_METRICS
+                   if old.metric(metric) is not None and new.metric(metric) is not None]
+        if not metrics or any(side.lower_bound(m) for side in (old, new) for m in metrics):
+            raise BrokenMeasurement(f"{new.name} has no sound figure to hold to --threshold")
+        for metric in metrics:
+            change, share = noise.change(old, new, metric)
+            if (change.value or 0) > 0 and (share.value is None or share.value >= percent):
+                found.append(f"{new.name.removesuffix(' (new)')} {metric} grew by {change.text} "
+                             f"({share.text})")
+    return found

@@ -1,13 +1,17 @@
-"""The tables of heap profiles: who holds the peak, and how that differs from the reference."""
+"""The tables of heap profiles: who holds the memory, and how that differs from the reference."""
 
 import shlex
+from collections import Counter
 from pathlib import Path
 
 from base.tables import Cell, Table
-from results.results import Json, Result, reference_of
+from results import chains
+from results.results import Json, Result, chains_of, reference_of, view_of
+from views import places
 
 ROWS_SHOWN = 10
-CALLERS_SHOWN = 2
+TITLES = {"tree": "Heap of all processes at their peak", "peak": "Heap at the peak",
+          "end": "Heap left at the end", "growth": "Heap that kept growing after start-up"}
 
 
 def label(result: Result, profile: Json) -> str:
@@ -15,16 +19,40 @@ def label(result: Result, profile: Json) -> str:
     return f"{name} ({profile['profiler']}{', sampled' if profile.get('sampled') else ''})"
 
 
+def _total(profile: Json) -> float:
+    return float(sum(profile["functions"].values()))
+
+
 def profiles_of(result: Result | None) -> list[Json]:
-    found = result.items("profiles") if result else []
-    return [profile for profile in found if {"functions", "profiler"} <= profile.keys()]
+    """The whole tree's comes first. One that only repeats the peak is left out."""
+    found = [profile for key in ("profiles", "snapshots") for profile in result.items(key)
+             if {"functions", "profiler"} <= profile.keys()] if result else []
+    peaks = [profile["stacks"] for profile in found if view_of(profile) == "peak"]
+    return sorted((profile for profile in found
+                   if view_of(profile) in ("peak", "growth") or profile["stacks"] not in peaks),
+                  key=lambda profile: list(TITLES).index(view_of(profile)))
 
 
 def comparable(reference: Result | None, result: Result) -> list[tuple[Json, Json]]:
-    """Their profiles by one profiler, the most exact last."""
-    pairs = [(base, profile) for profile in profiles_of(result) for base in profiles_of(reference)
-             if base["profiler"] == profile["profiler"]]
-    return sorted(pairs, key=lambda pair: not pair[1].get("sampled"))
+    """Their profiles by one profiler and of one view."""
+    pairs = []
+    for profile in profiles_of(result) if reference else ():
+        view = view_of(profile)
+        assert reference
+        bases = [reference.snapshot(view)] if view != "peak" else [
+            base for base in profiles_of(reference)
+            if (base["profiler"], view_of(base)) == (profile["profiler"], view)]
+        pairs += [(base, profile) for base in bases if base is not None]
+    return pairs
+
+
+def best_pairs(reference: Result, result: Result) -> list[tuple[Json, Json]]:
+    """For each view that changed, the pair by the most exact profiler."""
+    pairs = sorted(comparable(reference, result), key=lambda pair: (
+        not pair[1].get("sampled"), pair[1]["profiler"] == "exact"))
+    best = {view_of(profile): (base, profile) for base, profile in pairs}
+    return [best[view] for view in TITLES if view in best and chains_of(best[view][0]) != chains_of(
+        best[view][1])]
 
 
 def base_of(result: Result, profile: Json, results: list[Result]) -> tuple[Result, Json] | None:
@@ -33,15 +61,8 @@ def base_of(result: Result, profile: Json, results: list[Result]) -> tuple[Resul
     return (reference, bases[0]) if reference and bases else None
 
 
-def place(site: Json) -> str:
-    """A site's function, with its file and line if they are known."""
-    where = f" {Path(str(site['file'])).name}:{site.get('line', '?')}" if "file" in site else ""
-    return f"{site['function']}{where}"
-
-
-def _with_callers(site: Json) -> str:
-    return " < ".join(filter(None,
-                             [place(site), *site["called_from"].split(" < ")[:CALLERS_SHOWN]]))
+def _unit(profile: Json) -> str:
+    return "_bytes_per_second" if view_of(profile) == "growth" else "_bytes"
 
 
 def _notes(profile: Json) -> list[str]:
@@ -61,67 +82,52 @@ def _command(profile: Json) -> str:
 
 
 def top(result: Result, profile: Json) -> Table:
-    total = sum(profile["functions"].values())
-    rows = [(_with_callers(site), site["bytes"]) for site in profile.get("sites", [])]
-    table = Table(f"Heap at the peak: {label(result, profile)}", ["caller", "bytes", "share"],
+    total, seconds, unit = _total(profile), profile.get("seconds", 1), _unit(profile)
+    rows: Counter[str] = Counter()
+    for site in profile["sites"]:
+        rows[places.of_site(site)] += site["bytes"]
+    table = Table(f"{TITLES[view_of(profile)]}: {label(result, profile)}",
+                  ["caller", "rate" if "seconds" in profile else "bytes", "share"],
                   notes=_notes(profile), command=_command(profile))
-    for name, size in (rows or list(profile["functions"].items()))[:ROWS_SHOWN]:
-        table.add(name, Cell.of(size, "_bytes"), Cell.of(100 * size / (total or 1), "_percent"))
-    table.add("total", Cell.of(total, "_bytes"), Cell(""))
+    for name, size in rows.most_common(ROWS_SHOWN):
+        table.add(name, Cell.of(size / seconds, unit), Cell.of(100 * size / (total or 1), "_percent"))
+    table.add("total", Cell.of(total / seconds, unit), Cell(""))
     return table
 
 
-def _changes(before: Json, after: Json) -> list[tuple[str, int, int]]:
-    """By name, because no two builds share their addresses, or even their lines."""
-    rows = [(name, before.get(name, 0), after.get(name, 0)) for name in {**before, **after}]
-    return sorted((row for row in rows if row[1] != row[2]), key=lambda row: -abs(row[2] - row[1]))
+def _names_compare(base: Json, profile: Json) -> bool:
+    """pprof left template arguments out, so a function may only seem to be new."""
+    return base.get("names_from") == profile.get("names_from") or (
+        base["callers"].keys() <= profile["callers"].keys())
 
 
-def _callers(base: Json, profile: Json) -> list[tuple[str, int, int]]:
-    return _changes(base["callers"], profile["callers"])
-
-
-def _changed_site(function: str, grown: Json, other: Json) -> Json | None:
-    """The function's largest site that has no twin of its size on the other side."""
-    own, others = ([site for site in profile.get("sites", []) if site["function"] == function]
-                   for profile in (grown, other))
-    twins = {site["bytes"] for site in others}
-    same_line = {site.get("line"): site["bytes"] for site in others}
-    changed: list[Json] = [site for site in own if site["bytes"] not in twins] or own
-    changed.sort(key=lambda site: int(same_line.get(site.get("line"), 0) - site["bytes"]))
-    return changed[0] if changed else None
-
-
-def _site_of(row: tuple[str, int, int], base: Json, profile: Json) -> Json:
-    function, before, after = row
-    site = _changed_site(function, *((profile, base) if after > before else (base, profile)))
-    return site or {"function": function, "called_from": ""}
-
-
-def culprit(reference: Result, result: Result) -> str:
-    """The function and line with most of the difference; empty if there is none such."""
-    for base, profile in comparable(reference, result)[-1:]:
-        rows = _callers(base, profile)
-        if rows and 2 * abs(rows[0][2] - rows[0][1]) > abs(sum(b - a for _, a, b in rows)):
-            return place(_site_of(rows[0], base, profile))
+def culprit(reference: Result, result: Result, metric: str) -> str:
+    """The chain with most of the change in a metric; empty if there is none such."""
+    growth = (result.metric(metric) or 0) - (reference.metric(metric) or 0)
+    views = ("peak",) if metric == "peak_heap_bytes" else ("tree", "peak")
+    pairs = [pair for pair in best_pairs(reference, result) if view_of(pair[1]) in views]
+    for base, profile in pairs[:1]:
+        found = chains.culprits(chains.changes(chains_of(base), chains_of(profile)), growth)
+        if found and 2 * abs(found[0].growth) > abs(growth) and _names_compare(base, profile):
+            return places.of_change(found[0], base, profile)
     return ""
 
 
 def differences(reference: Result, base: Json, result: Result, profile: Json,
                 most: int | None = ROWS_SHOWN) -> list[Table]:
-    table = Table(f"By caller, from A: {label(reference, base)} to B: {label(result, profile)}",
+    what = "" if view_of(profile) == "peak" else f"{TITLES[view_of(profile)]}. "
+    table = Table(f"{what}By caller, from A: {label(reference, base)} to B: {label(result, profile)}",
                   ["caller", "A", "B", "change"])
-    rows = _callers(base, profile)[:most]
-    totals = ("total", sum(base["functions"].values()), sum(profile["functions"].values()))
-    for name, a, b in [*rows, totals]:
-        table.add(name, Cell.of(a, "_bytes"), Cell.of(b, "_bytes"), Cell.change(b - a, "_bytes"))
-    sites = [_site_of(row, base, profile) for row in rows]
-    if any("file" in site or site["called_from"] for site in sites):
-        table.columns.append("where")
-        table.words_from = len(table.columns) - 1
-        for (_, cells), site in zip(table.rows, [*sites, None]):
-            cells.append(
-                Cell(_with_callers(site).removeprefix(site["function"]).strip() if site else ""))
+    before, after, unit = chains_of(base), chains_of(profile), _unit(profile)
+    total = chains.Change(["total"], 0, sum(before.values()), sum(after.values()))
+    found = chains.changes(before, after)
+    if not _names_compare(base, profile):
+        found, table.notes = [], ["The two name their functions differently, so only the totals "
+                                  "compare. Measure both with one version of mapbench."]
+    found.sort(key=lambda change: change.growth * total.growth < 0)
+    for change in [*found[:most], total]:
+        table.add(places.of_change(change, base, profile), Cell.of(change.before, unit),
+                  Cell.of(change.after, unit), Cell.change(change.growth, unit))
     return [table]
 
 

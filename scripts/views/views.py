@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from base.tables import Table
 from results.results import Result, grouped, of_kind
-from views import bench_tables, elf_tables, perf_tables, profile_tables, run_tables
+from views import bench_tables, elf_tables, perf_tables, profile_tables, run_breakdowns, run_tables
 
 KINDS_WITH_TABLES = ("replay", "buildids", "run", "elf", "perf")
 
@@ -79,7 +79,7 @@ def of_results(results: list[Result]) -> View:
         lead=perf_tables.lead(results) + bench_tables.lead(results) + run_tables.lead(results),
         answer=perf_tables.edits(results) + bench_tables.answer(results)
         + run_tables.answer(results),
-        rest=run_tables.breakdowns(results)
+        rest=run_breakdowns.breakdowns(results)
         + profile_tables.profiles(run_tables.in_focus(results), results)
         + bench_tables.growth(results) + bench_tables.build_ids(results)
         + elf_tables.startup_costs(results) + other_results(results) + strategies + legend,

@@ -1,0 +1,59 @@
+"""What is behind a figure that is over its budget."""
+
+from base.units import show, show_bytes
+from gate.budgets import Baseline
+from results import chains
+from results.results import Json, Result, category_name, chains_of, is_category, view_of_metric
+from views import places
+from views.run_breakdowns import FOOTPRINT_PARTS
+
+SHOWN = 5
+
+
+def _growth(what: str, before: dict[str, float], after: dict[str, float]) -> list[str]:
+    grown = sorted(((size - before.get(name, 0), name) for name, size in after.items()),
+                   reverse=True)[:SHOWN]
+    listed = ", ".join(f"{name} +{show_bytes(size)}" for size, name in grown if size > 0)
+    title = f"{what} that grew" if before else f"largest {what}"
+    return [f"{title}: {listed}"] if listed else []
+
+
+def _categories(metrics: dict[str, float]) -> dict[str, float]:
+    return {category_name(key): size for key, size in metrics.items() if is_category(key)}
+
+
+def _parts(metrics: dict[str, float]) -> dict[str, float]:
+    return {label: metrics[key] for part, label in FOOTPRINT_PARTS.items()
+            if (key := f"footprint_{part}_bytes") in metrics}
+
+
+def _stacks(profile: Json, before: chains.Chains | None, metric: str, rise: float) -> list[str]:
+    """Of a figure that is not the heap's, only stacks that account for a good part of it."""
+    found = chains.culprits(chains.changes(before or {}, chains_of(profile)), 1)
+    if "heap" not in metric and sum(change.growth for change in found) < rise / 10:
+        return ["the heap's stacks account for little of it"]
+    return [f"{'large stack' if before is None else 'stack that grew'}: "
+            f"+{show(change.growth, metric)} in {places.of_change(change, {}, profile)}"
+            for change in found[:SHOWN]]
+
+
+def explain(result: Result, baseline: Baseline | None, metric: str) -> list[str]:
+    baseline = baseline or Baseline({}, {}, {})
+    view = view_of_metric(metric)
+    rise = (result.metric(metric) or 0) - baseline.metrics.get(metric, 0)
+    lines = _growth("categories", _categories(baseline.metrics), _categories(result.categories()))
+    if metric == "peak_footprint_bytes":
+        lines += _growth("parts", _parts(baseline.metrics), _parts(result.data["metrics"]))
+    profile = result.snapshot(view)
+    if not profile:
+        return lines
+    before = baseline.chains.get(view, baseline.chains.get("peak") if view == "tree" else None)
+    if before is None and view == "peak" and baseline.functions:
+        # The oldest baselines have only these, under names that may differ from today's.
+        if not baseline.functions.keys() <= profile["functions"].keys():
+            return [*lines, "its baseline names functions differently, so no stack can be blamed; "
+                    "--update would record them anew"]
+        return lines + _growth("functions", baseline.functions, profile["functions"])
+    if metric == "peak_heap_bytes":
+        lines += _growth("functions", baseline.functions, profile["functions"])
+    return lines + _stacks(profile, before, metric, rise)

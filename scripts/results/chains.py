@@ -1,0 +1,107 @@
+"""Call chains, innermost function first, and which of them changed between two builds.
+
+A chain holds only its own bytes: those of stacks that go on as no longer chain of the same set.
+"""
+
+from dataclasses import dataclass, field
+from typing import Iterator
+
+JOINT = " < "
+SMALLER_ONES = "(smaller ones)"
+
+Chains = dict[str, float]
+
+
+@dataclass
+class Change:
+    functions: list[str]
+    parting: int  # the position of the last one that tells it from other chains
+    before: float
+    after: float
+
+    @property
+    def growth(self) -> float:
+        return self.after - self.before
+
+
+@dataclass
+class _Node:
+    total: float = 0
+    callers: dict[str, "_Node"] = field(default_factory=dict)
+
+    @property
+    def own(self) -> float:
+        return self.total - sum(caller.total for caller in self.callers.values())
+
+    def smallest(self) -> float:
+        return min([self.total, *(caller.smallest() for caller in self.callers.values())])
+
+
+def _tree(chains: Chains) -> _Node:
+    root = _Node(sum(chains.values()))
+    for chain, size in chains.items():
+        node = root
+        for function in chain.split(JOINT) if chain != SMALLER_ONES else ():
+            node = node.callers.setdefault(function, _Node())
+            node.total += size
+    return root
+
+
+def _flat(node: _Node, functions: list[str], least: float) -> Iterator[tuple[str, float]]:
+    kept = {name: caller for name, caller in node.callers.items() if caller.total >= least}
+    if own := node.total - sum(caller.total for caller in kept.values()):
+        yield JOINT.join(functions) or SMALLER_ONES, own
+    for name, caller in kept.items():
+        yield from _flat(caller, [*functions, name], least)
+
+
+def pruned(chains: Chains, most: int) -> Chains:
+    """About that many of the largest. The bytes of the rest go to shorter chains."""
+    least = sorted(chains.values(), reverse=True)[most - 1] if len(chains) > most else 0
+    return dict(sorted(_flat(_tree(chains), [], least), key=lambda item: -item[1]))
+
+
+def _caller_or_stand_in(node: _Node, name: str, other: _Node, floor: float) -> _Node:
+    """A caller that one side lacks may only have been too small to list. Assume the least change."""
+    if name in node.callers:
+        return node.callers[name]
+    return _Node(min(node.own, floor if node.callers else node.own, other.callers[name].total))
+
+
+def _all_changed_alike(whole: Change, parts: list[Change]) -> bool:
+    """Then the change lies in what they all call."""
+    return len(parts) > 1 and whole.growth != 0 and all(
+        2 * part.growth / whole.growth >= (part.before + part.after) / (whole.before + whole.after)
+        for part in parts)
+
+
+def _changes(old: _Node, new: _Node, here: Change, floors: tuple[float, float]) -> Iterator[Change]:
+    pairs = {name: (_caller_or_stand_in(old, name, new, floors[0]),
+                    _caller_or_stand_in(new, name, old, floors[1]))
+             for name in {**old.callers, **new.callers}}
+    parting = len(here.functions) if len(pairs) > 1 else here.parting
+    parts = [Change([*here.functions, name], parting, a.total, b.total)
+             for name, (a, b) in pairs.items()]
+    is_cut = any(side.total and not side.callers for side in (old, new))
+    if here.functions and (is_cut or _all_changed_alike(here, parts)):
+        yield here
+        return
+    for part, pair in zip(parts, pairs.values()):
+        yield from _changes(*pair, part, floors)
+    yield Change(here.functions or [SMALLER_ONES], here.parting,
+                 here.before - sum(part.before for part in parts),
+                 here.after - sum(part.after for part in parts))
+
+
+def changes(before: Chains, after: Chains) -> list[Change]:
+    """The largest first. They add up to the change in the total."""
+    old, new = _tree(before), _tree(after)
+    found = _changes(old, new, Change([], 0, old.total, new.total), (old.smallest(), new.smallest()))
+    return sorted((change for change in found if abs(change.growth) >= 1),
+                  key=lambda change: -abs(change.growth))
+
+
+def culprits(found: list[Change], direction: float) -> list[Change]:
+    """Those that went the way that the figure did, and are not dwarfed by the largest."""
+    same_way = [change for change in found if change.growth * direction > 0]
+    return [change for change in same_way if abs(change.growth) > abs(same_way[0].growth) / 100]

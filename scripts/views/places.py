@@ -1,0 +1,50 @@
+"""Call chains in words, with their files and lines."""
+
+from pathlib import Path
+
+from results.chains import JOINT, Change
+from results.results import Json, stack_name
+
+FRAMES_SHOWN = 3
+
+
+def _frames(site: Json) -> list[str]:
+    """Each function, with its file and line if they are known."""
+    first = f"{Path(str(site['file'])).name}:{site.get('line', '?')}" if "file" in site else "?"
+    functions = stack_name(site).split(JOINT)
+    lines = [first, *site.get("called_at", "").split(JOINT), *[""] * len(functions)]
+    return [function if line in ("", "?") else f"{function} {line}"
+            for function, line in zip(functions, lines)]
+
+
+def of_site(site: Json) -> str:
+    return JOINT.join([_frames(site)[0], *stack_name(site).split(JOINT)[1:FRAMES_SHOWN]])
+
+
+def _by_lines(profile: Json, functions: list[str]) -> dict[tuple[str, ...], float]:
+    sizes: dict[tuple[str, ...], float] = {}
+    for site in profile.get("sites", []):
+        if stack_name(site).split(JOINT)[:len(functions)] == functions:
+            frames = tuple(_frames(site)[:len(functions)])
+            sizes[frames] = sizes.get(frames, 0) + site["bytes"]
+    return sizes
+
+
+def _changed_lines(change: Change, before: Json, after: Json) -> list[str]:
+    """Lines move between builds, so one that has a twin of its size is taken for unchanged."""
+    sides = (after, before) if change.growth > 0 else (before, after)
+    own, other = (_by_lines(side, change.functions) for side in sides)
+    if not other and min(change.before, change.after):
+        # Without the other side's lines, only those that all share are certain.
+        return [column[0] if len(set(column)) == 1 else function
+                for function, *column in zip(change.functions, *own)] if own else change.functions
+    changed = [frames for frames, size in own.items() if size not in other.values()] or list(own)
+    return list(max(changed, key=lambda frames: own[frames] - other.get(frames, 0),
+                    default=change.functions))
+
+
+def of_change(change: Change, before: Json, after: Json) -> str:
+    """It always shows the frame at which the chain parts from those that did not change."""
+    frames = _changed_lines(change, before, after)
+    shown = frames[:max(FRAMES_SHOWN, change.parting + 2)]
+    return JOINT.join(shown if len(shown) <= FRAMES_SHOWN + 2 else [*shown[:2], "...", *shown[-2:]])
