@@ -22,7 +22,6 @@ static void check_operands(const struct arguments *arguments)
 static int run(const struct arguments *arguments)
 {
     struct study study;
-    present_open(&study, arguments, option_text(arguments, "output", DEFAULT_OUTPUT_FOLDER));
     struct namer namer = {0};
     struct choices asked = option_strategies(arguments),
                    chosen = option_choices(arguments, "workload", "all");
@@ -34,6 +33,7 @@ static int run(const struct arguments *arguments)
         .symbols = option_symbols(arguments),
         .runs = option_number(arguments, "runs", 3, 1, RUNS_MAX),
     };
+    present_open(&study, arguments, option_text(arguments, "output", DEFAULT_OUTPUT_FOLDER));
     check_operands(arguments);
     if (!option_flag(arguments, "no-stock-perf"))
         bench.perf_version = installed_perf_version();

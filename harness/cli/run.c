@@ -101,7 +101,9 @@ static int run(const struct arguments *arguments)
     bool profiles = option_flag(arguments, "profile") || option_flag(arguments, "profiler");
     struct study study;
     struct words kept = {0};
-    /* First, so that no failure leaves the folder's earlier results looking like this run's. */
+    struct choices asked = option_choices(arguments, "profiler", "all"); /* completion ends here */
+    choices_free(&asked);
+    /* Early, so that no failure leaves the folder's earlier results looking like this run's. */
     present_open(&study, arguments,
                  option_text(arguments, "output", profiles ? DEFAULT_OUTPUT_FOLDER : NULL));
     study.results.command = run_request_line(arguments, true, &kept);
@@ -118,7 +120,8 @@ static int run(const struct arguments *arguments)
                                        &error) &&
                 preload_keep_installed(&options.profiled_allocators, true, &error) &&
                 (revisions.commits.list.count ? revisions_measure(&runner, &revisions, &error)
-                                              : runner_measure(&runner, NULL, &error));
+                                              : runner_measure(&runner, NULL, &error)) &&
+                runner_check_outputs_exist(&runner, &error);
     warn_of_what_commands_lack(&options);
     present_must(&study, done, &error);
     present_close(&study, arguments);

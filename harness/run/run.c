@@ -34,20 +34,13 @@ static uint64_t first_difference(int a, int b)
 }
 
 /* Takes `output`. */
-static bool check_output(const struct run_cell *cell, int output, struct error *error)
+static void check_output(const struct run_cell *cell, int output)
 {
     struct runner *runner = cell->runner;
     size_t reference = cell->command->reference;
     while (runner->expected_outputs.count <= reference)
         *array_push(HEAP_ANALYSIS, &runner->expected_outputs) = -1;
     int *expected = &runner->expected_outputs.items[reference];
-    if (*expected < 0 && file_read_at(output, &(char){0}, 1, 0) < 1) {
-        file_close(output);
-        return fail_measurement(error,
-                                "%s prints nothing, so --check-output has nothing to compare; have "
-                                "it print its result, or a checksum of that",
-                                cell->result->label);
-    }
     uint64_t line = *expected < 0 ? 0 : first_difference(*expected, output);
     if (*expected < 0)
         *expected = output;
@@ -59,7 +52,6 @@ static bool check_output(const struct run_cell *cell, int output, struct error *
              cell->result->label, line, runner->options->plan.commands.items[reference].name);
     cell->result->same_output = answer_of(!line && !had_differed);
     runner->outputs_differ |= line != 0;
-    return true;
 }
 
 static bool execute_for_time(const struct run_cell *cell, enum probing probing,
@@ -75,7 +67,9 @@ static bool execute_for_time(const struct run_cell *cell, enum probing probing,
         return false;
     }
     run_figures_add_plain(cell->result, &job, outcome);
-    return job.output < 0 || check_output(cell, job.output, error);
+    if (job.output >= 0)
+        check_output(cell, job.output);
+    return true;
 }
 
 static bool add_heap(struct run_cell *cell, const struct command_outcome *plain,
@@ -213,6 +207,19 @@ static void add_cells(struct cells *cells, struct runner *runner, const struct r
         const struct result *reference = cells->list.items[first + command->reference].result;
         result->reference = reference == result ? NULL : reference->name;
     }
+}
+
+bool runner_check_outputs_exist(const struct runner *runner, struct error *error)
+{
+    for (size_t i = 0; !runner->outputs_differ && i < runner->expected_outputs.count; i++) {
+        int output = runner->expected_outputs.items[i];
+        if (output >= 0 && file_read_at(output, &(char){0}, 1, 0) < 1)
+            return fail_measurement(error,
+                                    "%s prints nothing, so --check-output has nothing to compare; "
+                                    "have it print its result, or a checksum of that",
+                                    runner->options->plan.commands.items[i].name);
+    }
+    return true;
 }
 
 bool runner_measure(struct runner *runner, const struct revision *revision, struct error *error)

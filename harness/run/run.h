@@ -36,4 +36,8 @@ struct runner {
 
 /* Adds a result for each allocator and command, in that order. `revision` may be NULL. */
 bool runner_measure(struct runner *runner, const struct revision *revision, struct error *error);
+
+/* Fails if outputs were the same only because there were none. */
+bool runner_check_outputs_exist(const struct runner *runner, struct error *error);
+
 void runner_free(struct runner *runner);

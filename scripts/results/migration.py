@@ -28,14 +28,14 @@ def _migrate_names(profile: dict[str, Any]) -> None:
 
 def _migrate_sites(profile: dict[str, Any]) -> None:
     """A site once had all the bytes of its line, beside only the heaviest of its chains."""
-    if "scope" in profile or any("called_at" in site for site in profile.get("sites", [])):
-        profile.setdefault("sites", [])
+    profile.setdefault("sites", [])
+    if "scope" in profile:
         return
-    sites = [site | {"called_from": ""} for site in profile.get("sites", [])]
+    sites = [site | {"called_from": ""} for site in profile["sites"]]
     listed: Counter[str] = Counter()
     for site in sites:
         listed[site["function"]] += site["bytes"]
-    profile["sites"] = sites + [
+    profile["sound_sites"] = sites + [
         {"function": function, "called_from": "", "bytes": size - listed[function]}
         for function, size in profile["callers"].items() if size > listed[function]]
 

@@ -117,10 +117,14 @@ def view_of_metric(metric: str) -> str:
             else "tree" if "tree" in metric or "footprint" in metric else "peak")
 
 
+def sites_of(profile: Json) -> list[Json]:
+    return list(profile.get("sound_sites", profile.get("sites", [])))
+
+
 def chains_of(profile: Json) -> Chains:
     """Under names that hold across builds. Those of a growth are by second."""
     sizes: Chains = {}
-    for site in profile["sites"]:
+    for site in sites_of(profile):
         size = round(site["bytes"] / profile.get("seconds", 1))
         sizes[stack_name(site)] = sizes.get(stack_name(site), 0) + size
     return sizes

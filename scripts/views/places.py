@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from results.chains import JOINT, Change
-from results.results import Json, stack_name
+from results.results import Json, sites_of, stack_name
 
 FRAMES_SHOWN = 3
 
@@ -23,7 +23,7 @@ def of_site(site: Json) -> str:
 
 def _by_lines(profile: Json, functions: list[str]) -> dict[tuple[str, ...], float]:
     sizes: dict[tuple[str, ...], float] = {}
-    for site in profile.get("sites", []):
+    for site in sites_of(profile):
         if stack_name(site).split(JOINT)[:len(functions)] == functions:
             frames = tuple(_frames(site)[:len(functions)])
             sizes[frames] = sizes.get(frames, 0) + site["bytes"]

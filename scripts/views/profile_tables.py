@@ -6,7 +6,7 @@ from pathlib import Path
 
 from base.tables import Cell, Table
 from results import chains
-from results.results import Json, Result, chains_of, reference_of, view_of
+from results.results import Json, Result, chains_of, reference_of, sites_of, view_of
 from views import places
 
 ROWS_SHOWN = 10
@@ -84,7 +84,7 @@ def _command(profile: Json) -> str:
 def top(result: Result, profile: Json) -> Table:
     total, seconds, unit = _total(profile), profile.get("seconds", 1), _unit(profile)
     rows: Counter[str] = Counter()
-    for site in profile["sites"]:
+    for site in sites_of(profile):
         rows[places.of_site(site)] += site["bytes"]
     table = Table(f"{TITLES[view_of(profile)]}: {label(result, profile)}",
                   ["caller", "rate" if "seconds" in profile else "bytes", "share"],

@@ -213,8 +213,9 @@ def test_commands_that_make_no_sense(command, cause):
 def test_the_profile_is_at_the_peak(how, planted, tmp_path):
     result, = results("run", "-r", 1, "--profiler", "exact,gperftools", "-o", tmp_path,
                       f"{planted} {how} 64")
-    assert [profile["profiler"] for profile in result["profiles"]] == ["gperftools", "exact"]
-    for profile in result["profiles"]:
+    largest = [profile for profile in result["profiles"] if profile["scope"] == "process"]
+    assert [profile["profiler"] for profile in largest] == ["gperftools", "exact"]
+    for profile in largest:
         assert profile["pprof_bytes"] == PEAK and profile["functions"]["plant_table"] == 64 * MIB
 
 
@@ -228,7 +229,7 @@ def test_two_binaries_differ_by_function(profiler, planted, tmp_path):
     other = compile_program("planted.c", tmp_path / "other", "-no-pie", "-Os")
     done = once("--profiler", f"exact,{profiler}", "-o", tmp_path, f"{planted} table 64",
                 f"{other} table 32")
-    assert re.search(r"plant_table +64.0 MiB +32.0 MiB +-32.0 MiB", done.out)
+    assert re.search(r"plant_table .* 64.0 MiB +32.0 MiB +-32.0 MiB", done.out)
     assert (", sampled)" in done.out) == (profiler == "jemalloc")
     assert len(json.loads((tmp_path / "results.json").read_text())["results"]) == 2
     assert "plant_table" in (tmp_path / "report.html").read_text()
