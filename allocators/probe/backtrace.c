@@ -102,11 +102,38 @@ static ALWAYS_INLINE void capture(struct registers *registers)
 #endif
 }
 
-uint32_t backtrace_take(uint64_t *frames, uint32_t most)
+struct walk {
+    struct range *readable;
+    uint64_t own_frames, base; /* what lies between is the same each time */
+    struct trail *trail;
+};
+
+static ALWAYS_INLINE bool read_and_mark(void *context, uint64_t address, uint64_t *word)
+{
+    struct walk *walk = context;
+    struct trail *trail = walk->trail;
+    bool is_read = readable_word(walk->readable, address, word);
+    uint64_t distance = address - walk->base;
+    if (range_has((struct range){walk->own_frames, walk->base}, address))
+        return is_read;
+    if (!is_read || distance >= INT32_MAX || trail->count >= TRAIL_MARKS) {
+        trail->count = TRAIL_MARKS + 1;
+        return is_read;
+    }
+    trail->marks[trail->count++] = (struct mark){distance, *word};
+    trail->reach = MAX(trail->reach, (uint32_t)(distance + sizeof *word));
+    return true;
+}
+
+__attribute__((noinline)) uint32_t backtrace_take(uint64_t *frames, uint32_t most, const void *base,
+                                                  struct trail *trail)
 {
     struct registers registers;
     capture(&registers);
-    struct range *memory = readable_from(registers.values[stack_pointer_of(OWN_ARCHITECTURE)]);
+    uint64_t lowest = registers.values[stack_pointer_of(OWN_ARCHITECTURE)];
+    struct walk walk = {readable_from(lowest), lowest, (uintptr_t)base, trail};
+    trail->count = trail->reach = 0;
+    trail->closings = modules_closings;
     for (uint32_t depth = 0;;) {
         uint64_t address = registers_rule_address(&registers);
         const struct site *site = known_site(address);
@@ -115,8 +142,8 @@ uint32_t backtrace_take(uint64_t *frames, uint32_t most)
         if (depth || !range_has(own_code, address))
             frames[depth++] = (site ? site->frame : address) + 1;
         const struct rule *rule = site ? &site->rule : rule_for_frame_pointer(OWN_ARCHITECTURE);
-        if (depth == most || unwind_step(&registers, rule, OWN_ARCHITECTURE, readable_word,
-                                         memory) != UNWOUND_CALLER)
+        if (depth == most ||
+            unwind_step(&registers, rule, OWN_ARCHITECTURE, read_and_mark, &walk) != UNWOUND_CALLER)
             return depth;
     }
 }

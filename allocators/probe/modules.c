@@ -12,6 +12,8 @@
 
 // NOLINTBEGIN(*-int-to-ptr)
 
+_Atomic uint32_t modules_closings;
+
 static struct module *modules;
 static struct loaded *all_loaded;
 
@@ -140,8 +142,10 @@ void modules_note_closed(void)
     struct dl_find_object found;
     for (struct loaded *loaded = all_loaded; loaded; loaded = loaded->next)
         if (loaded->map && (_dl_find_object((void *)(loaded->range.end - 1), &found) != 0 ||
-                            found.dlfo_link_map != loaded->map))
+                            found.dlfo_link_map != loaded->map)) {
             loaded->map = NULL;
+            modules_closings++;
+        }
 }
 
 // NOLINTEND(*-int-to-ptr)

@@ -25,17 +25,23 @@ bool readable_reach(struct range *known, uint64_t address)
     return range_has(*known, address) || is_readable(address);
 }
 
-struct range *readable_from(uint64_t stack_pointer)
+static PER_THREAD struct range known_to_thread;
+
+static __attribute__((noinline)) void move_to(uint64_t stack_pointer)
 {
-    static PER_THREAD struct range known;
-    if (range_has(known, stack_pointer))
-        return &known;
+    struct range known = known_to_thread;
     /* The range starts at the deepest point so far; coroutines' stacks lie further apart. */
     uint64_t page = stack_pointer & ~(PAGE_BYTES - 1);
     struct range deeper = {page, page + PAGE_BYTES};
     if (known.start - page <= 16 * PAGE_BYTES && readable_reach(&deeper, known.start - 1) &&
         deeper.end == known.start)
         deeper.end = known.end;
-    known = deeper;
-    return &known;
+    known_to_thread = deeper;
+}
+
+struct range *readable_from(uint64_t stack_pointer)
+{
+    if (!range_has(known_to_thread, stack_pointer))
+        move_to(stack_pointer);
+    return &known_to_thread;
 }

@@ -6,6 +6,7 @@
 
 #include "allocators/probe/backtrace.h"
 #include "allocators/probe/modules.h"
+#include "allocators/probe/readable.h"
 #include "base/hash.h"
 
 #include <errno.h>
@@ -17,6 +18,9 @@ enum {
     CHAINS = 1 << 17,
     PAGE_STACKS = 1024,
     PAGES = JOURNAL_BYTES / sizeof(struct journal_stack) / PAGE_STACKS + 1,
+    RECENT_BITS = 12,
+    RECENT_WAYS = 4,
+    TRAILS_MAX = 1 << 15,
     TOO_EARLY = 0,
     TOO_MANY = 1
 };
@@ -29,12 +33,14 @@ struct stack {
     uint32_t depth, next;     /* in its hash chain */
     uint32_t journal, offset; /* which of them it was last written to, and where */
     struct holding now[POOL_TREE];
+    const struct trail *trail; /* made when it is met again */
 };
 
 bool records_stacks;
 
 static struct stack *pages[PAGES];
 static uint32_t *chains, stack_count, program;
+static const struct trail *recent[1 << RECENT_BITS][RECENT_WAYS]; /* by caller and frame */
 static uint64_t needed_bytes; /* by a journal with all of them */
 
 static struct journal *journal; /* in a child, the parent's until it has tried for its own */
@@ -206,12 +212,32 @@ void stacks_charge(uint32_t id, enum pool pool, int64_t bytes, int64_t blocks, b
     journal->peak[pool] = MAX(journal->peak[pool], journal->live[pool]);
 }
 
-/* Stacks never move or go, so finding one takes no lock. Two threads may add the same. */
-uint32_t stacks_here(void)
+static void remember_trail(const struct trail **ways, struct stack *stack,
+                           const struct trail *trail)
 {
-    static PER_THREAD uint64_t frames[JOURNAL_DEPTH + 1]; /* a coroutine's stack has no room */
+    static uint32_t kept;
+    const struct trail *known = __atomic_load_n(&stack->trail, __ATOMIC_ACQUIRE);
+    if ((!known || memcmp(known, trail, MIN(trail_size(known), trail_size(trail))) != 0) &&
+        kept < TRAILS_MAX) {
+        probe_lock();
+        void *copy = probe_reserve(trail_size(trail));
+        kept++;
+        probe_unlock();
+        known = copy ? memcpy(copy, trail, trail_size(trail)) : NULL;
+        __atomic_store_n(&stack->trail, known, __ATOMIC_RELEASE);
+    }
+    for (size_t i = RECENT_WAYS; i-- > 0;)
+        __atomic_store_n(&ways[i], i ? ways[i - 1] : known, __ATOMIC_RELEASE);
+}
+
+/* Stacks never move or go, so finding one takes no lock. Two threads may add the same. */
+static __attribute__((noinline)) uint32_t walk(const void *base, const struct trail **ways)
+{
+    /* A coroutine's stack has no room for these. */
+    static PER_THREAD uint64_t frames[JOURNAL_DEPTH + 1];
+    static PER_THREAD struct trail trail;
     is_busy = true;
-    uint32_t depth = backtrace_take(frames, LENGTH(frames));
+    uint32_t depth = backtrace_take(frames, LENGTH(frames), base, &trail);
     uint64_t hash = depth;
     for (uint32_t i = 0; i < depth; i++)
         hash = ((hash << 23 | hash >> 41) ^ frames[i]) * 0x9e3779b97f4a7c15;
@@ -220,6 +246,9 @@ uint32_t stacks_here(void)
     while (id && (stack_at(id)->hash != hash || stack_at(id)->depth != depth ||
                   memcmp(stack_at(id)->frames, frames, depth * sizeof *frames) != 0))
         id = stack_at(id)->next;
+    trail.stack = id;
+    if (id && trail.count <= TRAIL_MARKS)
+        remember_trail(ways, stack_at(id), &trail);
     if (!id) {
         probe_lock();
         id = add_stack((struct stack){hash, frames, depth, *chain});
@@ -228,5 +257,22 @@ uint32_t stacks_here(void)
         probe_unlock();
     }
     is_busy = false;
+    return id;
+}
+
+uint32_t stacks_here(void)
+{
+    const char *base = __builtin_frame_address(0);
+    uint64_t key =
+        ((uintptr_t)__builtin_return_address(0) << 20 ^ (uintptr_t)base) * 0x9e3779b97f4a7c15;
+    const struct trail **ways = recent[key >> (64 - RECENT_BITS)];
+    uint64_t room = readable_from((uintptr_t)base)->end - (uintptr_t)base;
+    for (size_t i = 0; i < RECENT_WAYS; i++) {
+        const struct trail *trail = __atomic_load_n(&ways[i], __ATOMIC_ACQUIRE);
+        if (trail && trail->closings == modules_closings && trail_holds(trail, base, room))
+            return trail->stack;
+    }
+    uint32_t id = walk(base, ways);
+    atomic_signal_fence(memory_order_seq_cst); /* no tail call, which would give up `base` */
     return id;
 }

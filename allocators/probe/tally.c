@@ -156,7 +156,9 @@ static ALWAYS_INLINE void *after_allocation(void *block, uint64_t live)
 static __attribute__((noinline, flatten)) void *count_by_stack(void *block, size_t size,
                                                                size_t alignment)
 {
-    uint32_t stack = stacks_here(), *cell = shadow_word(block, SHADOW_STACK);
+    uint32_t *cell = shadow_word(block, SHADOW_STACK);
+    __builtin_prefetch(cell, 1);
+    uint32_t stack = stacks_here();
     if (cell)
         *cell = stack;
     else
