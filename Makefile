@@ -108,6 +108,19 @@ bench-peers: all need-run need-perf ## time `report` beside perf's: [TRACE=file]
 bench-overheads: all need-run need-perf need-peers ## measure what `run` costs a program, beside heaptrack
 	$(Q)$(PYTHON) -B tools/overheads.py
 
+.PHONY: bench-footprints bench-gate bench-suites bench-blame
+bench-footprints: all need-run ## measure programs whose footprint is known, 20 times, idle and busy
+	$(Q)$(PYTHON) -B tools/footprints.py
+
+bench-gate: all need-run need-real ## try the default gate on Python, Go, node, PostgreSQL and gunicorn
+	$(Q)$(PYTHON) -B tools/gate_trials.py
+
+bench-suites: all need-run need-real ## run other people's tests alone, measured and profiled
+	$(Q)$(PYTHON) -B tools/suites.py
+
+bench-blame: all need-run need-test ## plant changes in 200 programs and 200 histories, and find them
+	$(Q)MAPBENCH_SEEDS=200 $(PYTEST) tests/run -k 'planted_change or agrees_with_git'
+
 bench-scaling: all ## measure how lean and `report` grow with a trace
 	$(Q)$(PYTHON) -B tools/scaling.py
 

@@ -53,6 +53,9 @@ or
 was given a partial trace or an incomplete folder.
 .SH ENVIRONMENT
 .TP
+.B DEBUGINFOD_URLS
+Servers that libdw may ask for debug files. Without it, nothing is fetched.
+.TP
 .B HEAPPROFILE
 Makes
 .B replay
@@ -61,7 +64,7 @@ and
 write a gperftools dump at the peak, under this prefix.
 .TP
 .B MAPBENCH_PYTHON
-The Python 3.11 or later, with matplotlib, tomlkit, jinja2 and wcwidth, that draws tables and reports.
+The Python 3.11 or later, with matplotlib, tomlkit and wcwidth, that draws tables and reports.
 .TP
 .B NO_COLOR
 Turns colour off.

@@ -39,9 +39,12 @@ static void redirect(int from, int to)
 
 static void prepare_child(const struct launch *launch)
 {
-    static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ};
+    /* One of these that is ignored was so before mapbench started, and stays so. */
+    static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
     for (size_t i = 0; i < LENGTH(handled); i++)
-        signal(handled[i], SIG_DFL);
+        if (signal(handled[i], SIG_DFL) == SIG_IGN && handled[i] != launch->stop_signal)
+            signal(handled[i], SIG_IGN);
+    signal(SIGXFSZ, SIG_DFL);
     sigset_t blocked = only_sigchld();
     sigprocmask(SIG_UNBLOCK, &blocked, NULL);
     if (!launch->in_foreground)

@@ -18,6 +18,7 @@ struct launch {
     bool in_foreground;
     unsigned ptrace_options; /* if not 0, the child is seized with them before its exec */
     bool may_go_untraced;    /* if that is forbidden */
+    int stop_signal;         /* that it must not inherit as ignored, or 0 */
 };
 
 struct child {

@@ -160,6 +160,7 @@ static void on_birth(struct tracer *tracer, const struct task creator, int event
         TELL(tracer->watcher, forked, &tracer->tree, child);
     } else if (parent) {
         parent->threads++;
+        tracer->tree.usage->most_threads = MAX(tracer->tree.usage->most_threads, parent->threads);
     }
     task_of(tracer, creator.tid)->trap.kind = TRAP_NOTHING;
     if (task->awaits_parent)

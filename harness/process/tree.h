@@ -61,7 +61,7 @@ struct member {
 
 /* Unless they say "tree", memory figures are those of the largest process. */
 struct usage {
-    uint64_t processes;
+    uint64_t processes, most_threads; /* the second are alive at once */
     double cpu_seconds;
     uint64_t peak_rss_bytes; /* the kernel's own high-water mark; its parts are sampled */
     uint64_t peak_anonymous_bytes, peak_file_bytes;

@@ -79,6 +79,7 @@ enum reducer {
     X(rss_shmem_bytes, BYTES, MEDIAN, true)                   \
     X(rss_files_bytes, BYTES, MEDIAN, true)                   \
     X(processes, COUNT, MEDIAN, false)                        \
+    X(most_threads, COUNT, MEDIAN, true)                      \
     X(wall_seconds, SECONDS, MEDIAN, true)                    \
     X(cpu_seconds, SECONDS, MEDIAN, true)                     \
     X(probed_wall_seconds, SECONDS, MEDIAN, true)             \

@@ -117,6 +117,8 @@ void run_figures_add_plain(struct result *result, const struct command_job *job,
     result_add_run(result, METRIC_final_tree_pss_bytes, usage->final_tree.bytes);
     footprint_figures_add(result, watched, serving_is_planned(&job->plan.serving));
     result_add_run(result, METRIC_processes, usage->processes);
+    if (watched->was_traced)
+        result_add_run(result, METRIC_most_threads, MAX(usage->most_threads, 1));
     result_add_real_run(result, METRIC_wall_seconds, watched->wall_seconds);
     result_add_real_run(result, METRIC_cpu_seconds, usage->cpu_seconds);
     result->rss_curve = (struct curve){"ms", usage->rss, runs_so_far(result)};

@@ -10,7 +10,7 @@ from base.catalog import is_noisy
 from base.failure import BROKEN_MEASUREMENT, OVER_BUDGET
 from base.units import show_exactly
 from gate import blame
-from gate.budgets import FOOTPRINT, Baseline, Budgets, Rule
+from gate.budgets import DEFAULT_METRIC, FOOTPRINT, Baseline, Budgets, Rule
 from results.results import Result, grouped, is_category, is_part, workloads_with_several_traces
 
 TIGHTEN_BELOW = Fraction(9, 10)  # of a baseline
@@ -163,6 +163,12 @@ class Gate:
                 self.overridden.add((result.name, held.metric))
             yield self._check(held, result, stars)
 
+    def _heap_is_minor_and_racy(self, result: Result, baseline: Baseline) -> bool:
+        """As in a runtime whose compiler threads use malloc. Then the footprint alone decides."""
+        is_held = FOOTPRINT in baseline.metrics and FOOTPRINT in self.budgets.tolerances
+        return (is_held and FOOTPRINT not in self.budgets.advisory and result.heap_misses_most
+                and (result.metric("most_threads") or 1) > 1)
+
     def _baseline_checks(self, name: str, baseline: Baseline) -> Iterator[Check]:
         if name not in self.by_name:
             yield Check(Verdict.BROKEN, name, "", "it has a baseline, but the result is missing")
@@ -170,9 +176,11 @@ class Gate:
             for metric, tolerance in self.budgets.tolerances.items():
                 is_known = metric in baseline.metrics or metric in result.data["metrics"]
                 if is_known and (name, metric) not in self.overridden:
-                    self.enforced |= set() if metric in self.budgets.advisory else {name}
+                    advisory = metric in self.budgets.advisory or (
+                        metric == DEFAULT_METRIC and self._heap_is_minor_and_racy(result, baseline))
+                    self.enforced |= set() if advisory else {name}
                     yield self._check(Rule(name, metric, "max_increase", tolerance,
-                                           advisory=metric in self.budgets.advisory), result, ())
+                                           advisory=advisory), result, ())
             yield from self._untolerated(result, baseline)
 
     def _untolerated(self, result: Result, baseline: Baseline) -> Iterator[Check]:

@@ -113,4 +113,5 @@ def test_a_slimmed_synthetic_trace_keeps_its_symbols(small, tmp_path):
     for _ in range(2):
         assert mapbench("slim", small("prefork"), "-o", tmp_path / "slim.data").err == ""
     assert samples(tmp_path / "slim.data") == samples(small("prefork"))
-    assert "cannot link" in mapbench("slim", small("shell"), "-o", tmp_path / "slim.data").err
+    assert mapbench("slim", small("shell"), "-o", tmp_path / "slim.data").err == ""
+    assert samples(tmp_path / "slim.data") == samples(small("shell"))

@@ -1,0 +1,111 @@
+"""A measured program does what it does alone, and its figures are still right."""
+
+import pytest
+
+from support import MAPBENCH, MIB, build, compile_program, execute, mapbench, metrics, results
+
+
+@pytest.fixture(scope="module")
+def awkward(folder):
+    return compile_program("awkward.c", folder / "awkward", "-fno-builtin", "-Wl,-z,now")
+
+
+def profiled(folder, command):
+    return results("run", "-r", 1, "--profile", "--timeout", 100, "-o", folder / "out", command,
+                   cwd=folder)[0]
+
+
+@pytest.mark.parametrize("way, caller", [
+    ("forks_without_handlers", "main"), ("forks_beside_threads", "main"), ("quiet_wait", "main"),
+    ("small_stack", "on_coroutine"), ("in_a_signal", "in_a_signal"), ("pending_dlerror", "main"),
+    ("locks_memory", "main")])
+def test_what_is_hard_on_a_profiler(way, caller, awkward, tmp_path):
+    execute(awkward, way)
+    result = profiled(tmp_path, f"{awkward} {way}")
+    site = result["profiles"][0]["sites"][0]
+    assert 16 * MIB <= result["metrics"]["peak_heap_bytes"] < 16 * MIB + 16384
+    assert (site["function"], site["bytes"]) == ("hold", 16 * MIB)
+    assert caller in site["called_from"].split(" < ")
+
+
+def test_plug_ins_that_take_turns_at_one_address(awkward, tmp_path):
+    for name in ("odd", "even"):
+        build(tmp_path, f"{name}.so", "#include <stdlib.h>\n"
+              f"void *{name}(size_t size) {{ return malloc(size); }}", "-shared", "-fPIC", "-O0")
+    callers = profiled(tmp_path, f"{awkward} reloads")["profiles"][0]["callers"]
+    assert callers["even"] == 1500 * 3000 and callers["odd"] in (1499 * 1000, 1500 * 1000)
+
+
+def test_a_freed_block_stays_only_while_a_child_has_it(awkward):
+    """First 32 + 4 * 8 MiB, then 32 + 8 + 26."""
+    assert metrics("run", "-r", 1, f"{awkward} jobs_and_a_table")[
+        "peak_tree_heap_bytes"] == 66 * MIB
+
+
+def test_a_child_frees_what_it_inherited(tmp_path):
+    program = build(tmp_path, "app", """#include <stdlib.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int main(void) {
+            void *table = malloc(8 << 20);
+            if (!fork()) { free(table); _exit(!malloc(4 << 20)); }
+            wait(0);
+        }""", "-O0", "-fno-builtin")
+    assert metrics("run", "-r", 1, program)["peak_tree_heap_bytes"] == 12 * MIB
+
+
+def host(folder, opening):
+    return build(folder, "host", f"""#include <dlfcn.h>
+        int main(void) {{ return ((int (*)(void))dlsym({opening}, "work"))(); }}""")
+
+
+def test_new_throws_in_a_plug_in_of_a_c_program(tmp_path):
+    build(tmp_path, "work.so", """#include <new>
+        void *volatile kept;
+        extern "C" int work() {
+            try { kept = operator new(1ul << 55); } catch (const std::bad_alloc &) { return 0; }
+            return 1;
+        }""", "-shared", "-fPIC", language="cc")
+    mapbench("run", "-r", 1, host(tmp_path, 'dlopen("./work.so", RTLD_NOW)'), cwd=tmp_path)
+
+
+def test_a_library_in_a_namespace_of_its_own(tmp_path):
+    build(tmp_path, "work.so", """#include <stdlib.h>
+        #include <string.h>
+        int work(void) { return !memset(malloc(64 << 20), 1, 64 << 20); }""",
+          "-shared", "-fPIC", "-fno-builtin")
+    result, = results("run", "-r", 1, host(tmp_path, 'dlmopen(LM_ID_NEWLM, "./work.so", RTLD_NOW)'),
+                      cwd=tmp_path)
+    assert "dlmopen" in result["missing"]["peak_heap_bytes"]
+    assert 64 * MIB < result["metrics"]["peak_footprint_bytes"] < 66 * MIB
+
+
+def test_a_program_in_a_container(awkward):
+    container = "unshare -rpf --mount-proc"
+    if execute(*container.split(), "true", status=None).returncode:
+        pytest.skip("the kernel refuses namespaces")
+    found = metrics("run", "-r", 1, f"{container} {awkward} forks_without_handlers")
+    assert found["peak_heap_bytes"] == 16 * MIB
+
+
+def test_a_sanitized_build_has_a_footprint_and_no_false_heap(tmp_path):
+    program = build(tmp_path, "app", """#include <stdlib.h>
+        #include <string.h>
+        int main(void) { return !memset(malloc(32 << 20), 1, 32 << 20); }""",
+                    "-fsanitize=address", "-fno-builtin")
+    found = metrics("run", "--once", "-i", program, env={"ASAN_OPTIONS": ""})
+    assert found.get("peak_heap_bytes", 32 * MIB) >= 32 * MIB
+    assert found["peak_footprint_bytes"] > 32 * MIB
+
+
+def test_a_first_execution_that_fills_a_cache(planted, tmp_path):
+    command = f"[ -e cache ] && exec {planted} table 36; >cache; exec {planted} table 60"
+    assert "--warmup" in mapbench("run", "-r", 1, "-S", "sh", command, cwd=tmp_path, status=3).err
+
+
+def test_a_child_that_is_still_writing_may_finish(tmp_path):
+    mapbench("run", "--once", "-S", "sh", "(sleep 0.3; echo whole >file) &", cwd=tmp_path)
+    assert (tmp_path / "file").read_text() == "whole\n"
+
+def test_an_ignored_signal_stays_ignored():
+    execute("sh", "-c", 'trap "" HUP; exec "$0" run --once -S sh "kill -HUP \\$\\$"', MAPBENCH)
