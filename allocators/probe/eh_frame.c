@@ -17,9 +17,9 @@ struct cursor {
 
 /* What is known at one address. */
 struct row {
+    uint64_t is_saved, is_lost; /* a bit for each register */
     struct term cfa, saved[REGISTERS];
     int32_t cfa_addend;
-    uint64_t is_saved, is_lost; /* a bit for each register */
     bool is_too_involved;
 };
 
@@ -271,8 +271,7 @@ static const uint8_t *search(const uint8_t *header, uint64_t address)
 static void make_rule(const struct row *row, const struct common *common, struct rule *rule)
 {
     uint64_t link = bit_of(common->return_register);
-    uint64_t followed = bit_of(frame_pointer_of(OWN_ARCHITECTURE)) |
-                        (OWN_ARCHITECTURE == ARCHITECTURE_X86_64 ? bit_of(X86_RBX) : 0);
+    uint64_t followed = bit_of(frame_pointer_of(OWN_ARCHITECTURE)) | bit_of(X86_RBX);
     rule->kind = row->is_lost & link ? RULE_OUTERMOST : common->is_signal ? RULE_SIGNAL : RULE_CALL;
     rule->cfa = row->cfa;
     rule->cfa_addend = row->cfa_addend;

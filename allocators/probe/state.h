@@ -15,6 +15,7 @@ static inline bool range_has(struct range range, uint64_t address)
 }
 
 /* The kernel zeroes it in a child, so no way of forking can pass on an account or a held lock. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart. */
 struct uninherited {
     bool has_joined, has_tried_journal;
     _Atomic uint64_t quiet_from, quiet_size; /* where the heap may move without telling the tree */

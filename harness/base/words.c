@@ -67,6 +67,12 @@ bool words_track_quote(char *open_quote, char c)
     return is_mark;
 }
 
+static bool needs_shell(const char *at, bool starts_word)
+{
+    return strchr("|&;<>", *at) || (starts_word && starts_with(at, "~/")) ||
+           (*at == '$' && (isalpha((unsigned char)at[1]) || at[1] == '{' || at[1] == '('));
+}
+
 static bool split_in_place(struct words *words, char *line, struct error *error)
 {
     for (char *at = line; *(at += strspn(at, BLANKS));) {
@@ -74,11 +80,7 @@ static bool split_in_place(struct words *words, char *line, struct error *error)
         for (; *at && (quote || !strchr(BLANKS, *at)); at++) {
             if (*at == '\\' && at[1] && (!quote || (quote == '"' && strchr("\"\\$`", at[1]))))
                 *to++ = *++at;
-            else if (!quote && strchr("|&;<>", *at))
-                return fail_input(error, "'%c' needs a shell: add --shell sh, or quote it", *at);
-            else if ((!quote && *at == '$' &&
-                      (isalpha((unsigned char)at[1]) || at[1] == '{' || at[1] == '(')) ||
-                     (at == word && *at == '~' && at[1] == '/'))
+            else if (!quote && needs_shell(at, at == word))
                 return fail_input(error, "'%c' needs a shell: add --shell sh, or quote it", *at);
             else if (!words_track_quote(&quote, *at))
                 *to++ = *at;

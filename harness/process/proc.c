@@ -144,7 +144,7 @@ char proc_state(pid_t tid)
     char status[256];
     read_member(tid, "status", status, sizeof status);
     const char *line = strstr(status, "\nState:\t");
-    return line ? line[strlen("\nState:\t")] : '\0';
+    return *(line ? line + strlen("\nState:\t") : "");
 }
 
 void proc_title(pid_t tid, char *title, size_t size)

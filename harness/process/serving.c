@@ -19,7 +19,7 @@ double activity_idle_seconds(struct activity *activity, const struct tree *tree)
                    tree->usage->processes != activity->processes;
     /* On a busy machine, or a slow disk, it may want to run and not get to. */
     tree_for_each(member, tree) {
-        char state = is_busy ? 'R' : proc_state(member->live_thread);
+        int state = is_busy ? 'R' : proc_state(member->live_thread);
         is_busy = state == 'R' || state == 'D';
     }
     *activity = (struct activity){now, is_busy ? now : activity->busy_at, cpu_seconds,

@@ -4,7 +4,7 @@
 #include "run/commits.h"
 
 #define ID_LENGTH 10
-#define PAGES_NOISE_BYTES MIB
+#define PAGES_NOISE_BYTES ((double)MIB)
 
 struct point {
     const char *commit;
@@ -67,7 +67,7 @@ static enum answer has_grown(const struct series *series, const struct point *st
     enum metric metric = series->grown_metric;
     const struct figure *before = &results[series->steps.items->first_result]->figures[metric],
                         *after = &results[step->first_result]->figures[metric];
-    bool is_of_pages = metric == METRIC_peak_footprint_bytes || metric == METRIC_peak_rss_bytes;
+    bool is_of_pages = metric == METRIC_peak_footprint_bytes;
     if (!before->is_known || !after->is_known)
         return ANSWER_UNASKED;
     return answer_of(after->value > before->value + (is_of_pages ? PAGES_NOISE_BYTES : 0) &&
