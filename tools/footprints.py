@@ -16,9 +16,9 @@ NOBODY = ["setpriv", "--reuid", "65534", "--regid", "65534", "--clear-groups"]
 
 def prepare(folder: Path) -> dict[str, float]:
     """Returns each command's MiB. Anyone may run what it puts in the folder."""
-    for name, flags in (("footprints", []), ("static", ["-static"])):
+    for name, flags in (("footprints", "-pie"), ("static", "-static")):
         subprocess.run(["cc", "-O1", "-D_GNU_SOURCE", "-pthread", "-fno-builtin", "-Wl,-z,now",
-                        *flags, ROOT / "tests/programs/footprints.c", "-o", folder / name],
+                        flags, ROOT / "tests/programs/footprints.c", "-o", folder / name],
                        check=True)
     (folder / "large").write_bytes(bytes(64 * MIB))
     shutil.copy(MAPBENCH, folder)
@@ -51,12 +51,14 @@ def main(runs: int) -> int:
     # Not in /tmp, which may be RAM.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
         known = prepare(Path(name))
-        for prefix in [[], NOBODY] if os.getuid() == 0 else [[]]:
+        prefixes: list[list[str]] = [[], NOBODY] if os.getuid() == 0 else [[]]
+        for prefix in prefixes:
             for busy in (0, os.cpu_count() or 1):
                 with busy_cores(busy):
                     shares = errors(Path(name), known, runs, prefix)
                 wrong = {command: [round(share, 1) for share in found if abs(share) > 1]
-                         for command, found in shares.items() if max(map(abs, found)) > 1}
+                         for command, found in shares.items()
+                         if any(abs(share) > 1 for share in found)}
                 worst = max(abs(share) for found in shares.values() for share in found)
                 print(f"{'nobody' if prefix else 'this user'}, {busy} busy cores: "
                       f"{len(shares)} programs, {runs} runs each; the worst error is "

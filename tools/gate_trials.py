@@ -1,4 +1,4 @@
-"""Tries the default gate on real programs: unchanged, after a 25% growth, and after smaller ones."""
+"""Tries the default gate on real programs: unchanged, 25% larger, and less so."""
 
 import json
 import sys
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from real_programs import call, prepared
 
+TRIALS = 30
 SIZE = 60_000
 GROWTHS = (4, 8, 12, 16, 20)
 
@@ -48,10 +49,11 @@ def trial(folder: Path, name: str, words: list[str], count: int) -> bool:
     return not false_alarms and caught == count
 
 
-def main(count: int) -> int:
+def main(wanted: list[str]) -> int:
     with prepared() as (folder, workloads):
-        return int(not all([trial(folder, *workload, count) for workload in workloads.items()]))
+        return int(not all([trial(folder, name, workloads[name], TRIALS)
+                            for name in wanted or workloads]))
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 30))
+    sys.exit(main(sys.argv[1:]))

@@ -7,7 +7,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Iterator
 
@@ -16,7 +16,8 @@ from ratios import MAPBENCH
 
 FILES = {
     "rows.py": """import json, sys
-rows = [json.loads('{"id": %d, "tags": ["a%d", "b"]}' % (i, i)) for i in range(2 * int(sys.argv[1]))]
+rows = [json.loads('{"id": %d, "tags": ["a%d", "b"]}' % (i, i))
+        for i in range(2 * int(sys.argv[1]))]
 """,
     "rows.js": """const rows = [];
 for (let i = 0; i < process.argv[2]; i++) rows.push(Buffer.alloc(1000, i).toString('latin1'));
@@ -44,8 +45,11 @@ time.sleep(0.5)  # until the last worker has started
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return int(server.getsockname()[1])
+    """Below those that clients are given, or a past connection might hold it between two runs."""
+    for port in range(20000 + os.getpid() % 5000, 30000):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("no port is free")
 
 
 def call(folder: Path, *words: str | Path) -> subprocess.CompletedProcess[str]:

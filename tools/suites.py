@@ -13,6 +13,7 @@ PYTHON_TESTS = ("thread", "threading", "fork1", "wait4", "subprocess", "signal",
                 "poll", "ctypes")
 GOOGLETEST = Path("/usr/src/googletest/googletest")
 GO_PACKAGES = ("sync", "context")
+WAYS: tuple[list[str] | None, ...] = (None, [], ["--profile", "-o", "out"])
 
 
 def build(folder: Path) -> dict[str, tuple[str, str]]:
@@ -52,8 +53,7 @@ def main(wanted: list[str]) -> int:
         for suite, (command, pattern) in build(Path(name)).items():
             if wanted and not any(word in suite for word in wanted):
                 continue
-            alone, *others = (verdicts(Path(name), command, pattern, flags)
-                              for flags in (None, [], ["--profile", "-o", "out"]))
+            alone, *others = (verdicts(Path(name), command, pattern, flags) for flags in WAYS)
             odd = {test: [way.get(test) for way in (alone, *others)]
                    for test in set(alone).union(*others)
                    if any(way.get(test) != alone.get(test) for way in others)}

@@ -62,7 +62,7 @@ def pruned(chains: Chains, most: int) -> Chains:
 
 
 def _caller_or_stand_in(node: _Node, name: str, other: _Node, floor: float) -> _Node:
-    """A caller that one side lacks may only have been too small to list. Assume the least change."""
+    """A caller that one side lacks may have been too small to list. Assume the least change."""
     if name in node.callers:
         return node.callers[name]
     return _Node(min(node.own, floor if node.callers else node.own, other.callers[name].total))
@@ -96,7 +96,8 @@ def _changes(old: _Node, new: _Node, here: Change, floors: tuple[float, float]) 
 def changes(before: Chains, after: Chains) -> list[Change]:
     """The largest first. They add up to the change in the total."""
     old, new = _tree(before), _tree(after)
-    found = _changes(old, new, Change([], 0, old.total, new.total), (old.smallest(), new.smallest()))
+    found = _changes(old, new, Change([], 0, old.total, new.total),
+                     (old.smallest(), new.smallest()))
     return sorted((change for change in found if abs(change.growth) >= 1),
                   key=lambda change: -abs(change.growth))
 

@@ -91,6 +91,7 @@ def view(old: list[Result], new: list[Result]) -> View:
                 answer=run_tables.comparisons(results) + others, rest=stacks, is_difference=True,
                 warnings=list(dict.fromkeys(warnings)) + views.warnings_of(results))
 
+
 def grown(compared: View, percent: float) -> list[str]:
     """A sentence for each figure that has grown that much, and beyond noise."""
     found = []

@@ -34,7 +34,7 @@ def _changed_lines(change: Change, before: Json, after: Json) -> list[str]:
     """Lines move between builds, so one that has a twin of its size is taken for unchanged."""
     sides = (after, before) if change.growth > 0 else (before, after)
     own, other = (_by_lines(side, change.functions) for side in sides)
-    if not other and min(change.before, change.after):
+    if not other and change.before and change.after:
         # Without the other side's lines, only those that all share are certain.
         return [column[0] if len(set(column)) == 1 else function
                 for function, *column in zip(change.functions, *own)] if own else change.functions

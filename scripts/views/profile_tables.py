@@ -90,7 +90,8 @@ def top(result: Result, profile: Json) -> Table:
                   ["caller", "rate" if "seconds" in profile else "bytes", "share"],
                   notes=_notes(profile), command=_command(profile))
     for name, size in rows.most_common(ROWS_SHOWN):
-        table.add(name, Cell.of(size / seconds, unit), Cell.of(100 * size / (total or 1), "_percent"))
+        table.add(name, Cell.of(size / seconds, unit),
+                  Cell.of(100 * size / (total or 1), "_percent"))
     table.add("total", Cell.of(total / seconds, unit), Cell(""))
     return table
 
@@ -116,8 +117,8 @@ def culprit(reference: Result, result: Result, metric: str) -> str:
 def differences(reference: Result, base: Json, result: Result, profile: Json,
                 most: int | None = ROWS_SHOWN) -> list[Table]:
     what = "" if view_of(profile) == "peak" else f"{TITLES[view_of(profile)]}. "
-    table = Table(f"{what}By caller, from A: {label(reference, base)} to B: {label(result, profile)}",
-                  ["caller", "A", "B", "change"])
+    table = Table(f"{what}By caller, from A: {label(reference, base)} to "
+                  f"B: {label(result, profile)}", ["caller", "A", "B", "change"])
     before, after, unit = chains_of(base), chains_of(profile), _unit(profile)
     total = chains.Change(["total"], 0, sum(before.values()), sum(after.values()))
     found = chains.changes(before, after)

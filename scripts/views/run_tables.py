@@ -115,7 +115,8 @@ def comparisons(results: list[Result]) -> list[Table]:
         elif result.name not in followers:
             tables.append(_table(f"{result.text('label')} {setting}", ["median"], [result]))
     if tables:
-        tables[-1].notes += [FOOTPRINT_LEGEND, noise.LEGEND] + [TREE_LEGEND] * any(map(is_tree, runs))
+        tables[-1].notes += [FOOTPRINT_LEGEND, noise.LEGEND]
+        tables[-1].notes += [TREE_LEGEND] * any(map(is_tree, runs))
         tables[-1].command = runs[-1].text("repeat")
     return tables
 

@@ -95,7 +95,7 @@ static void on_signal(int number)
 
 static APART int in_a_signal(void)
 {
-    signal(SIGUSR1, on_signal);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
     return raise(SIGUSR1) != 0;
 }
 

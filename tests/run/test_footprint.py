@@ -112,6 +112,7 @@ def test_roles_say_what_one_more_worker_costs(tmp_path):
     assert workers["processes"] == 4 and 8 * MIB <= workers["one_more_bytes"] < 9 * MIB
     assert "pool (workers)" in text and "pool (parent)" in text
 
+
 @pytest.mark.parametrize("threads, footprint, status", [(1, 100, 1), (4, 100, 0), (4, 12, 1)])
 def test_a_minor_heap_is_enforced_unless_threads_race_for_it(threads, footprint, status, tmp_path):
     for heap in (10, 11):

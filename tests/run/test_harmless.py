@@ -107,5 +107,6 @@ def test_a_child_that_is_still_writing_may_finish(tmp_path):
     mapbench("run", "--once", "-S", "sh", "(sleep 0.3; echo whole >file) &", cwd=tmp_path)
     assert (tmp_path / "file").read_text() == "whole\n"
 
+
 def test_an_ignored_signal_stays_ignored():
     execute("sh", "-c", 'trap "" HUP; exec "$0" run --once -S sh "kill -HUP \\$\\$"', MAPBENCH)
