@@ -6,6 +6,7 @@
 #define LOOK_SECONDS 0.05
 #define SETTLED_SECONDS 0.2    /* of idleness, for a server that listens */
 #define IDLE_SECONDS 1.0       /* for one that does not */
+#define UNHEARD_SECONDS 5.0    /* before that gets a load: it may be waiting for its database */
 #define LISTENING_SECONDS 10.0 /* for one that is never idle */
 #define PATIENCE_SECONDS 30.0
 
@@ -37,7 +38,11 @@ static bool is_ready(struct serving *serving, const struct tree *tree, double no
     }
     if (serving->listening_at)
         return idle >= SETTLED_SECONDS || now >= serving->listening_at + LISTENING_SECONDS;
-    return idle >= IDLE_SECONDS || now >= tree->started + PATIENCE_SECONDS;
+    double duration = serving->plan->duration_seconds;
+    double wanted = !serving->plan->load ? IDLE_SECONDS
+                    : duration > 0       ? MIN(UNHEARD_SECONDS, MAX(duration / 2, IDLE_SECONDS))
+                                         : UNHEARD_SECONDS;
+    return idle >= wanted || now >= tree->started + PATIENCE_SECONDS;
 }
 
 bool serving_step(struct serving *serving, const struct tree *tree, struct error *error)

@@ -122,3 +122,9 @@ def test_a_minor_heap_is_enforced_unless_threads_race_for_it(threads, footprint,
                 "most_threads": threads}}]}))
     mapbench("gate", "10.json", "-b", "b.toml", "--update", cwd=tmp_path)
     mapbench("gate", "11.json", "-b", "b.toml", cwd=tmp_path, status=status)
+
+def test_a_load_waits_for_a_server_that_sleeps_before_it_listens(tmp_path):
+    (tmp_path / "server.py").write_text(
+        "import socket, time\ntime.sleep(1.5)\nopen('up', 'w')\n"
+        "with socket.create_server(('127.0.0.1', 0)): time.sleep(100)\n")
+    mapbench("run", "--once", f"{sys.executable} server.py", "--load", "rm up", cwd=tmp_path)
