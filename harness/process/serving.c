@@ -18,10 +18,10 @@ double activity_idle_seconds(struct activity *activity, const struct tree *tree)
     double cpu_seconds = tree_cpu_seconds(tree);
     bool is_busy = !activity->busy_at || cpu_seconds - activity->cpu_seconds > elapsed / 20 ||
                    tree->usage->processes != activity->processes;
-    /* On a busy machine, or a slow disk, it may want to run and not get to. */
+    /* It may want to run, and be waiting for a core, a disk or us. */
     tree_for_each(member, tree) {
         int state = is_busy ? 'R' : proc_state(member->live_thread);
-        is_busy = state == 'R' || state == 'D';
+        is_busy = state == 'R' || state == 'D' || state == 't';
     }
     *activity = (struct activity){now, is_busy ? now : activity->busy_at, cpu_seconds,
                                   tree->usage->processes};
@@ -57,9 +57,12 @@ bool serving_step(struct serving *serving, const struct tree *tree, struct error
     }
     if (!serving_is_planned(plan) || serving->ready_seconds || now < serving->next_look)
         return true;
-    serving->next_look = now + LOOK_SECONDS;
-    if (!is_ready(serving, tree, now))
+    if (!is_ready(serving, tree, now)) {
+        /* The kernel's table of sockets is slow to read, and no stopped task goes on meanwhile. */
+        double after = clock_seconds();
+        serving->next_look = after + MAX(LOOK_SECONDS, 4 * (after - now));
         return true;
+    }
     serving->ready_seconds = now - tree->started;
     if (!awaits_load)
         return true;
