@@ -405,6 +405,10 @@ struct reading meter_read(struct meter *meter)
         (struct levels){footprint_total(&reading.footprint), reading.proportional.bytes};
 
     usage->has_unread_file |= meter->files.is_incomplete;
+    /* Workers that all tidy up at once copy what they shared, by more or less as they happen to
+     * overlap. That is the doing of our signal. */
+    if (tree->was_told_to_stop)
+        return reading;
     footprint_timeline_add(&usage->footprints, tree_elapsed_ms(tree), &reading.footprint);
     if (!tree->is_past_final)
         trend_add(&usage->growth, clock_seconds() - tree->started,

@@ -86,6 +86,7 @@ struct tree {
     uint64_t family_numbers;
     double started;
     bool is_past_final;
+    bool was_told_to_stop;
 };
 
 void usage_free(struct usage *usage);

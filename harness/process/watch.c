@@ -148,6 +148,7 @@ static void stop(struct watch *watch, bool signals_each)
             kill(member->pid, number);
     }
     watch->phase = PHASE_STOPPING;
+    watch->tracer.tree.was_told_to_stop = true;
     watch->deadline = clock_seconds() + (signals_each ? LEFTOVER_IDLE_SECONDS : STOP_SECONDS);
 }
 

@@ -192,3 +192,35 @@ def test_a_threshold_goes_by_ranks_and_either_sides_noise(before, after, grew, t
 def test_a_difference_across_allocators_says_so(tmp_path):
     text = mapbench("diff", saved(tmp_path / "a", [9]), saved(tmp_path / "b", [20], "jemalloc")).out
     assert "A: old app (glibc); B: new app (jemalloc)" in text and "allocators differ" in text
+
+
+def blamed(folder, before, after, old_key="chains"):
+    """What the gate says of two sets of chains, in MiB."""
+    sites = [{"function": chain.partition(" < ")[0], "called_from": chain.partition(" < ")[2],
+              "bytes": mib * MIB} for chain, mib in after.items()]
+    (folder / "r.json").write_text(json.dumps({"schema": 1, "results": [{
+        "name": "app", "metrics": {"peak_heap_bytes": sum(after.values()) * MIB},
+        "profiles": [{"profiler": "exact", "scope": "process", "sites": sites,
+                      "functions": {site["function"]: site["bytes"] for site in sites}}]}]}))
+    (folder / "b.toml").write_text(
+        '[tolerance]\npeak_heap_bytes = "1%"\n[baseline.app]\n'
+        f"peak_heap_bytes = {sum(before.values()) * MIB}\n[baseline.app.{old_key}]\n"
+        + "".join(f'"{chain}" = {mib * MIB}\n' for chain, mib in before.items()))
+    verdict = mapbench("gate", "r.json", "-b", "b.toml", cwd=folder, status=1).out
+    return re.findall(r"stack that grew: (.*)|(differently)", verdict)
+
+
+@pytest.mark.parametrize("before, after, named", [
+    ({"get < a": 4, "get < b": 8}, {"get < a": 6, "get < b": 12}, "+6.0 MiB in get"),
+    ({"get < a": 4, "get < b": 30}, {"get < a": 24, "get < b": 15}, "+20.0 MiB in get < a"),
+    ({"big": 20, "(smaller ones)": 9}, {"big": 21, "small": 9}, "+1.0 MiB in big")],
+    ids=["all callers alike", "another shrank", "too small to be listed"])
+def test_which_frame_is_blamed(before, after, named, tmp_path):
+    assert blamed(tmp_path, before, after) == [(named, "")]
+
+
+def test_older_baselines_blame_no_more_than_they_know(tmp_path):
+    assert blamed(tmp_path, {"get < a": 24}, {"get < a": 20, "get < b": 8}, "stacks") == [
+        ("+4.0 MiB in get", "")]
+    assert blamed(tmp_path, {"vector::grow": 8, "cache": 1}, {"vector<long>::grow": 8, "cache": 2},
+                  "functions") == [("", "differently")]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import MIB, ROOT, build, mapbench
+from support import MIB, ROOT, build, mapbench, metrics
 
 sys.path.append(str(ROOT / "tools"))
 import footprints  # noqa: E402
@@ -123,8 +123,26 @@ def test_a_minor_heap_is_enforced_unless_threads_race_for_it(threads, footprint,
     mapbench("gate", "10.json", "-b", "b.toml", "--update", cwd=tmp_path)
     mapbench("gate", "11.json", "-b", "b.toml", cwd=tmp_path, status=status)
 
+
 def test_a_load_waits_for_a_server_that_sleeps_before_it_listens(tmp_path):
     (tmp_path / "server.py").write_text(
         "import socket, time\ntime.sleep(1.5)\nopen('up', 'w')\n"
         "with socket.create_server(('127.0.0.1', 0)): time.sleep(100)\n")
     mapbench("run", "--once", f"{sys.executable} server.py", "--load", "rm up", cwd=tmp_path)
+
+
+def test_a_servers_footprint_ends_at_its_stop_signal(tmp_path):
+    (tmp_path / "server.py").write_text(
+        "import signal, socket, sys\nsignal.signal(15, lambda *_: sys.exit(not b'x' * 2**27))\n"
+        "with socket.create_server(('127.0.0.1', 0)): signal.pause()\n")
+    found = metrics("run", "--once", f"{sys.executable} server.py", "--load", "true", cwd=tmp_path)
+    assert found["peak_footprint_bytes"] < 64 * MIB < found["peak_rss_bytes"]
+
+
+@pytest.mark.parametrize("kib, status", [(1100, 0), (1300, 1)])
+def test_a_small_footprint_may_rise_by_a_mebibyte(kib, status, tmp_path):
+    for size in (200, kib):
+        (tmp_path / f"{size}.json").write_text(json.dumps({"schema": 1, "results": [
+            {"name": "app", "metrics": {"peak_footprint_bytes": size << 10}}]}))
+    mapbench("gate", "200.json", "-b", "b.toml", "--update", cwd=tmp_path)
+    mapbench("gate", f"{kib}.json", "-b", "b.toml", cwd=tmp_path, status=status)
