@@ -10,6 +10,7 @@ import pytest
 from support import MIB, build, execute, mapbench, results
 
 SEEDS = range(int(os.environ.get("MAPBENCH_SEEDS", 6)))
+ROLES = ("parent", "worker", "leak")
 HEAD = """#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -42,12 +43,12 @@ def generate(chance):
     for number in range(chance.randint(1, 4)):
         lines.append(f"void *helper{number}(size_t n) {{ return {chance.choice(callees)}(n); }}")
         callees.append(f"helper{number}")
-    roles = {f"user{number}": chance.choice(["parent", "worker", "leak"])
-             for number in range(chance.randint(3, 7))}
+    drawn = [*ROLES, *chance.choices(ROLES, k=chance.randint(0, 4))]
+    roles = {f"user{number}": role for number, role in enumerate(chance.sample(drawn, len(drawn)))}
     calls = {user: chance.choice(callees[1:]) for user in roles}
     workers = chance.randint(2, 4)
     main = MAIN % ({role: " ".join(f"{user}();" for user in roles if roles[user] == role)
-                    for role in ("parent", "worker", "leak")} | {"workers": workers})
+                    for role in ROLES} | {"workers": workers})
 
     def source(sizes):
         return HEAD + "\n".join(lines + [
@@ -64,7 +65,8 @@ def users_in(text):
 def test_a_planted_change_is_named_first(seed, tmp_path):
     chance = random.Random(seed)
     source, sizes, roles, workers = generate(chance)
-    culprit, more = chance.choice(list(roles)), chance.randint(1, 5)
+    culprit = chance.choice([user for user in roles if roles[user] == ROLES[seed % len(ROLES)]])
+    more = chance.randint(1, 5)
     added = f"+{more * (workers if roles[culprit] == 'worker' else 1)}.0 MiB"
     old = build(tmp_path, "old", source(sizes), "-O0", "-fno-builtin")
     new = build(tmp_path, "new", "\n" + source(sizes | {culprit: sizes[culprit] + more}), "-O0",
@@ -224,3 +226,15 @@ def test_older_baselines_blame_no_more_than_they_know(tmp_path):
         ("+4.0 MiB in get", "")]
     assert blamed(tmp_path, {"vector::grow": 8, "cache": 1}, {"vector<long>::grow": 8, "cache": 2},
                   "functions") == [("", "differently")]
+
+
+def test_stacks_that_differ_only_far_from_the_allocation(tmp_path):
+    program = build(tmp_path, "app", HEAD + """
+        void *down(int steps) { return steps ? down(steps - 1) : malloc(1000); }
+        void left(void) { down(10); }
+        void right(void) { down(10); }
+        int main(void) { for (int i = 0; i < 100; i++) i % 4 ? left() : right(); }""", "-O0")
+    result, = results("run", "--once", "--profile", "-o", tmp_path, program)
+    sites = result["profiles"][0]["sites"]
+    assert [(site["called_from"].split(" < ")[10], site["bytes"]) for site in sites] == [
+        ("left", 75000), ("right", 25000)]

@@ -110,3 +110,21 @@ def test_a_child_that_is_still_writing_may_finish(tmp_path):
 
 def test_an_ignored_signal_stays_ignored():
     execute("sh", "-c", 'trap "" HUP; exec "$0" run --once -S sh "kill -HUP \\$\\$"', MAPBENCH)
+
+
+def test_a_block_goes_once_parent_and_child_have_both_freed_it(tmp_path):
+    program = build(tmp_path, "app", """#include <stdlib.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int main(void) {
+            int freed[2];
+            void *job = malloc(8 << 20);
+            if (pipe(freed) || !fork()) {
+                if (read(freed[0], job, 1) != 1) _exit(1);
+                free(job);
+                _exit(!malloc(12 << 20));
+            }
+            free(job);
+            return write(freed[1], "", 1) != 1 || wait(0) < 0;
+        }""", "-O0", "-fno-builtin")
+    assert metrics("run", "-r", 1, program)["peak_tree_heap_bytes"] == 12 * MIB

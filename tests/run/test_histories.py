@@ -88,6 +88,19 @@ def test_memory_outside_the_heap_and_a_base_that_has_moved_on(eater, tmp_path):
         assert suspects(tmp_path, dots.join(ends), f"{eater} more mapped") == {culprit}
 
 
+def test_the_culprit_is_compared_with_its_own_parent(eater, tmp_path):
+    """Here a merge is the first to be larger, and bisection ends on one side or the other."""
+    git(tmp_path, "init", "-q")
+    base = commit(tmp_path, [])
+    sides = [commit(tmp_path, [name], base) for name in ("left", "right")]
+    for parents in (sides, sides[::-1]):
+        merge = commit(tmp_path, ["more"], *parents)
+        git(tmp_path, "reset", "-q", "--hard", merge)
+        found = results("run", "--once", "--bisect", 10, "--revisions", f"{base}..",
+                        f"{eater} more", cwd=tmp_path)
+        assert parents[0][:10] in found[-1]["reference"]
+
+
 def heaps(folder, *words):
     return [result["metrics"]["peak_heap_bytes"] // MIB
             for result in results("run", "--once", "--revisions", *words, cwd=folder)]
@@ -135,3 +148,13 @@ def test_a_full_path_in_the_checkout_is_the_revisions_own(shell, eater, tmp_path
     (tmp_path / "app").write_text("edited")
     assert "uncommitted changes to 1 file" in mapbench("run", "--once", "--revisions", "HEAD",
                                                        "true", cwd=tmp_path).err
+
+
+def test_a_full_path_to_data_is_the_same_for_every_revision(tmp_path):
+    git(tmp_path, "init", "-q")
+    for text in ("first", "second"):
+        (tmp_path / "input").write_text(text)
+        git(tmp_path, "add", "input")
+        git(tmp_path, "commit", "-qm", text)
+    mapbench("run", "--once", "--revisions", "HEAD~,HEAD", f"grep second {tmp_path}/input",
+             cwd=tmp_path)
