@@ -255,7 +255,10 @@ bool watch_command(struct launch launch, const struct watch_plan *plan,
     if (ended) {
         adopt_root(&watch, plan->timeout_seconds);
         ended = follow(&watch);
-        watched->ready_seconds = watch.serving.ready_seconds;
+        /* One that is seldom idle may seem ready only at the very end. */
+        watched->ready_seconds = plan->serving.load
+                                     ? watch.serving.ready_seconds
+                                     : MIN(watch.serving.ready_seconds, watched->wall_seconds / 2);
         serving_finish(&watch.serving);
         tracer_kill_all(&watch.tracer);
         launch_finish(watch.root.pid);
