@@ -6,6 +6,7 @@ from results.chains import JOINT, Change
 from results.results import Json, sites_of, stack_name
 
 FRAMES_SHOWN = 3
+SHORT_CHAIN = 6
 
 
 def _frames(site: Json) -> list[str]:
@@ -44,7 +45,10 @@ def _changed_lines(change: Change, before: Json, after: Json) -> list[str]:
 
 
 def of_change(change: Change, before: Json, after: Json) -> str:
-    """It always shows the frame at which the chain parts from those that did not change."""
+    """All of a short chain. Of a long one, its start and where it parts from those that stayed."""
     frames = _changed_lines(change, before, after)
-    shown = frames[:max(FRAMES_SHOWN, change.parting + 2)]
-    return JOINT.join(shown if len(shown) <= FRAMES_SHOWN + 2 else [*shown[:2], "...", *shown[-2:]])
+    if "main" in change.functions:
+        frames = frames[:max(change.functions.index("main"), change.parting) + 1]
+    if len(frames) > SHORT_CHAIN:
+        frames = frames[:max(SHORT_CHAIN - 1, change.parting + 2)]
+    return JOINT.join(frames if len(frames) <= SHORT_CHAIN else [*frames[:3], "...", *frames[-2:]])
