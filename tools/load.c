@@ -1,4 +1,5 @@
-/* For tools/overheads.py: "threads" only allocates, and "tree" keeps 200 children busy. */
+/* For tools/overheads.py: "threads" only allocates, "tree N" keeps N children busy, and "crowd N"
+ * has N threads at once. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +9,6 @@
 enum {
     ALLOCATIONS = 2000000,
     SLOTS = 1024,
-    CHILDREN = 200,
     CHILD_BYTES = 4 << 20,
     CHILD_PASSES = 10000
 };
@@ -36,12 +36,12 @@ static void work(int gate)
 }
 
 /* The children start together, when the pipe closes. */
-static int grow_tree(void)
+static int grow_tree(long children)
 {
     int gate[2], status, failures = 0;
     if (pipe(gate) != 0)
         return 1;
-    for (int i = 0; i < CHILDREN; i++) {
+    for (long i = 0; i < children; i++) {
         pid_t child = fork();
         failures += child < 0;
         if (child == 0) {
@@ -55,11 +55,29 @@ static int grow_tree(void)
     return failures != 0;
 }
 
+static void *meet(void *barrier)
+{
+    pthread_barrier_wait(barrier);
+    return NULL;
+}
+
+static int gather_crowd(long threads)
+{
+    static pthread_barrier_t barrier;
+    pthread_t thread;
+    pthread_barrier_init(&barrier, NULL, (unsigned)threads + 1);
+    for (long i = 0; i < threads; i++)
+        if (pthread_create(&thread, NULL, meet, &barrier) != 0)
+            return 1;
+    pthread_exit(meet(&barrier));
+}
+
 int main(int count, char **words)
 {
     pthread_t other;
-    if (count > 1 && strcmp(words[1], "tree") == 0)
-        return grow_tree();
+    if (count > 2)
+        return (strcmp(words[1], "tree") == 0 ? grow_tree
+                                              : gather_crowd)(strtol(words[2], NULL, 10));
     if (pthread_create(&other, NULL, churn, NULL) != 0)
         return 1;
     churn(NULL);

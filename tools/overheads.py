@@ -43,6 +43,25 @@ def compare_profilers(title: str, command: Command, folder: Path) -> None:
     print(f"  {'HEAPPROFILE':24}{slowest / cpu():6.2f}x (one pair)", flush=True)
 
 
+def compare_watching(load: Path, folder: Path) -> None:
+    sources = sorted((ROOT / "harness/base").glob("*.c"))
+    (folder / "Makefile").write_text(
+        f"VPATH = {ROOT}/harness/base\nCFLAGS = -O2 -D_GNU_SOURCE -I{ROOT}/harness\n"
+        f"all: {' '.join(source.stem + '.o' for source in sources)}\n")
+    trees: dict[str, Command] = {"make -j4": ["make", "-B", "-j4", "-C", folder],
+                                 "a tree of 200 processes": [load, "tree", "200"]}
+    for title, tree in trees.items():
+        compare(f"Wall time of {title}", partial(lambda command: timed(command).wall, tree),
+                {"watched": partial(under_run, tree, "wall_seconds")})
+
+    def cost(way: str, count: int) -> float:
+        return timed([MAPBENCH, "run", "-r", "1", "--json", f"{load} {way} {count}"]).cpu
+
+    for what, way, count in (("processes", "tree", 20), ("threads", "crowd", 500)):
+        few, many = interleaved([partial(cost, way, count), partial(cost, way, 10 * count)])
+        print(f"CPU time of all of run, for ten times {count} {what}: {ratio(many, few)}")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -51,13 +70,10 @@ def main() -> None:
                         trace], check=True)
         subprocess.run(["cc", "-O2", "-g", "-pthread", ROOT / "tools/load.c", "-o", load],
                        check=True)
+        compare_watching(load, folder)
         compare_profilers("perf report on the kernel build",
                           ["perf", "report", "--stdio", "-i", trace], folder)
         compare_profilers("a malloc loop in two threads", [load, "threads"], folder)
-        tree: Command = [load, "tree"]
-        compare("Wall time of a tree of 200 processes", lambda: timed(tree).wall,
-                {"watched": partial(under_run, tree, "wall_seconds"),
-                 "watched and probed": partial(under_run, tree, "wall_seconds", "--once")})
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-_Atomic uint64_t private_live_bytes;
+struct private_counts counts;
 uint32_t generation = 1;
 
 static pid_t joined_as;
@@ -35,9 +35,9 @@ static void open_account(bool is_fork)
     struct rlimit limit;
     struct stat space;
     account = take_account();
-    account->live_bytes = private_live_bytes;
-    account->peak_bytes = is_fork ? private_live_bytes : private_account.peak_bytes;
-    account->inherited_bytes = is_fork ? private_live_bytes : 0;
+    account->live_bytes = counts.live_bytes;
+    account->peak_bytes = is_fork ? counts.live_bytes : private_account.peak_bytes;
+    account->inherited_bytes = is_fork ? counts.live_bytes : 0;
     account->allocations = is_fork ? 0 : private_account.allocations;
     account->is_proven = proven_allocator;
     account->has_address_limit =

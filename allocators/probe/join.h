@@ -4,7 +4,12 @@
 #include "allocators/probe/state.h"
 
 /* The account is shared, so a child could not tell from it what its fork gave it. */
-extern _Atomic uint64_t private_live_bytes;
+struct private_counts {
+    _Alignas(64) _Atomic uint64_t live_bytes; /* a cache line to themselves, as all threads write */
+    _Atomic uint64_t allocations, frees; /* with those before its fork; threads may lose some */
+};
+
+extern struct private_counts counts;
 
 extern uint32_t generation; /* tags the blocks allocated since this process's fork */
 

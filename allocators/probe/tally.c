@@ -22,7 +22,6 @@ enum {
 PER_THREAD uint64_t calls_while_busy;
 uint64_t unprofiled_bytes;
 
-static _Atomic uint64_t allocations, frees; /* with those before its fork; threads may lose some */
 static bool has_noted_births;
 static _Atomic uint64_t next_check_bytes = MIB, alignment_bytes;
 
@@ -73,8 +72,8 @@ static void publish(void)
 
 void tally_check(void)
 {
-    uint64_t held, blocks = MAX(allocations, account->allocations);
-    blocks -= MIN(blocks, frees);
+    uint64_t held, blocks = MAX(counts.allocations, account->allocations);
+    blocks -= MIN(blocks, counts.frees);
     if (!proven_allocator || !proven_allocator->held || running_profiler || is_busy)
         return;
     int saved_errno = errno;
@@ -134,9 +133,9 @@ static __attribute__((cold, noinline)) void fail_to_note(enum noted noted)
 static ALWAYS_INLINE uint64_t count(size_t size, size_t alignment)
 {
     uint64_t live = add(&account->live_bytes, size);
-    add(&private_live_bytes, size);
+    add(&counts.live_bytes, size);
     add(&account->allocations, 1);
-    store(&allocations, load(&allocations) + 1);
+    store(&counts.allocations, load(&counts.allocations) + 1);
     raise_to(&account->peak_bytes, live, !__libc_single_threaded);
     raise_to(&account->recent_peak_bytes, live, !__libc_single_threaded);
     if (alignment)
@@ -253,8 +252,8 @@ void tally_release(struct block_note note)
     else if (note.birth < account->youngest_copy)
         leave_to_copies(note);
     uint64_t live = add(&account->live_bytes, -(uint64_t)note.size);
-    add(&private_live_bytes, -(uint64_t)note.size);
-    store(&frees, load(&frees) + 1);
+    add(&counts.live_bytes, -(uint64_t)note.size);
+    store(&counts.frees, load(&counts.frees) + 1);
     if (records_stacks)
         probe_unlock();
     after_change(live);

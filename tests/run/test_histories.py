@@ -74,8 +74,8 @@ def test_bisection_agrees_with_git(seed, eater, tmp_path):
         status=None)
     gits = set(re.findall(r"first bad commit: \[(\w+)\]", git(tmp_path, "bisect", "log")))
     assert culprit in ours and len(ours - broken) == 1
-    # With the culprit skipped, which later commit is the first known to be bad depends on the path.
-    assert culprit in gits and (ours == gits or culprit in broken)
+    # Which skipped commits stay suspect depends on the path taken, as does all after a skipped one.
+    assert culprit in gits and (ours - broken == gits - broken or culprit in broken)
 
 
 def test_memory_outside_the_heap_and_a_base_that_has_moved_on(eater, tmp_path):
