@@ -7,13 +7,16 @@
 #include <link.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/single_threaded.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct private_counts counts;
+struct holding private_holding;
+uint64_t inherited_blocks;
 uint32_t generation = 1;
 
 static pid_t joined_as;
+static PER_THREAD bool has_prepared_fork;
 
 /* mapbench has zeroed a vacant account. */
 static struct account *take_account(void)
@@ -35,10 +38,12 @@ static void open_account(bool is_fork)
     struct rlimit limit;
     struct stat space;
     account = take_account();
-    account->live_bytes = counts.live_bytes;
-    account->peak_bytes = is_fork ? counts.live_bytes : private_account.peak_bytes;
-    account->inherited_bytes = is_fork ? counts.live_bytes : 0;
+    account->live_bytes = private_holding.bytes;
+    account->peak_bytes = is_fork ? private_holding.bytes : private_account.peak_bytes;
+    account->inherited_bytes = is_fork ? private_holding.bytes : 0;
     account->allocations = is_fork ? 0 : private_account.allocations;
+    account->frees = is_fork ? 0 : private_account.frees;
+    inherited_blocks = is_fork ? private_holding.blocks : 0;
     account->is_proven = proven_allocator;
     account->has_address_limit =
         getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
@@ -95,6 +100,12 @@ static void join_after_exec(void)
     close(fd);
 }
 
+static void take_holding(void)
+{
+    if (!__libc_single_threaded)
+        private_holding = (struct holding){account->live_bytes, live_blocks()};
+}
+
 void join_now(void)
 {
     if (!ledger && (!environ || _r_debug.r_state != RT_CONSISTENT))
@@ -102,6 +113,10 @@ void join_now(void)
     int saved_errno = errno;
     bool was_busy = is_busy;
     uninherited->has_joined = is_busy = true;
+    /* Unless a handler has done so, the parent's account is the best that is left of a fork. */
+    if (!has_prepared_fork)
+        take_holding();
+    has_prepared_fork = false;
     if (ledger) {
         generation = generation % SHADOW_TAGS + 1;
         open_account(true);
@@ -110,6 +125,18 @@ void join_now(void)
     }
     is_busy = was_busy;
     errno = saved_errno;
+}
+
+void join_before_fork(void)
+{
+    join();
+    take_holding();
+    has_prepared_fork = true;
+}
+
+void join_in_parent(void)
+{
+    has_prepared_fork = false;
 }
 
 void join_after_fork(void)

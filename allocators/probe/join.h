@@ -3,13 +3,17 @@
 
 #include "allocators/probe/state.h"
 
-/* The account is shared, so a child could not tell from it what its fork gave it. */
-struct private_counts {
-    _Alignas(64) _Atomic uint64_t live_bytes; /* a cache line to themselves, as all threads write */
-    _Atomic uint64_t allocations, frees; /* with those before its fork; threads may lose some */
-};
+/*
+ * The account is shared, so a child could not tell from it what its fork gave it. Threads would
+ * fight over a second count, so with those it is taken only as they fork.
+ */
+extern struct holding private_holding;
+extern uint64_t inherited_blocks;
 
-extern struct private_counts counts;
+static inline uint64_t live_blocks(void)
+{
+    return inherited_blocks + account->allocations - account->frees;
+}
 
 extern uint32_t generation; /* tags the blocks allocated since this process's fork */
 
@@ -22,5 +26,7 @@ static ALWAYS_INLINE void join(void)
         join_now();
 }
 
-/* For a child that may never allocate. */
+/* Fork handlers. The last is for a child that may never allocate. */
+void join_before_fork(void);
+void join_in_parent(void);
 void join_after_fork(void);

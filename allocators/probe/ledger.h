@@ -20,7 +20,7 @@ enum {
     FREED_SLOTS = 7
 };
 
-#define TROUBLE_MAX 162 /* what is left of an account's cache lines */
+#define TROUBLE_MAX 188 /* what is left of an account's cache lines */
 
 /* Blocks that a process has freed, but that its forked copies after `birth` still have. */
 struct freed {
@@ -34,6 +34,7 @@ struct account {
     _Atomic uint64_t recent_peak_bytes; /* mapbench resets it at each look */
     _Atomic uint64_t inherited_bytes;   /* the part of live_bytes from before its fork */
     _Atomic uint64_t published_bytes;   /* its share of the ledger's tree_bytes */
+    _Atomic uint64_t frees;             /* threads may lose some */
     _Atomic uint32_t youngest_copy;     /* mapbench's: the serial of that living child, or 0 */
     _Atomic int32_t pid;                /* as it sees it; written last */
     uint64_t pid_space;                 /* the inode of its pid namespace, or 0 if unknown */

@@ -63,7 +63,7 @@ __attribute__((constructor)) static void start(void)
     int saved_errno = errno;
     is_busy = true;
     prove(allocator);
-    pthread_atfork(NULL, NULL, join_after_fork);
+    pthread_atfork(join_before_fork, join_in_parent, join_after_fork);
     new_prepare();
     dlerror(); /* of the searches above */
     is_busy = false;

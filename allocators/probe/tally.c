@@ -72,14 +72,14 @@ static void publish(void)
 
 void tally_check(void)
 {
-    uint64_t held, blocks = MAX(counts.allocations, account->allocations);
-    blocks -= MIN(blocks, counts.frees);
+    uint64_t held;
     if (!proven_allocator || !proven_allocator->held || running_profiler || is_busy)
         return;
     int saved_errno = errno;
     is_busy = true;
-    if (proven_allocator->held(&held) &&
-        held > 2 * account->peak_bytes + blocks * ROUNDING_BYTES + alignment_bytes + CACHED_BYTES)
+    if (proven_allocator->held(&held) && held > 2 * account->peak_bytes +
+                                                    live_blocks() * ROUNDING_BYTES +
+                                                    alignment_bytes + CACHED_BYTES)
         probe_give_up("its allocator holds far more than passed through malloc, so it allocates "
                       "through that allocator's own interface");
     is_busy = false;
@@ -133,9 +133,9 @@ static __attribute__((cold, noinline)) void fail_to_note(enum noted noted)
 static ALWAYS_INLINE uint64_t count(size_t size, size_t alignment)
 {
     uint64_t live = add(&account->live_bytes, size);
-    add(&counts.live_bytes, size);
     add(&account->allocations, 1);
-    store(&counts.allocations, load(&counts.allocations) + 1);
+    if (__libc_single_threaded)
+        private_holding = (struct holding){live, private_holding.blocks + 1};
     raise_to(&account->peak_bytes, live, !__libc_single_threaded);
     raise_to(&account->recent_peak_bytes, live, !__libc_single_threaded);
     if (alignment)
@@ -252,8 +252,9 @@ void tally_release(struct block_note note)
     else if (note.birth < account->youngest_copy)
         leave_to_copies(note);
     uint64_t live = add(&account->live_bytes, -(uint64_t)note.size);
-    add(&counts.live_bytes, -(uint64_t)note.size);
-    store(&counts.frees, load(&counts.frees) + 1);
+    store(&account->frees, load(&account->frees) + 1);
+    if (__libc_single_threaded)
+        private_holding = (struct holding){live, private_holding.blocks - 1};
     if (records_stacks)
         probe_unlock();
     after_change(live);

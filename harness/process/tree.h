@@ -13,7 +13,7 @@ struct program_use {
     double cpu_seconds;
     /* Those whose heap could not be counted, the most private memory that one held, and why. */
     uint64_t uncounted_processes, uncounted_bytes;
-    char trouble[176];
+    char trouble[192];
 };
 
 /* Processes that descend from one exec, and so may share anonymous pages. */

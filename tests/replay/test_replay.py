@@ -229,7 +229,8 @@ def test_bench_writes_profiles(prefork, tmp_path):
     assert sampled["sampled"] and "map_node_clone" in sampled["functions"]
     assert "Sampled" in (tmp_path / sampled["dump"]).with_suffix(".top.txt").read_text()
     difference = (tmp_path / exact["dump"]).with_suffix(".diff.txt").read_text()
-    assert re.search(r"map_clone .* -18\.3 MiB", difference) and perf["strategy"] == "perf"
+    assert re.search(r"map_clone [^B]* MiB +0 B +-18\.3 MiB", difference)
+    assert perf["strategy"] == "perf"
 
 
 def test_bench_studies(tmp_path):

@@ -101,7 +101,7 @@ def test_a_regression_is_the_first_row_with_its_line(language, tmp_path):
     old, new = (grown(tmp_path, language, size) for size in (1, 5))
     text = mapbench("run", "-r", 1, "--profiler", "exact", old, new, "-o", tmp_path / "out").out
     first_row = text.partition("By caller")[2].partition("change\n")[2]
-    assert re.match(rf"\S*culprit app5\.{language}:5 .*\s+.* \+4\.0 MiB\n", first_row), text
+    assert re.match(rf"\S*culprit app5\.{language}:5 [^+]* \+4\.0 MiB\n", first_row), text
 
 
 def test_pprof_needs_no_binaries(tmp_path):
