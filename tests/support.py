@@ -163,6 +163,11 @@ def build(folder, name, source, *flags, language="c"):
     return folder / name
 
 
+def git(folder, *words, **options):
+    return execute("git", "-C", folder, "-c", "user.name=test", "-c", "protocol.file.allow=always",
+                   "-c", "user.email=test@example.invalid", *words, **options).out.strip()
+
+
 def needs(*programs):
     """These come with `make deps-others`."""
     for program in programs:

@@ -47,7 +47,7 @@ def main() -> None:
                            check=True)
         for perf in ["perf", options.perf] if options.perf else ["perf"]:
             compare(plain, perf, [], [])
-            compare(graph, perf, ["--children", "-g"], ["--no-inline"])
+            compare(graph, perf, ["--children", "-g", "--no-inline"], ["--no-inline"])
 
 
 if __name__ == "__main__":

@@ -113,6 +113,35 @@ struct block_note shadow_take(const void *block)
     return note;
 }
 
+/* `first` is the number of the first of these cells. */
+static void add_up_cells(const uint16_t *cells, uint64_t first, uint64_t *next, uint64_t *bytes,
+                         uint64_t *blocks)
+{
+    for (uint64_t cell = MAX(first, *next); cell < first + (1 << CELL_BITS);
+         cell = MAX(cell + 1, *next)) {
+        if (!cells[cell - first])
+            continue;
+        const void *block = (const void *)(cell << GRAIN_BITS); // NOLINT(*-int-to-ptr)
+        struct block_note note = shadow_take(block);
+        shadow_put(block, note);
+        *bytes += note.size;
+        *blocks += 1;
+        *next = cell + 1 + (note.size < LARGE ? 0 : LARGE_CELLS);
+    }
+}
+
+void shadow_add_up(uint64_t *bytes, uint64_t *blocks)
+{
+    uint64_t next = 0;
+    for (uint64_t top = 0; top < LENGTH(size_cells); top++) {
+        slot *middle = size_cells[top];
+        for (uint64_t i = 0; middle && i < 1 << MIDDLE_BITS; i++)
+            if (middle[i])
+                add_up_cells(middle[i], (top << MIDDLE_BITS | i) << CELL_BITS, &next, bytes,
+                             blocks);
+    }
+}
+
 uint32_t *shadow_word(const void *block, enum shadow_word which)
 {
     return cell_of(word_cells[which], sizeof(uint32_t), block, 0, true);

@@ -31,6 +31,9 @@ enum noted {
 enum noted shadow_put(const void *block, struct block_note note);
 struct block_note shadow_take(const void *block);
 
+/* Adds up all live blocks. It reads the whole table, so no other thread may run. */
+void shadow_add_up(uint64_t *bytes, uint64_t *blocks);
+
 enum shadow_word {
     SHADOW_STACK,
     SHADOW_BIRTH,

@@ -113,9 +113,13 @@ void join_now(void)
     int saved_errno = errno;
     bool was_busy = is_busy;
     uninherited->has_joined = is_busy = true;
-    /* Unless a handler has done so, the parent's account is the best that is left of a fork. */
-    if (!has_prepared_fork)
+    if (!ledger) {
         take_holding();
+    } else if (!has_prepared_fork && !__libc_single_threaded) {
+        /* No handler ran, and the parent's account has moved on, so only the blocks can tell. */
+        private_holding = (struct holding){0};
+        shadow_add_up(&private_holding.bytes, &private_holding.blocks);
+    }
     has_prepared_fork = false;
     if (ledger) {
         generation = generation % SHADOW_TAGS + 1;

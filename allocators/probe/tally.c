@@ -202,6 +202,7 @@ static ALWAYS_INLINE uint32_t word_of(const void *block, enum shadow_word which)
 
 struct block_note tally_take(const void *block)
 {
+    join(); /* first, as a child may have to count this block among those that it inherited */
     struct block_note note = shadow_take(block);
     if (note.tag && records_stacks)
         note.stack = word_of(block, SHADOW_STACK);
@@ -239,7 +240,6 @@ void tally_release(struct block_note note)
 {
     if (!note.tag)
         return;
-    join();
     bool is_inherited = note.tag != generation;
     if (records_stacks) {
         if (_r_debug.r_state == RT_DELETE)

@@ -44,7 +44,10 @@ static void rank_remedies(struct explanation *explanation)
         add_remedy(explanation, (struct perf_use){explanation->chosen, .sorts_by_symbol = true}, "",
                    "the tracepoints' fields");
     struct remedy *ours = &explanation->remedies[explanation->remedy_count++];
-    *ours = (struct remedy){"mapbench report", "annotation, inline frames", census->own_peak_bytes};
+    *ours =
+        (struct remedy){"mapbench report",
+                        census->totals.has_callchains ? "annotation, inline frames" : "annotation",
+                        census->own_peak_bytes};
     if (census->totals.has_callchains)
         text_append(ours->command, sizeof ours->command, " --children -g --no-inline");
     qsort(explanation->remedies, explanation->remedy_count, sizeof *ours, by_bytes);

@@ -13,9 +13,9 @@
 #include <unistd.h>
 
 #ifdef __x86_64__
-#define OWN_ARCHITECTURE AUDIT_ARCH_X86_64
+#define OWN_AUDIT_ARCH AUDIT_ARCH_X86_64
 #else
-#define OWN_ARCHITECTURE AUDIT_ARCH_AARCH64
+#define OWN_AUDIT_ARCH AUDIT_ARCH_AARCH64
 #endif
 
 enum {
@@ -146,7 +146,7 @@ struct trap trap_of(pid_t tid)
 {
     struct __ptrace_syscall_info info = {0};
     if (ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) <= 0 ||
-        info.op != PTRACE_SYSCALL_INFO_SECCOMP || info.arch != OWN_ARCHITECTURE)
+        info.op != PTRACE_SYSCALL_INFO_SECCOMP || info.arch != OWN_AUDIT_ARCH)
         return (struct trap){TRAP_NOTHING};
     uint64_t arguments[LENGTH(info.seccomp.args)];
     memcpy(arguments, info.seccomp.args, sizeof arguments);

@@ -3,7 +3,8 @@
 from base.units import show, show_bytes
 from gate.budgets import Baseline
 from results import chains
-from results.results import Json, Result, category_name, chains_of, is_category, view_of_metric
+from results.profiles import chains_of, snapshot, view_of_metric
+from results.results import Json, Result, category_name, is_category
 from views import places
 from views.run_breakdowns import FOOTPRINT_PARTS
 
@@ -44,7 +45,7 @@ def explain(result: Result, baseline: Baseline | None, metric: str) -> list[str]
     lines = _growth("categories", _categories(baseline.metrics), _categories(result.categories()))
     if metric == "peak_footprint_bytes":
         lines += _growth("parts", _parts(baseline.metrics), _parts(result.data["metrics"]))
-    profile = result.snapshot(view)
+    profile = snapshot(result, view)
     if not profile:
         return lines
     before = baseline.chains.get(view, baseline.chains.get("peak") if view == "tree" else None)

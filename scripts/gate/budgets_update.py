@@ -14,8 +14,8 @@ from base.files import write_text
 from gate import budgets as budgets_file
 from gate.budgets import CHAIN_KEYS, FOOTPRINT, PROFILE_KEYS, Budgets
 from results import chains
-from results.results import (Result, chains_of, grouped, is_category, is_part, known_metrics,
-                             view_of_metric)
+from results.profiles import chains_of, snapshot, view_of_metric
+from results.results import Result, grouped, is_category, is_part, known_metrics
 
 NAMES_KEPT = 30
 FOOTPRINT_TOLERANCE = "10%"
@@ -93,10 +93,10 @@ def _refresh_baseline(entry: Any, results: list[Result], figures: dict[str, floa
 
 def _profiles(result: Result, metrics: list[str]) -> dict[str, dict[str, float]]:
     """What would explain a failure of any of those metrics."""
-    peak = result.snapshot("peak")
+    peak = snapshot(result, "peak")
     found = {"functions": dict(list(peak["functions"].items())[:NAMES_KEPT])} if peak else {}
     for view in {"peak", *map(view_of_metric, metrics)}:
-        profile = result.snapshot(view)
+        profile = snapshot(result, view)
         if profile and (view == "peak" or profile is not peak):
             found[CHAIN_KEYS[view]] = chains.pruned(chains_of(profile), NAMES_KEPT)
     return dict(sorted(found.items()))

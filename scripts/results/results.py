@@ -10,7 +10,6 @@ from base import catalog
 from base.console import warn
 from base.failure import BadInput, BrokenMeasurement
 from base.files import read_text
-from results.chains import JOINT, Chains
 from results.migration import migrate
 from results.result_shape import ANY_KEY, ENVIRONMENT, SHAPE, misfit
 
@@ -18,8 +17,7 @@ SCHEMA = 1
 LIMIT_MIB = 256
 NAME = "results.json"
 INCOMPLETE_MARK = ".incomplete"
-SMALL = 4 << 20
-VIEW_METRICS = {"end": "final_heap_bytes", "growth": "footprint_growth_bytes_per_second"}
+BARE_PROCESS_BYTES = 4 << 20
 
 Json = dict[str, Any]
 
@@ -88,50 +86,10 @@ class Result:
 
     @property
     def heap_misses_most(self) -> bool:
-        """Whether the largest heap says little of the footprint. Any process takes a few MiB."""
+        """Whether the largest heap says little of the footprint."""
         footprint, heap = self.metric("peak_footprint_bytes"), self.metric("peak_heap_bytes")
-        return footprint is not None and (heap is None or footprint > max(2 * heap, heap + SMALL))
-
-    def snapshot(self, view: str) -> Json | None:
-        """The most exact profile of that view. None if it has no such profile, rather than an
-        empty one."""
-        exact = [profile for profile in self.items("profiles") + self.items("snapshots")
-                 if not profile.get("sampled")]
-        found = [profile for profile in exact if view_of(profile) == view]
-        if found or view == "peak":
-            return found[-1] if found else None
-        if view == "tree":
-            return self.snapshot("peak") if (self.metric("processes") or 0) <= 1 else None
-        is_empty = self.metric(VIEW_METRICS[view]) is not None and any(
-            profile.get("profiler") == "exact" and "scope" in profile for profile in exact)
-        return {"profiler": "exact", "moment": view, "functions": {}, "callers": {}, "stacks": {},
-                "sites": []} if is_empty else None
-
-
-def view_of(profile: Json) -> str:
-    return str(profile.get("moment") or ("tree" if profile.get("scope") == "tree" else "peak"))
-
-
-def view_of_metric(metric: str) -> str:
-    return ("growth" if metric == VIEW_METRICS["growth"] else "end" if metric.startswith("final_")
-            else "tree" if "tree" in metric or "footprint" in metric else "peak")
-
-
-def sites_of(profile: Json) -> list[Json]:
-    return list(profile.get("sound_sites", profile.get("sites", [])))
-
-
-def chains_of(profile: Json) -> Chains:
-    """Under names that hold across builds. Those of a growth are by second."""
-    sizes: Chains = {}
-    for site in sites_of(profile):
-        size = round(site["bytes"] / profile.get("seconds", 1))
-        sizes[stack_name(site)] = sizes.get(stack_name(site), 0) + size
-    return sizes
-
-
-def stack_name(site: Json) -> str:
-    return JOINT.join(filter(None, [site["function"], site["called_from"]]))
+        return footprint is not None and (
+            heap is None or footprint > max(2 * heap, heap + BARE_PROCESS_BYTES))
 
 
 def known_metrics(results: list[Result]) -> set[str]:

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from results.chains import JOINT, Change
-from results.results import Json, sites_of, stack_name
+from results.profiles import sites_of, stack_name
+from results.results import Json
 
 FRAMES_SHOWN = 3
 SHORT_CHAIN = 6

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from base.tables import Cell, Table
 from results import chains
-from results.results import Json, Result, chains_of, reference_of, sites_of, view_of
+from results.profiles import chains_of, sites_of, snapshot, view_of
+from results.results import Json, Result, reference_of
 from views import places
 
 ROWS_SHOWN = 10
@@ -39,7 +40,7 @@ def comparable(reference: Result | None, result: Result) -> list[tuple[Json, Jso
     for profile in profiles_of(result) if reference else ():
         view = view_of(profile)
         assert reference
-        bases = [reference.snapshot(view)] if view != "peak" else [
+        bases = [snapshot(reference, view)] if view != "peak" else [
             base for base in profiles_of(reference)
             if (base["profiler"], view_of(base)) == (profile["profiler"], view)]
         pairs += [(base, profile) for base in bases if base is not None]

@@ -56,6 +56,32 @@ static void *churn(void *unused)
     return NULL;
 }
 
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+/* The child first meets the probe after its parent has freed what they both had. */
+static int late_child_after_threads(void)
+{
+    pthread_t thread;
+    int freed[2];
+    char byte;
+    if (pthread_create(&thread, NULL, do_nothing, NULL) || pthread_join(thread, NULL) ||
+        pipe(freed))
+        return 1;
+    hold(8);
+    if (!_Fork()) {
+        if (read(freed[0], &byte, 1) != 1)
+            _exit(1);
+        free(kept);
+        hold(16);
+        _exit(0);
+    }
+    free(kept);
+    return write(freed[1], "", 1) != 1 || reap();
+}
+
 static int forks_beside_threads(void)
 {
     pthread_t thread;
@@ -171,6 +197,7 @@ int main(int count, char **words)
         int (*run)(void);
     } ways[] = {WAY(forks_without_handlers),
                 WAY(forks_beside_threads),
+                WAY(late_child_after_threads),
                 WAY(small_stack),
                 WAY(in_a_signal),
                 WAY(pending_dlerror),

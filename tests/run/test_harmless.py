@@ -28,6 +28,11 @@ def test_what_is_hard_on_a_profiler(way, caller, awkward, tmp_path):
     assert caller in site["called_from"].split(" < ")
 
 
+def test_a_raw_fork_after_threads_starts_from_its_own_blocks(awkward):
+    peak = metrics("run", "-r", 1, f"{awkward} late_child_after_threads")["peak_heap_bytes"]
+    assert 16 * MIB <= peak < 16 * MIB + 16384
+
+
 def test_plug_ins_that_take_turns_at_one_address(awkward, tmp_path):
     for name in ("odd", "even"):
         build(tmp_path, f"{name}.so", "#include <stdlib.h>\n"
@@ -93,9 +98,9 @@ def test_a_sanitized_build_has_a_footprint_and_no_false_heap(tmp_path):
         #include <string.h>
         int main(void) { return !memset(malloc(32 << 20), 1, 32 << 20); }""",
                     "-fsanitize=address", "-fno-builtin")
-    found = metrics("run", "--once", "-i", program, env={"ASAN_OPTIONS": ""})
-    assert found.get("peak_heap_bytes", 32 * MIB) >= 32 * MIB
-    assert found["peak_footprint_bytes"] > 32 * MIB
+    result, = results("run", "--once", "-i", program, env={"ASAN_OPTIONS": ""})
+    assert "peak_heap_bytes" in result["missing"].keys() - result["metrics"].keys()
+    assert result["metrics"]["peak_footprint_bytes"] > 32 * MIB
 
 
 def test_a_first_execution_that_fills_a_cache(planted, tmp_path):

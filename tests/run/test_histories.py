@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from support import MIB, build, execute, mapbench, results
+from support import MIB, build, git, mapbench, results
 
 SEEDS = range(int(os.environ.get("MAPBENCH_SEEDS", 6)))
 EATER = """#include <stdlib.h>
@@ -26,11 +26,6 @@ int main(int count, char **words) {
 @pytest.fixture(scope="module")
 def eater(folder):
     return build(folder, "eater", EATER)
-
-
-def git(folder, *words, **options):
-    return execute("git", "-C", folder, "-c", "user.name=test", "-c", "protocol.file.allow=always",
-                   "-c", "user.email=test@example.invalid", *words, **options).out.strip()
 
 
 def commit(folder, files, *parents):
@@ -74,8 +69,17 @@ def test_bisection_agrees_with_git(seed, eater, tmp_path):
         status=None)
     gits = set(re.findall(r"first bad commit: \[(\w+)\]", git(tmp_path, "bisect", "log")))
     assert culprit in ours and len(ours - broken) == 1
-    # Which skipped commits stay suspect depends on the path taken, as does all after a skipped one.
     assert culprit in gits and (ours - broken == gits - broken or culprit in broken)
+
+    def unvouched(tip, good):
+        return set(git(tmp_path, "rev-list", tip, "--not", *good).split())
+
+    # A skipped commit stays suspect until a good one after it is measured; paths differ in that.
+    bad, = ours - broken
+    good = [made for made in git(tmp_path, "rev-list", last).split() if made not in broken
+            and "more" not in git(tmp_path, "ls-tree", "--name-only", made)]
+    ancestors = unvouched(bad, [])
+    assert unvouched(bad, good) <= ours <= unvouched(bad, ancestors.intersection(good))
 
 
 def test_memory_outside_the_heap_and_a_base_that_has_moved_on(eater, tmp_path):

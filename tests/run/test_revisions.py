@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support import MAPBENCH, MIB, execute, mapbench, results
+from support import MAPBENCH, MIB, git, mapbench, results
 
 SOURCE = """#include <stdlib.h>
 void *volatile kept;
@@ -14,11 +14,6 @@ __attribute__((noinline)) void load_index(void) { kept = malloc(%s << 20); }
 int main(void) { kept = malloc(4 << 20); load_index(); } /* %d */
 """
 BUILD = "cc -g app.c -o app"
-
-
-def git(folder, *words):
-    return execute("git", "-C", folder, "-c", "user.name=test", "-c",
-                   "user.email=test@example.invalid", *words).out.strip()
 
 
 @pytest.fixture(scope="module")
