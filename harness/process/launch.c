@@ -251,16 +251,37 @@ bool launch_run(const struct launch *launch, int *status, struct error *error)
     return ended == child.pid || fail_measurement(error, "lost track of %s", launch->argv[0]);
 }
 
+/*
+ * Waits half a second at most for the group or process to be gone, letting tracees go on meanwhile.
+ * One that the watcher was holding reports nothing more, and ends when we do.
+ */
+static void await_end_briefly(pid_t target)
+{
+    for (double deadline = clock_seconds() + 0.5; clock_seconds() < deadline;) {
+        int status;
+        pid_t pid = waitpid(target, &status, WNOHANG | __WALL);
+        if (pid < 0)
+            return;
+        if (!pid)
+            nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+        else if (WIFSTOPPED(status))
+            ptrace(PTRACE_CONT, pid, 0,
+                   (long)(status >> 16 || WSTOPSIG(status) > SIGRTMAX ? 0 : WSTOPSIG(status)));
+    }
+}
+
 void launch_interrupt(void)
 {
     for (size_t slot = 0; slot < LENGTH(targets); slot++) {
-        pid_t child = abs(targets[slot]);
-        if (!child)
+        pid_t target = targets[slot];
+        if (!target)
             continue;
-        kill(targets[slot], SIGTERM);
-        for (int tries = 0; tries < 50 && waitpid(child, NULL, WNOHANG) == 0; tries++)
-            nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
-        launch_finish(child);
+        kill(target, SIGTERM);
+        await_end_briefly(target);
+        /* A lone child that was reaped may already have lost its pid to a stranger. */
+        if (target < 0 || waitpid(target, NULL, WNOHANG) == 0)
+            kill(target, SIGKILL);
+        await_end_briefly(target);
     }
 }
 

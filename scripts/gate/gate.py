@@ -8,9 +8,10 @@ from typing import Iterator
 
 from base.catalog import is_noisy
 from base.failure import BROKEN_MEASUREMENT, OVER_BUDGET
-from base.units import show_exactly
+from base.units import show_bytes, show_exactly
 from gate import blame
 from gate.budgets import DEFAULT_METRIC, FOOTPRINT, Baseline, Budgets, Rule
+from results import noise
 from results.results import Result, grouped, is_category, is_part, workloads_with_several_traces
 
 TIGHTEN_BELOW = Fraction(9, 10)  # of a baseline
@@ -87,6 +88,19 @@ class Gate:
             return min(known) if known and known == values else None, other
         return 1, ""
 
+    def _heap_is_minor(self, result: Result) -> bool:
+        """Whether it is the lesser part of a footprint that is enforced."""
+        baseline = self.budgets.baselines.get(result.name)
+        return (baseline is not None and FOOTPRINT in baseline.metrics and result.heap_misses_most
+                and FOOTPRINT in self.budgets.tolerances.keys() - self.budgets.advisory)
+
+    def _slack(self, result: Result, metric: str) -> float:
+        """The least that a figure may rise. A runtime's small heap has tables that vary with where
+        its memory lies, so it is held no finer than pages can be counted."""
+        if metric == DEFAULT_METRIC and self._heap_is_minor(result):
+            return noise.resolution(result, FOOTPRINT)
+        return FOOTPRINT_SLACK if metric == FOOTPRINT else 0
+
     def _check(self, rule: Rule, result: Result, stars: tuple[str, ...]) -> Check:
         metric = rule.metric
         value, (base, source) = result.metric(metric), self._base(rule, result, stars)
@@ -109,8 +123,9 @@ class Gate:
             "max_ratio": f", {float(rule.amount):g} of {source}",
             "max_per_fork": f", {float(rule.amount):g} for each of {base:,.0f} forks",
         }[rule.limit]
-        if is_increase and metric == FOOTPRINT and limit < base + FOOTPRINT_SLACK and rule.amount:
-            limit, origin = Fraction(str(base)) + FOOTPRINT_SLACK, ", baseline + 1 MiB"
+        slack = self._slack(result, metric) if is_increase and rule.amount else 0
+        if slack and limit < base + slack:
+            limit, origin = Fraction(str(base + slack)), f", baseline + {show_bytes(slack)}"
         message = (f"{'at least ' * bool(doubt)}{show_exactly(value, metric)}; "
                    f"limit {show_exactly(float(limit), metric)}")
         baseline = self.budgets.baselines.get(result.name)
@@ -163,11 +178,9 @@ class Gate:
                 self.overridden.add((result.name, held.metric))
             yield self._check(held, result, stars)
 
-    def _heap_is_minor_and_racy(self, result: Result, baseline: Baseline) -> bool:
+    def _heap_is_minor_and_racy(self, result: Result) -> bool:
         """As in a runtime whose compiler threads use malloc. Then the footprint alone decides."""
-        is_held = FOOTPRINT in baseline.metrics and FOOTPRINT in self.budgets.tolerances
-        return (is_held and FOOTPRINT not in self.budgets.advisory and result.heap_misses_most
-                and (result.metric("most_threads") or 1) > 1)
+        return self._heap_is_minor(result) and (result.metric("most_threads") or 1) > 1
 
     def _baseline_checks(self, name: str, baseline: Baseline) -> Iterator[Check]:
         if name not in self.by_name:
@@ -177,7 +190,7 @@ class Gate:
                 is_known = metric in baseline.metrics or metric in result.data["metrics"]
                 if is_known and (name, metric) not in self.overridden:
                     advisory = metric in self.budgets.advisory or (
-                        metric == DEFAULT_METRIC and self._heap_is_minor_and_racy(result, baseline))
+                        metric == DEFAULT_METRIC and self._heap_is_minor_and_racy(result))
                     self.enforced |= set() if advisory else {name}
                     yield self._check(Rule(name, metric, "max_increase", tolerance,
                                            advisory=advisory), result, ())

@@ -146,3 +146,13 @@ def test_a_small_footprint_may_rise_by_a_mebibyte(kib, status, tmp_path):
             {"name": "app", "metrics": {"peak_footprint_bytes": size << 10}}]}))
     mapbench("gate", "200.json", "-b", "b.toml", "--update", cwd=tmp_path)
     mapbench("gate", f"{kib}.json", "-b", "b.toml", cwd=tmp_path, status=status)
+
+
+@pytest.mark.parametrize("footprint, kib, status", [(64, 128, 0), (64, 512, 1), (3, 128, 1)])
+def test_a_minor_heap_is_held_no_finer_than_pages(footprint, kib, status, tmp_path):
+    for more in (0, kib):
+        (tmp_path / f"{more}.json").write_text(json.dumps({"schema": 1, "results": [{
+            "name": "app", "kind": "run", "metrics": {"peak_heap_bytes": 2 * MIB + (more << 10),
+                                                      "peak_footprint_bytes": footprint * MIB}}]}))
+    mapbench("gate", "0.json", "-b", "b.toml", "--update", cwd=tmp_path)
+    mapbench("gate", f"{kib}.json", "-b", "b.toml", cwd=tmp_path, status=status)

@@ -1,5 +1,9 @@
 """A measured program does what it does alone, and its figures are still right."""
 
+import signal
+import subprocess
+import time
+
 import pytest
 
 from support import MAPBENCH, MIB, build, compile_program, execute, mapbench, metrics, results
@@ -133,3 +137,19 @@ def test_a_block_goes_once_parent_and_child_have_both_freed_it(tmp_path):
             return write(freed[1], "", 1) != 1 || wait(0) < 0;
         }""", "-O0", "-fno-builtin")
     assert metrics("run", "-r", 1, program)["peak_tree_heap_bytes"] == 12 * MIB
+
+
+@pytest.mark.parametrize("attempt", range(3))
+def test_an_interrupt_amid_exits_lets_the_command_tidy_up(attempt, tmp_path):
+    """Some of these are nearly always being held at their last stop."""
+    command = ("trap '>tidied; exit' TERM; for i in 1 2 3 4 5 6; do while :; do /bin/true; "
+               "done & done; sleep 0.1; >ready; wait")
+    job = subprocess.Popen([MAPBENCH, "run", "-S", "sh", command], cwd=tmp_path)
+    try:
+        while not (tmp_path / "ready").exists():
+            assert job.poll() is None
+            time.sleep(0.01)
+        job.terminate()
+        assert job.wait(30) == -signal.SIGTERM and (tmp_path / "tidied").exists()
+    finally:
+        job.kill()
