@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef __PERF_LIBDW_BINARY_H
+#define __PERF_LIBDW_BINARY_H
+
+#include <linux/compiler.h>
+#include <stdbool.h>
+
+struct dso;
+
+#ifdef HAVE_LIBDW_SUPPORT
+#include <elfutils/libdwfl.h>
+
+/*
+ * Adds a binary to a session as dwfl_report_elf() would, but through a handle
+ * that all sessions share. The session's find_elf callback must be
+ * libdw_binary__find_elf(), and the module's user data must become @dso.
+ */
+Dwfl_Module *libdw_binary__report(Dwfl *dwfl, struct dso *dso, const char *path, Dwarf_Addr base);
+int libdw_binary__find_elf(Dwfl_Module *mod, void **userdata, const char *name, Dwarf_Addr base,
+			   char **path, Elf **elf);
+
+/* Asks about the dso's symsrc file. Call with the dso locked. */
+bool libdw_binary__may_have_debug_frame(const struct dso *dso);
+
+void dso__free_libdw_binary(struct dso *dso);
+#else
+static inline void dso__free_libdw_binary(struct dso *dso __maybe_unused)
+{
+}
+#endif
+
+#endif /* __PERF_LIBDW_BINARY_H */
