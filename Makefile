@@ -99,7 +99,7 @@ bench: all need-run ## compare the strategies; writes out/report.html
 baseline: bench ## make that run the committed baseline, with the README's chart
 	$(Q)PYTHONPATH=scripts $(PYTHON) -B tools/baseline.py $(OUT)/results.json
 
-bench-perf: all need-run need-patch ## patch, build, measure and prove real perf: [PERF_SRC=kernel tree] [ARGS=--short]
+bench-perf: all need-run need-perf need-patch ## patch, build, measure and prove real perf: [PERF_SRC=kernel tree] [ARGS=--short]
 	$(Q)$(PYTHON) -B tools/bench_perf.py --output "$(OUT)/perf" --source "$(PERF_SRC)" --corpus "$(CORPUS)" $(ARGS)
 
 bench-peers: all need-run need-perf ## time `report` beside perf's: [TRACE=file] [GRAPH_TRACE=file] [PERF=another perf]

@@ -1,6 +1,7 @@
 """Builds real perf stock and patched, measures both beside the model, and writes the series."""
 
 import argparse
+import functools
 import json
 import shlex
 import shutil
@@ -13,12 +14,15 @@ from typing import Any
 
 import perf_proof
 import perf_rules
+import perf_workloads
+from perf_refusals import Refuser
 from perf_tree import Tree, run, say
+from perf_workloads import MAPBENCH
 
-MAPBENCH = Path(__file__).resolve().parent.parent / "build/mapbench"
 MODELLED = ["array-shared", "array-lent", "array-skip-exec"]
-STOCK, SERIES = "stock", "series"
-LARGE_PREFORK = ["prefork", "--forks", "5000", "--maps", "800"]
+STOCK, BASE, SERIES = "stock", "base", "series"
+# The forecast leaves out what libdw keeps, which is much of what the series saves on these.
+NOT_FORECAST = ["dwarf-build", "dwarf-workers"]
 MIB = 1 << 20
 
 Json = dict[str, Any]
@@ -28,58 +32,74 @@ def mapbench(*words: str | Path) -> Json:
     return dict(json.loads(run(MAPBENCH, *words, "--json", allowed=(0, 1))))
 
 
-def make_workloads(folder: Path, short: bool) -> dict[str, Path]:
-    """The recording first."""
-    folder.mkdir(exist_ok=True)
-    traces = {"kernel-build": folder / "kernel-build.data"}
-    run("zstd", "-qdf", MAPBENCH.parent / "lib/mapbench/workloads/kernel-build.data.zst", "-o",
-        traces["kernel-build"])
-    shapes = ["overlap"] if short else json.loads(run(MAPBENCH, "--catalog"))["shapes"]
-    for name, words in [("prefork-5000", LARGE_PREFORK), *((shape, [shape]) for shape in shapes)]:
-        traces[name] = folder / f"{name}.data"
-        run(MAPBENCH, "synth", *words, "-o", traces[name])
-    return traces
+def report_command(perf: Path, trace: Path) -> str:
+    return shlex.join([str(perf), "report", "--stdio", "-i", str(trace),
+                       *perf_proof.symbol_flags(trace)])
 
 
-def build_all(tree: Tree, short: bool) -> tuple[dict[str, Path], str]:
-    """The programs to measure, and the series' last commit. The short form builds no others."""
-    commits = {STOCK: tree.stock}
-    for patch in perf_rules.series():
-        commits[patch.name] = last = tree.commit(patch)
-        if patch.name == "array-lent":
-            commits["array-skip-exec"] = tree.commit(
-                perf_rules.load(perf_rules.FOLDER / "array-skip-exec.toml"))
-            tree.git("checkout", "--quiet", "--detach", last)
-    names = [*list(commits)[:-1], SERIES]
-    wanted = [STOCK, *(["array-lent"] if short else MODELLED), SERIES]
-    built = {name: tree.build(commit, name) for name, commit in zip(names, commits.values())
-             if name in wanted or not short}
-    return {name: built[name] for name in wanted}, last
+class Builds:
+    """Every commit, and perf as built from it when first asked for."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree, self.commits = tree, {STOCK: tree.stock}
+        self.patches = [patch for patch in perf_rules.series() if patch.fits(tree.version)]
+        last = tree.stock
+        for patch in self.patches:
+            self.commits[f"with-{patch.name}"] = last = tree.commit(patch, last)
+            if not patch.measure:
+                self.commits[BASE] = last
+        self.commits[SERIES], last = last, self.commits[BASE]
+        known = {patch.name: patch for patch in map(perf_rules.load,
+                                                    perf_rules.FOLDER.glob("*.toml"))}
+        for name in MODELLED:
+            self.commits[name] = last = tree.commit(known[name], last)
+        self._built: dict[str, Path] = {}
+
+    def __getitem__(self, name: str) -> Path:
+        commit = self.commits[name]
+        if commit not in self._built:
+            self._built[commit] = self.tree.build(commit, name)
+        return self._built[commit]
 
 
-def measure(workload: str, trace: Path, programs: dict[str, Path], version: str, runs: int) -> Json:
+def predicted_saving(name: str, trace: Path, version: str) -> int | None:
+    if name in MODELLED:
+        before, after = (mapbench("replay", trace, "--rows-keep-maps", "--strategy", strategy)
+                         ["results"][0]["metrics"]["peak_model_bytes"]
+                         for strategy in ("array", name))
+    elif name == SERIES and version == "7.3" and trace.stem not in NOT_FORECAST:
+        metrics = mapbench("explain", trace)["results"][0]["metrics"]
+        before, after = (metrics[f"predicted_heap_{key}_bytes"] for key in ("7_3", "patched"))
+    else:
+        return None
+    return int(max(0, before - after))
+
+
+def measure(trace: Path, programs: dict[str, Path], version: str, runs: int) -> Json:
+    """The first of the programs is the base, with whose output the others' is compared."""
+    workload = trace.stem
     say(f"measuring on {workload}")
-    words = ["report", "--stdio", "-i", str(trace), *perf_proof.symbol_flags(trace)]
-    commands = [shlex.join([str(perf), *words]) for perf in programs.values()]
-    document = mapbench("run", "--steady", "--check-output", "--runs", str(runs), *commands)
-    model = {name: mapbench("replay", trace, "--rows-keep-maps", "--strategy", name)["results"][0]
-             for name in ["array", *MODELLED]}
+    document = mapbench("run", "--steady", "--check-output", "--runs", str(runs),
+                        *(report_command(perf, trace) for perf in programs.values()))
+    replayed = mapbench("replay", trace)["results"][0]
     for name, result in zip(programs, document["results"]):
         result |= {"name": f"{workload}/{name}/perf-{version}", "kind": "perf", "perf": version,
                    "workload": workload, "strategy": name,
-                   "synthetic": model["array"]["synthetic"], "trace": model["array"]["trace"],
+                   "synthetic": replayed["synthetic"], "trace": replayed["trace"],
                    "command": shlex.join(["mapbench", "run", "--steady", result["command"]])}
-        for key in ("repeat", "label", "timelines", "programs"):
+        for key in ("repeat", "label", "timelines", "programs", "reference"):
             result.pop(key, None)
-        if name != STOCK:
+        if name == STOCK:
+            del result["same_output"]
+        else:
             result["reference"] = f"{workload}/{STOCK}/perf-{version}"
-        if name in MODELLED:
-            before, after = (model[key]["metrics"]["peak_model_bytes"] for key in ("array", name))
-            result["metrics"]["predicted_saving_bytes"] = max(0, before - after)
+        if (predicted := predicted_saving(name, trace, version)) is not None:
+            result["metrics"]["predicted_saving_bytes"] = predicted
         if name == "array-skip-exec":
-            differing = perf_proof.differing_lines(programs[STOCK], programs[name], trace)
+            differing = perf_proof.differing_lines(programs[BASE], programs[name], trace)
             result["metrics"]["samples_attributed_differently"] = differing
             result["same_output"] &= not differing
+    document["results"].sort(key=lambda result: result["strategy"] != STOCK)
     return document
 
 
@@ -87,7 +107,7 @@ def objections(results: list[Json]) -> list[str]:
     heaps = {result["name"]: result["metrics"]["peak_heap_bytes"] for result in results}
     found = []
     for result in results:
-        if not result["same_output"] and result["strategy"] != "array-skip-exec":
+        if not result.get("same_output", True) and result["strategy"] != "array-skip-exec":
             found.append(f"the output of {result['name']} differs")
         if (predicted := result["metrics"].get("predicted_saving_bytes")) is not None:
             saved = heaps[result["reference"]] - heaps[result["name"]]
@@ -97,90 +117,153 @@ def objections(results: list[Json]) -> list[str]:
     return found
 
 
-def prove(tree: Tree, last: str, programs: dict[str, Path], traces: list[Path],
-          options: argparse.Namespace) -> str:
+def measure_patches(builds: Builds, traces: dict[str, Path]) -> dict[str, str]:
+    """For each patch, a paragraph on what it saves over the one before."""
+    @functools.cache
+    def metrics(perf: Path, workload: str) -> Json:
+        command = (shlex.join(map(str, perf_workloads.long_recording(perf, builds.tree.work)))
+                   if workload == "record" else report_command(perf, traces[workload]))
+        return dict(mapbench("run", "--steady", "--runs", "1", command)["results"][0]["metrics"])
+
+    notes, before = {}, builds[STOCK]
+    for patch in builds.patches:
+        after = builds[f"with-{patch.name}"]
+        if patch.measure:
+            workload, metric = patch.measure.split()
+            old, new = (metrics(perf, workload)[metric] / MIB for perf in (before, after))
+            command = ("perf record --call-graph dwarf, writing 500 MB" if workload == "record"
+                       else f"perf report --stdio -i {workload}.data")
+            notes[patch.name] = (f"Peak {metric.split('_')[1].replace('rss', 'RSS')}, by "
+                                 f"mapbench's 'make bench-perf':\n\n  {command}\n"
+                                 f"  before {old:.1f} MiB, after {new:.1f} MiB\n")
+            say(f"{patch.name}: {workload} {metric} {old:.1f} -> {new:.1f} MiB")
+        before = after
+    old, new = (metrics(builds[name], "record")["peak_rss_bytes"] / MIB for name in (STOCK, SERIES))
+    return notes | {SERIES: f"perf record's peak RSS, writing 500 MB, goes from {old:.0f} to "
+                            f"{new:.0f} MiB."}
+
+
+def prove(builds: Builds, traces: dict[str, Path], options: argparse.Namespace) -> str:
     """Returns what was proven, as a paragraph."""
-    stock, patched = programs[STOCK], programs[SERIES]
+    tree, base, patched = builds.tree, builds[BASE], builds[SERIES]
     histories = tree.work / "histories"
     run(MAPBENCH, "verify", "--strategy", "array", "--histories", "10" if options.short else "100",
         "--save-all", histories)
     corpus = sorted(path for path in Path(options.corpus).glob("*data*")
                     if path.is_file()) if options.corpus else []
-    recorded, random = perf_proof.record(stock, tree.work), sorted(histories.iterdir())
+    small, random = perf_workloads.for_proof(base, tree.work), sorted(histories.iterdir())
+    live = {"top", "record"}
+    readings = sorted({*([] if options.short else perf_proof.WIDE),
+                       *(reading for patch in builds.patches for reading in patch.proof)} - live)
+    wide = [small[kind] for kind in small if not options.short or kind in ("branches", "dwarf")]
+    plain = [trace for name, trace in traces.items() if name != "graph-build"] + corpus + random
     say("comparing outputs")
-    counts = [
-        perf_proof.same_output(stock, patched, group)
-        for group in (traces, recorded + corpus, random)]
-    text = ("The output of perf script and of perf report --stdio is byte for byte that of stock "
-            f"perf on {counts[0]} benchmark workloads, {counts[1]} other recordings and "
-            f"{counts[2]} random histories of forks, mmaps and exits. perf's "
-            f"{perf_proof.own_tests(stock, patched)} tests of maps, threads and histograms that "
-            "pass without the series pass with it.")
+    count = (perf_proof.same_output(base, patched, wide, readings)
+             + perf_proof.same_output(base, patched, plain, perf_proof.BASIC))
+    said = [f"Against stock perf with the fixes at the start of the series, the output is the same "
+            f"in {count} cases: {len(readings)} command lines, the TUI among them, on {len(wide)} "
+            f"kinds of recording, and perf script and perf report on {len(plain)} more traces.",
+            f"The {perf_proof.own_tests(base, patched)} of perf's tests of maps, threads, symbols "
+            "and histograms that pass without the series pass with it."]
+    if perf_proof.top_works(base):
+        if not perf_proof.top_works(patched):
+            sys.exit("bench-perf: the patched perf top shows nothing")
+        said.append("perf top works.")
+    if "dwarf" not in small:
+        return " ".join(said)
+
+    perf_proof.record_fills_cache(base, patched, perf_workloads.SMALL_BUILD)
+    say("refusing allocations")
+    refuser = Refuser(patched, tree.added_lines(tree.stock, builds.commits[SERIES]), tree.work)
+    refuser.report("report --stdio", small["dwarf"])
+    refuser.report("report --stdio --branch-history", small["branches"])
+    refuser.record()
+    said.append(f"Refusing each of {len(refuser.tried)} allocations on lines that the series "
+                "writes crashes nothing and loses no recording.")
     if options.short:
-        return text
-    checked = recorded + random[::5] + [
-        trace for trace in traces if trace.stem in ("jit", "overlap")]
+        return " ".join(said)
+
+    if any(patch.name == "unwinder-binaries" for patch in builds.patches):
+        for name in NOT_FORECAST:
+            perf_proof.same_with_few_descriptors(patched, traces[name])
+        said.append("DWARF reports stay the same with 1024 descriptors.")
+    checked = [*small.values(), *random[::10], traces["jit"], traces["overlap"]]
+    modes = [*perf_proof.BASIC, "report --stdio --hierarchy", "report --stdio --branch-history"]
     before, after = (perf_proof.sanitizer_findings(
-        tree.build(commit, f"{name}-asan", sanitized=True), checked)
-                     for name, commit in ((STOCK, tree.stock), (SERIES, last)))
+        tree.build(builds.commits[name], f"{name}-asan", sanitized=True), checked, modes)
+                     for name in (BASE, SERIES))
     if after - before:
         sys.exit(f"bench-perf: ASan finds new faults: {sorted(after - before)}")
-    return (f"{text} With ASan and reference count checking, {len(checked)} of those traces show "
-            "nothing new.")
+    said.append(f"With ASan and reference count checking, {len(checked)} traces show nothing new.")
+    return " ".join(said)
 
 
 def cover_letter(results: list[Json], version: str, proof: str) -> str:
-    rows = [f"  {'':16}{'stock':>10}{'patched':>10}{'saved':>8}{'RSS':>16}{'time':>8}"]
+    rows = [f"  {'':16}{'stock':>10}{'patched':>10}{'saved':>8}{'RSS':>16}{'CPU':>8}"]
     sides = ([result for result in results if result["strategy"] == name]
              for name in (STOCK, SERIES))
     for stock, patched in zip(*sides):
         (a, b), (rss_a, rss_b), (time_a, time_b) = (
             (stock["metrics"][metric], patched["metrics"][metric])
-            for metric in ("peak_heap_bytes", "peak_rss_bytes", "wall_seconds"))
+            for metric in ("peak_heap_bytes", "peak_rss_bytes", "cpu_seconds"))
         rows.append(f"  {stock['workload'] + '*' * stock['synthetic']:16}"
                     f"{a / MIB:10.2f}{b / MIB:10.2f}{1 - b / a:8.1%}"
                     f"{f'{rss_a / MIB:.0f} -> {rss_b / MIB:.0f}':>16}{time_b / time_a:7.2f}x")
-    opening = ("perf report clones every map at every fork, and keeps them all. This series shares "
-               "them, and trims some other structures. Below is the peak heap of perf report "
-               f"--stdio in perf {version}, in MiB requested from malloc, as counted by mapbench. "
-               "Workloads marked * are synthetic.")
+    opening = ("This series lowers the memory of perf report and perf record. Fixes of perf's own "
+               "bugs come first and small patches next, so any leading part can be taken alone. "
+               f"Below is the peak heap of perf report --stdio in perf {version}, in MiB requested "
+               "from malloc, as counted by mapbench. Workloads marked * are synthetic.")
     return "\n\n".join([textwrap.fill(opening, 72), "\n".join(rows), textwrap.fill(proof, 72)])
 
 
-def main() -> None:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--source", default="",
                         help="a kernel tree, which is only read, or its archive")
     parser.add_argument("--corpus", default="", help="a folder of more recordings for the proof")
     parser.add_argument("--short", action="store_true",
-                        help="fewer builds and workloads, and no ASan")
-    options = parser.parse_args()
-    output = options.output
-    output.mkdir(parents=True, exist_ok=True)
+                        help="three builds, small workloads, and no ASan")
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse_options()
+    output = options.output.resolve()
+    (output / "bin").mkdir(parents=True, exist_ok=True)
     (output / ".incomplete").touch()
-    traces = make_workloads(output / "workloads", options.short)
+    traces = perf_workloads.stored(output / "workloads", options.short)
     with tempfile.TemporaryDirectory() as work:
         tree = Tree(options.source, Path(work))
-        built, last = build_all(tree, options.short)
-        (output / "bin").mkdir(exist_ok=True)
-        programs = {name: Path(shutil.copy(path, output / "bin")) for name, path in built.items()}
+        builds = Builds(tree)
+        names = [BASE, STOCK, *([] if options.short else MODELLED), SERIES]
+        programs = {name: Path(shutil.copy(builds[name], output / "bin")) for name in names}
+        shutil.copy(programs[SERIES], output / "perf")
+        few = {name: programs[name] for name in (BASE, STOCK, SERIES)}
+        large = {} if options.short else perf_workloads.with_stacks(
+            programs[STOCK], tree.source, tree.work, output / "workloads")
         documents = [
-            measure(*item, programs, tree.version, 1 if options.short else 3)
-            for item in traces.items()]
+            *(measure(trace, few, tree.version, 1) for trace in large.values()),
+            *(measure(trace, programs, tree.version, 1 if options.short else 3)
+              for trace in traces.values())]
         results = [result for document in documents for result in document["results"]]
         environment = {**documents[0]["environment"], "command": "make bench-perf"}
         (output / "results.json").write_text(
             json.dumps({"schema": 1, "environment": environment, "results": results}))
-        proof = prove(tree, last, programs, list(traces.values()), options)
-        tree.write_series(last,
-                          output.resolve() / "series", "perf: Use less memory on fork-heavy traces",
+        proof = prove(builds, traces | large, options)
+        notes = {} if options.short else measure_patches(builds, traces | large)
+        proof = f"{notes.get(SERIES, '')} {proof}".strip()
+        last = tree.stock
+        for patch in builds.patches:
+            last = tree.commit(patch, last, notes.get(patch.name, ""))
+        tree.write_series(last, output / "series", "perf: Use less memory in report and record",
                           cover_letter(results, tree.version, proof))
     if not (found := objections(results)):
         (output / ".incomplete").unlink()
     subprocess.run([MAPBENCH, "render", output, "-o", output], check=True)
     print("\n" + textwrap.fill(proof, 100))
-    say(f"the series is in {output / 'series'}; nothing was sent")
+    say(f"the patched perf is {output / 'perf'}, and the series is in {output / 'series'}; "
+        "nothing was sent")
     if found:
         sys.exit("\n".join(f"bench-perf: {text}" for text in found))
 

@@ -55,7 +55,8 @@ static void print_reason(const struct census *census, enum cost cost)
 static void print_costs(const struct explanation *explanation)
 {
     const struct forecast *forecasts = explanation->forecasts, *end = forecasts + PERF_GENERATIONS;
-    printf("%-18s%11s%11s%11s  for\n", "perf report needs", "perf 6.1", "perf 6.12", "perf 7.3");
+    printf("%-18s%11s%11s%11s%11s  for\n", "perf report needs", "perf 6.1", "perf 6.12", "perf 7.3",
+           "patched");
     for (enum cost cost = 0; cost < COSTS; cost++) {
         if ((cost == COST_CALLER_ROWS || cost == COST_CALL_GRAPHS) &&
             !explanation->census.totals.has_callchains)
@@ -121,9 +122,10 @@ static void print_remedies(const struct explanation *explanation)
            perf_generation_names[explanation->chosen]);
     for (size_t i = 0; i < explanation->remedy_count; i++) {
         const struct remedy *remedy = &explanation->remedies[i];
-        printf("  %2s%10s  %-44s without %s\n", remedy->is_lower_bound ? ">=" : "",
+        printf("  %2s%10s  %-44s gives up %s\n", remedy->is_lower_bound ? ">=" : "",
                text_bytes(remedy->bytes).text, remedy->command, remedy->gives_up);
     }
+    puts("'make bench-perf' in mapbench's source builds the patched perf.");
     const char *advice = costs[explanation->largest].advice;
     if (advice && !explanation->census.payloads &&
         explanation->forecasts[explanation->chosen].has_verdict)
@@ -173,8 +175,9 @@ const struct command explain_command = {
     .most_operands = 1,
     .summary = "say what perf report's memory will go to, and what helps",
     .description =
-        "Predicts the peak heap of 'perf report --stdio' for perf 6.1, 6.12 and 7.3, from\n"
-        "counts and the sizes of perf's structures, and ranks the remedies.",
+        "Predicts the peak heap of 'perf report --stdio' for perf 6.1, 6.12, 7.3 and 7.3 with\n"
+        "mapbench's patches, from counts and the sizes of perf's structures.\n"
+        "It ranks the remedies.",
     .example = "mapbench explain perf.data",
     .options =
         (const struct option[]){

@@ -7,12 +7,15 @@
 enum {
     COMMON_FIELD_BYTES = 8,
     TIDS_PER_PAGE = 16,
-    SMALLEST_MAP_ARRAY = 32
+    SMALLEST_MAP_ARRAY = 32,
+    SYMBOLS_PER_BLOCK = 32,
+    BLOCK_BYTES = 16,
 };
 
 /* What perf holds for one tid until a fork reuses it. A process's maps count for its leader. */
 struct holding {
     uint32_t maps, inherited_maps, hit_maps;
+    uint32_t array; /* numbers the state of its maps; a child has its parent's until it maps */
     uint32_t comms : 28;
     bool was_sampled : 1;
     bool exists : 1;
@@ -46,6 +49,8 @@ struct counter_state {
     struct table hits;      /* of struct hit, for the latest processes */
     struct table unwinders; /* of struct hit */
     struct table payloads;  /* their hashes */
+    struct table arrays;    /* the numbers of those that were counted */
+    uint32_t mmaps;
     uint64_t samples;
 };
 
@@ -80,8 +85,13 @@ static uint64_t map_array_capacity(uint64_t maps)
     return capacity;
 }
 
-static void add_holding(struct census *census, const struct holding *holding)
+static void add_holding(struct counter_state *state, const struct holding *holding)
 {
+    struct census *census = state->census;
+    size_t known = state->arrays.count;
+    table_put(&state->arrays, &holding->array);
+    if (state->arrays.count > known)
+        census->lent_slots += holding->exited ? holding->maps : map_array_capacity(holding->maps);
     census->threads += holding->exists;
     census->exited_threads += holding->exists && holding->exited;
     census->processes += holding->is_process;
@@ -93,15 +103,17 @@ static void add_holding(struct census *census, const struct holding *holding)
     census->map_slots += map_array_capacity(holding->maps);
 }
 
-static void note_fork(struct counter_state *state, const struct thread *child)
+static void note_fork(struct counter_state *state, const struct thread *child, int32_t parent_pid)
 {
     bool is_process = child->process->threads == 1;
     uint32_t maps = is_process ? maps_of(state, child) : 0;
+    uint32_t array = is_process ? holding_of(state, parent_pid)->array : 0;
     /* A row of the histogram keeps its first thread alive. Any sampled one is taken to be such. */
     struct holding *holding = holding_of(state, child->tid);
     if (holding->was_sampled)
-        add_holding(state->census, holding);
-    *holding = (struct holding){maps, maps, .exists = true, .is_process = is_process};
+        add_holding(state, holding);
+    *holding =
+        (struct holding){maps, maps, .array = array, .exists = true, .is_process = is_process};
     if (!maps)
         return;
 
@@ -138,6 +150,20 @@ static void note_hit(struct counter_state *state, const struct thread *thread,
     holding_of(state, thread->pid)->hit_maps += (uint32_t)(state->hits.count - known);
 }
 
+static void note_frame(struct counter_state *state, const struct sample *sample,
+                       const struct located_frame *frame)
+{
+    const struct dso *dso = frame->location.dso;
+    state->census->log.frames++;
+    state->census->log.unmapped_frames += !dso;
+    if (!frame->lacks_rule || !dso || dso->kind != DSO_FILE)
+        return;
+    size_t known = state->unwinders.count;
+    table_put(&state->unwinders, &(struct hit){sample->thread->process->id, dso->index});
+    state->census->loaded.items[state->loads.items[dso->index + 1] - 1].unwinders +=
+        state->unwinders.count - known;
+}
+
 static void note_sample(struct counter_state *state, const struct sample *sample)
 {
     const unsigned every_view = (1U << VIEWS) - 1, with_frames = every_view & ~(1U << VIEW_FLAT);
@@ -150,16 +176,9 @@ static void note_sample(struct counter_state *state, const struct sample *sample
         bool is_outer = sample->depth - i <= view_rules[VIEW_SHALLOW].max_stack;
         note_hit(state, sample->thread, dso, with_frames & ~(is_outer ? 0 : 1U << VIEW_SHALLOW));
     }
-    for (const struct located_frame *frame = sample->frames; frame < sample->frames + sample->depth;
-         frame++) {
-        const struct dso *dso = frame->location.dso;
-        if (!frame->lacks_rule || !dso || dso->kind != DSO_FILE)
-            continue;
-        size_t known = state->unwinders.count;
-        table_put(&state->unwinders, &(struct hit){sample->thread->process->id, dso->index});
-        state->census->loaded.items[state->loads.items[dso->index + 1] - 1].unwinders +=
-            state->unwinders.count - known;
-    }
+    for (uint32_t i = 0; i < sample->depth; i++)
+        note_frame(state, sample, &sample->frames[i]);
+    state->census->log.period_bytes += varint_size(sample->period);
     state->samples++;
 }
 
@@ -202,9 +221,11 @@ static void note_event(struct counter_state *state, const struct batch *batch)
         return;
 
     if (event->kind == EVENT_FORK)
-        note_fork(state, thread);
-    else if (event->kind == EVENT_MMAP)
+        note_fork(state, thread, event->fork.parent_pid);
+    if (event->kind == EVENT_MMAP) {
         holding_of(state, thread->pid)->maps = maps_of(state, thread);
+        holding_of(state, thread->pid)->array = ++state->mmaps;
+    }
 
     struct holding *holding = holding_of(state, thread->tid);
     holding->exists = true;
@@ -214,17 +235,29 @@ static void note_event(struct counter_state *state, const struct batch *batch)
         holding->comms++;
 }
 
-static void add_up_holdings(const struct counter_state *state, struct census *census)
+static void add_up_holdings(struct counter_state *state, struct census *census)
 {
     for (size_t i = 0; i < state->pages.count; i++) {
         const struct holdings_page *page = table_at(&state->pages, i);
         for (size_t tid = 0; tid < TIDS_PER_PAGE; tid++)
-            add_holding(census, &page->tids[tid]);
+            add_holding(state, &page->tids[tid]);
     }
     for (size_t i = 0; i < state->parents.count; i++)
         rank(census->parents, ((const struct parent *)table_at(&state->parents, i))->culprit);
     for (const struct dso *dso; (dso = replay_dso(state->replay, census->dsos)); census->dsos++)
         census->dso_name_bytes += strlen(dso->path) + strlen(dso->short_name) + 2;
+}
+
+/* The series packs a symbol as five numbers, and what its name does not share with the last. */
+static uint64_t packed_size(const struct symbol *symbol, const struct symbol *last,
+                            const char *name, const char *last_name)
+{
+    size_t same = 0;
+    while (last && name[same] && name[same] == last_name[same])
+        same++;
+    size_t rest = strlen(name + same);
+    return (last ? varint_size(symbol->start - last->start - last->size) : 1 + BLOCK_BYTES) +
+           varint_size(symbol->size) + 1 + varint_size(same) + varint_size(rest) + rest;
 }
 
 /* perf loads every symbol of a DSO that any sample or frame hits, and stores it demangled. */
@@ -236,17 +269,20 @@ static void count_symbols(struct census *census, struct symbolizer *symbolizer,
     struct symtab symtab = loaded.symtab;
     binary->file = loaded.file;
     struct demangled buffer;
-    uint32_t newest_name = 0;
+    char last_name[SYMBOL_NAME_MAX];
+    const struct symbol *last = NULL;
     array_for_each(const struct symbol, symbol, &symtab.symbols) {
-        if (symbol->name <= newest_name)
+        if (last && symbol->name <= last->name)
             continue; /* another piece of an earlier symbol */
-        newest_name = symbol->name;
-        binary->symbols++;
-        for (int with_parameters = 1; with_parameters >= 0; with_parameters--) {
-            demangle_keep_parameters(with_parameters);
-            binary->name_bytes[with_parameters] +=
-                strlen(demangle(symtab_name(&symtab, symbol), &buffer)) + 1;
-        }
+        demangle_keep_parameters(true);
+        const char *name = demangle(symtab_name(&symtab, symbol), &buffer);
+        binary->name_bytes[1] += strlen(name) + 1;
+        bool starts_block = binary->symbols++ % SYMBOLS_PER_BLOCK == 0;
+        binary->packed_bytes += packed_size(symbol, starts_block ? NULL : last, name, last_name);
+        text_format(last_name, sizeof last_name, "%s", name);
+        last = symbol;
+        demangle_keep_parameters(false);
+        binary->name_bytes[0] += strlen(demangle(symtab_name(&symtab, symbol), &buffer)) + 1;
     }
     symtab_free(&symtab);
 
@@ -305,6 +341,7 @@ bool census_take(struct census *census, const char *trace, const struct symbol_o
         .pages = TABLE_OF(HEAP_ANALYSIS, struct holdings_page, tids),
         .parents = TABLE_OF(HEAP_ANALYSIS, struct parent, culprit),
         .payloads = {HEAP_ANALYSIS, sizeof(uint64_t), .item_size = sizeof(uint64_t)},
+        .arrays = {HEAP_ANALYSIS, sizeof(uint32_t), .item_size = sizeof(uint32_t)},
         .unwinders = {HEAP_ANALYSIS, sizeof(struct hit), .item_size = sizeof(struct hit)},
         .hits = {HEAP_ANALYSIS, sizeof(struct hit), .item_size = sizeof(struct hit)},
     };
@@ -321,6 +358,7 @@ bool census_take(struct census *census, const char *trace, const struct symbol_o
     table_free(&state.hits);
     table_free(&state.payloads);
     table_free(&state.unwinders);
+    table_free(&state.arrays);
     table_free(&state.pages);
     table_free(&state.parents);
     census->totals = replay_totals(state.replay);

@@ -21,9 +21,15 @@ struct binary_cost {
     uint64_t symbols;
     uint64_t name_bytes[2]; /* without and with C++ parameters */
     uint64_t unwinders;     /* processes in which perf looks for .debug_frame in it */
+    uint64_t packed_bytes;  /* as the series keeps its symbols */
     unsigned views;         /* a bit for each that loads it */
     struct file_sizes file;
     uint32_t dso;
+};
+
+/* What the series' log of call chains is made of. */
+struct log_counts {
+    uint64_t frames, unmapped_frames, period_bytes;
 };
 
 struct census {
@@ -33,6 +39,8 @@ struct census {
     uint64_t maps, inherited_maps;
     uint64_t map_slots;           /* in perf 6.12's pointer arrays */
     uint64_t hit_maps, hit_slots; /* the same, of the maps that `slim` keeps */
+    uint64_t lent_slots;          /* the same, with the series */
+    struct log_counts log;
     uint64_t dsos, dso_name_bytes;
     uint64_t symbols;
     ARRAY(struct binary_cost) loaded;                         /* in perf's order */
@@ -45,6 +53,12 @@ struct census {
     struct mismatches mismatches;
     struct culprit parents[CENSUS_TOP], binaries[CENSUS_TOP]; /* heaviest first; count 0 if none */
 };
+
+/* Of a number at seven bits to a byte. */
+static inline uint64_t varint_size(uint64_t value)
+{
+    return (uint64_t)(63 - __builtin_clzll(value | 1)) / 7 + 1;
+}
 
 void census_free(struct census *census);
 

@@ -43,6 +43,8 @@ static void rank_remedies(struct explanation *explanation)
     if (census->payloads)
         add_remedy(explanation, (struct perf_use){explanation->chosen, .sorts_by_symbol = true}, "",
                    "the tracepoints' fields");
+    add_remedy(explanation, (struct perf_use){PERF_PATCHED, VIEW_DEFAULT, has_inlines},
+               "patched ", has_inlines ? "inline frames" : "nothing");
     struct remedy *ours = &explanation->remedies[explanation->remedy_count++];
     *ours =
         (struct remedy){"mapbench report",
@@ -117,6 +119,7 @@ void explanation_record(const struct explanation *explanation, const struct trac
     result_set(result, METRIC_predicted_heap_6_1_bytes, forecasts[PERF_6_1].total);
     result_set(result, METRIC_predicted_heap_6_12_bytes, forecasts[PERF_6_12].total);
     result_set(result, METRIC_predicted_heap_7_3_bytes, forecasts[PERF_7_3].total);
+    result_set(result, METRIC_predicted_heap_patched_bytes, forecasts[PERF_PATCHED].total);
     for (enum cost cost = 0; cost < COSTS; cost++)
         result_set(result, metric_named("heap_%s_bytes", cost_names[cost]), forecast->bytes[cost]);
     result_set(result, METRIC_mapped_file_bytes, explanation_mapped_bytes(explanation));

@@ -18,7 +18,7 @@ struct explanation {
     struct short_text perf_version;
     enum perf_generation chosen; /* that the verdict and the remedies are for */
     enum cost largest;
-    struct remedy remedies[VIEWS + 3]; /* smallest first */
+    struct remedy remedies[VIEWS + 4]; /* smallest first */
     size_t remedy_count;
 };
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-const char *const perf_generation_names[PERF_GENERATIONS] = {"6.1", "6.12", "7.3"};
+const char *const perf_generation_names[PERF_GENERATIONS] = {"6.1", "6.12", "7.3", "patched"};
 
 const char *const cost_names[COSTS] = {
     [COST_INHERITED_MAPS] = "inherited_maps",
@@ -26,6 +26,7 @@ static const struct perf_sizes {
     [PERF_6_1] = {96, 0, 120, 288, 448, 520, 48, 352, false, false},
     [PERF_6_12] = {56, 8, 120, 256, 400, 576, 72, 128, true, false},
     [PERF_7_3] = {56, 8, 120, 256, 360, 592, 80, 128, true, true},
+    [PERF_PATCHED] = {56, 8, 128, 144, 384, 240, 0, 72, true, true},
 };
 
 enum {
@@ -35,6 +36,12 @@ enum {
     CALLCHAIN_NODE_BYTES = 136,
     ORDERED_EVENT_BYTES = 48,
     QUEUE_BLOCK_BYTES = 65536,
+    /* With the series. */
+    ROW_EXTENSION_BYTES = 296,
+    SYMBOL_PADDING_BYTES = 3,
+    PACKING_BYTES = 9, /* for each symbol, while its binary is packed */
+    SITE_BYTES = 40,
+    LOG_KINDS = 4,
 };
 
 static uint64_t sum(const struct forecast *forecast)
@@ -61,10 +68,31 @@ static void add_tasks(struct forecast *forecast, const struct census *census, st
     bytes[COST_INHERITED_MAPS] =
         (uint64_t)((double)all_maps * percent_of(census->inherited_maps, census->maps) / 100);
     bytes[COST_OWN_MAPS] = all_maps - bytes[COST_INHERITED_MAPS];
+    if (use.generation == PERF_PATCHED) {
+        bytes[COST_INHERITED_MAPS] = 0;
+        bytes[COST_OWN_MAPS] = (census->maps - census->inherited_maps) * size->map +
+                               census->lent_slots * size->map_slot;
+    }
     /* From a file, queued records stay in the mapping; from a pipe, each is copied. */
     bytes[COST_QUEUE] =
         round_up(stats->peak_queued_records * ORDERED_EVENT_BYTES, QUEUE_BLOCK_BYTES) +
         (census->pipe_mode ? stats->peak_queued_bytes : 0);
+}
+
+/* Sites are counted by map and by thread. perf has one for each symbol of a map, so this is low. */
+static uint64_t log_bytes(const struct census *census)
+{
+    const struct log_counts *log = &census->log;
+    uint64_t samples = census->totals.trace.samples, sites = census->hit_maps + census->threads;
+    uint64_t site = varint_size(sites * LOG_KINDS), near = 2; /* within 8 KiB of its site */
+    uint64_t items = (log->frames - log->unmapped_frames) * (site + near) +
+                     log->unmapped_frames * (1 + varint_size(UINT64_MAX)) + samples * site +
+                     log->period_bytes;
+    uint64_t slots = 1;
+    while (slots < 2 * sites)
+        slots *= 2;
+    return items + (log->frames + samples) * varint_size(items * LOG_KINDS) + sites * SITE_BYTES +
+           slots * sizeof(uint32_t);
 }
 
 static void add_rows(struct forecast *forecast, const struct census *census, struct perf_use use)
@@ -74,7 +102,10 @@ static void add_rows(struct forecast *forecast, const struct census *census, str
     const struct chain_counts *counts =
         &(use.without_inlines ? census->chains : census->inlined_chains)[use.view];
     uint64_t row = size->hist_entry, own_rows = census->chains[VIEW_FLAT].rows;
-    if (census->totals.has_callchains)
+    bool is_patched = use.generation == PERF_PATCHED;
+    if (is_patched && census->payloads && !use.sorts_by_symbol)
+        row += ROW_EXTENSION_BYTES;
+    if (census->totals.has_callchains && !is_patched)
         row += (view->has_graphs ? CALLCHAIN_ROOT_BYTES : 0) +
                (view->has_caller_rows ? size->he_stat : 0);
     forecast->bytes[COST_HISTOGRAM] = census->payloads && !use.sorts_by_symbol
@@ -82,7 +113,9 @@ static void add_rows(struct forecast *forecast, const struct census *census, str
                                           : own_rows * row;
     forecast->bytes[COST_CALLER_ROWS] = (counts->rows - own_rows) * row;
     forecast->bytes[COST_CALL_GRAPHS] =
-        counts->nodes * CALLCHAIN_NODE_BYTES + counts->frames * size->callchain_list;
+        is_patched && counts->nodes
+            ? log_bytes(census)
+            : counts->nodes * CALLCHAIN_NODE_BYTES + counts->frames * size->callchain_list;
 }
 
 /*
@@ -93,21 +126,35 @@ static void add_binaries(struct forecast *forecast, const struct census *census,
                          struct perf_use use)
 {
     const struct perf_sizes *size = &perf_sizes[use.generation];
-    uint64_t others = sum(forecast), symbols = 0, dwarf = 0, inlined = 0, peak = 0;
+    uint64_t others = sum(forecast), symbols = 0, dwarf = 0, inlined = 0, peak = 0, all_objects = 0;
+    bool is_patched = use.generation == PERF_PATCHED;
     bool has_inlines =
         census->totals.has_callchains && use.view != VIEW_FLAT && !use.without_inlines;
     array_for_each(const struct binary_cost, binary, &census->loaded) {
         if (!(binary->views & 1U << use.view))
             continue;
-        symbols += binary->symbols * PERF_SYMBOL_BYTES + binary->name_bytes[size->keeps_parameters];
+        uint64_t objects =
+            binary->symbols * PERF_SYMBOL_BYTES + binary->name_bytes[size->keeps_parameters];
+        uint64_t loading = objects + binary->file.table_bytes;
+        if (is_patched) {
+            objects -= binary->symbols * SYMBOL_PADDING_BYTES;
+            loading = objects + MAX(binary->file.table_bytes,
+                                    binary->packed_bytes + binary->symbols * PACKING_BYTES);
+        }
         double share = percent_of(binary->first_sample, census->totals.trace.samples) / 100;
-        peak = MAX(peak,
-                   symbols + dwarf + binary->file.table_bytes + (uint64_t)((double)others * share));
+        peak = MAX(peak, symbols + dwarf + loading + (uint64_t)((double)others * share));
+        symbols += is_patched ? binary->packed_bytes : objects;
+        all_objects += objects;
         inlined += has_inlines ? binary->file.dwarf_bytes : 0;
         dwarf += has_inlines && size->reads_dwarf ? binary->file.unpacked_dwarf_bytes : 0;
         /* Each process has a libdw session, which unpacks a binary again to look for rules. */
-        if (size->reads_dwarf && use.view != VIEW_FLAT && !use.on_slim_trace)
+        if (size->reads_dwarf && !is_patched && use.view != VIEW_FLAT && !use.on_slim_trace)
             dwarf += binary->unwinders * binary->file.unpacked_dwarf_bytes;
+    }
+    if (is_patched && census->symbols) { /* a row's symbol is an object, of the mean size */
+        const struct chain_counts *rows = &census->chains[use.view];
+        symbols += MIN(rows->rows - rows->unresolved_rows, census->symbols) *
+                   (all_objects / census->symbols);
     }
     /* perf keeps part of what it reads there, so a little DWARF cannot change the verdict. */
     forecast->missing = inlined ? "what libdw keeps of the debug information" : NULL;

@@ -7,6 +7,7 @@ enum perf_generation {
     PERF_6_1,
     PERF_6_12,
     PERF_7_3,
+    PERF_PATCHED, /* 7.3 with the series in patches/ */
     PERF_GENERATIONS
 };
 

@@ -92,6 +92,7 @@ enum reducer {
     X(predicted_heap_7_3_bytes, BYTES, NONE, false)           \
     X(predicted_heap_6_1_bytes, BYTES, NONE, false)           \
     X(predicted_heap_6_12_bytes, BYTES, NONE, false)          \
+    X(predicted_heap_patched_bytes, BYTES, NONE, false)       \
     X(mapped_file_bytes, BYTES, NONE, false)                  \
     X(file_bytes, BYTES, NONE, false)                         \
     X(loaded_bytes, BYTES, NONE, false)                       \

@@ -117,14 +117,11 @@ Dwfl_Module *libdw_binary__report(Dwfl *dwfl, struct dso *dso, const char *path,
 
 int libdw_binary__find_elf(Dwfl_Module *mod __maybe_unused, void **userdata,
 			   const char *name __maybe_unused, Dwarf_Addr base __maybe_unused,
-			   char **path, Elf **elf)
+			   char **path __maybe_unused, Elf **elf)
 {
 	struct dso *dso = *userdata;
-	struct libdw_binary *binary = RC_CHK_ACCESS(dso)->libdw_binary;
 
-	*path = strdup(binary->path);
-	if (*path)
-		*elf = elf_begin(-1, ELF_COMMAND, binary->elf);
+	*elf = elf_begin(-1, ELF_COMMAND, RC_CHK_ACCESS(dso)->libdw_binary->elf);
 	return -1;
 }
 
@@ -142,10 +139,13 @@ static bool file__may_have_debug_frame(const char *path)
 	return found;
 }
 
-bool libdw_binary__may_have_debug_frame(const struct dso *dso)
+bool libdw_binary__needs_debug_file(const struct dso *dso, const char *path)
 {
 	struct libdw_binary *binary = RC_CHK_ACCESS(dso)->libdw_binary;
 
+	/* A module with a shared handle has no path. */
+	if (!strcmp(path ?: binary->path, dso__symsrc_filename(dso)))
+		return false;
 	if (!binary)
 		return true;
 

@@ -19,8 +19,11 @@ Dwfl_Module *libdw_binary__report(Dwfl *dwfl, struct dso *dso, const char *path,
 int libdw_binary__find_elf(Dwfl_Module *mod, void **userdata, const char *name, Dwarf_Addr base,
 			   char **path, Elf **elf);
 
-/* Asks about the dso's symsrc file. Call with the dso locked. */
-bool libdw_binary__may_have_debug_frame(const struct dso *dso);
+/*
+ * Whether the dso's symsrc file may have rules that the module's own file lacks.
+ * @path is what libdwfl knows of the latter. Call with the dso locked.
+ */
+bool libdw_binary__needs_debug_file(const struct dso *dso, const char *path);
 
 void dso__free_libdw_binary(struct dso *dso);
 #else

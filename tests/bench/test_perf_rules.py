@@ -55,6 +55,25 @@ def test_messages_fit_a_mail():
         assert max(map(len, [patch.subject, *patch.message.splitlines()])) <= 72, patch.name
 
 
+def test_taken_lines_move():
+    rule = {"struct": "box", "take": r".*size;\n", "above": "struct rare {\n{taken}};\n"}
+    assert "struct rare {\n\tint size;\n};\nstruct box {\n};" in perf_rules.edited(SOURCE, rule)
+
+
+def test_a_rule_through_a_type_spares_the_same_name_of_another():
+    text = SOURCE.replace("shrink(struct box", "shrink(struct bag")
+    edited = perf_rules.edited(text, {"through": "box", "replace": "size", "by": r"\1ext->size"})
+    assert edited == text.replace("box->size", "box->ext->size", 1)
+
+
+def test_each_saving_says_how_it_is_modelled_and_proven_and_fixes_come_first():
+    series = perf_rules.series()
+    assert all(patch.proof and bool(patch.model) == bool(patch.measure) for patch in series)
+    assert sorted(series, key=lambda patch: bool(patch.measure)) == series
+    assert sorted(name for patch in series for name in patch.files) == sorted(
+        path.name for path in (perf_rules.FOLDER / "util").iterdir())
+
+
 @pytest.mark.parametrize("when,result", [("was - 1", "was + 1"), (r"was \+ 1", "was + 2")])
 def test_a_rule_applies_only_when_its_condition_matches(when, result):
     rule = {"function": "grow", "when": when, "replace": r"\+ 1", "by": "+ 2"}
