@@ -35,7 +35,7 @@ FACE_SOURCES := allocators/face/malloc.c allocators/face/new_delete.c
 CORE_SOURCES := $(wildcard $(patsubst %,harness/%/*.c,base trace symbols unwind spaces model stacks results replay report rescue)) \
 	build/generated/profile.pb.c
 ENGINE_SOURCES := $(CORE_SOURCES) $(ALLOCATOR_SOURCES) allocators/face/shadow.c \
-	$(wildcard $(patsubst %,harness/%/*.c,process explain profile run elf bench)) \
+	$(wildcard $(patsubst %,harness/%/*.c,process explain profile pages run elf bench)) \
 	$(filter-out workloads/string_table.c,$(wildcard workloads/*.c))
 SOURCES := $(ENGINE_SOURCES) $(wildcard harness/cli/*.c)
 PROBE_SOURCES := $(wildcard allocators/face/*.c allocators/probe/*.c) $(ALLOCATOR_SOURCES) \

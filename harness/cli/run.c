@@ -12,17 +12,22 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-static const struct registry profilers =
-    REGISTRY("profiler", WORD(EXACT_PROFILER), WORD("gperftools"), WORD("jemalloc"));
+static const struct registry profilers = REGISTRY(
+    "profiler", WORD(EXACT_PROFILER), WORD(PAGE_PROFILER), WORD("gperftools"), WORD("jemalloc"));
 
 static void choose_profilers(const struct arguments *arguments, struct run_options *options)
 {
     options->records_stacks =
         option_flag(arguments, "bisect") ||
         (option_flag(arguments, "profile") && !option_flag(arguments, "profiler"));
+    options->pages = option_flag(arguments, "profile") ? PAGES_IF_UNEXPLAINED : PAGES_NEVER;
     if (option_flag(arguments, "profiler")) {
         struct choices chosen = option_choices(arguments, "profiler", "all");
         options->records_stacks |= choices_have(&chosen, choose(&profilers, EXACT_PROFILER));
+        bool is_all = same_text(option_text(arguments, "profiler", ""), "all");
+        options->pages = !choices_have(&chosen, choose(&profilers, PAGE_PROFILER)) ? PAGES_NEVER
+                         : is_all ? PAGES_IF_ALLOWED
+                                  : PAGES_ALWAYS;
         registry_for_each(struct allocator, allocator, &allocators) {
             if (allocator->profiler &&
                 choices_have(&chosen, choose(&profilers, allocator->profiler->name)))
@@ -30,7 +35,8 @@ static void choose_profilers(const struct arguments *arguments, struct run_optio
         }
         choices_free(&chosen);
     }
-    if (options->executes_once && options->profiled_allocators.list.count)
+    if (options->executes_once &&
+        (options->profiled_allocators.list.count || options->pages == PAGES_ALWAYS))
         die_of_usage(arguments, "with --once, only the exact profiler can be used");
 }
 
@@ -46,6 +52,28 @@ static int stop_signal(const struct arguments *arguments)
                                      same_text(name, path_of("%d", number).text)))
             return number;
     die_of_usage(arguments, "--stop-signal takes a signal such as TERM or 2, not '%s'", word);
+}
+
+static void check_attaching(const struct arguments *arguments, const struct run_options *options)
+{
+    static const char *const fitting[] = {"pid",      "duration", "profile",
+                                          "profiler", "wrapper",  "command-name",
+                                          "output",   "json",     NULL};
+    array_for_each(const struct given_option, given, &arguments->options) {
+        const char *const *name = fitting;
+        while (*name && !same_text(*name, given->option->name))
+            name++;
+        if (!*name)
+            die_of_usage(arguments, "--%s does not go with --pid, which starts nothing",
+                         given->option->name);
+    }
+    if (arguments->operands.count)
+        die_of_usage(arguments, "give --pid or a command, not both");
+    if (!options->watch.serving.duration_seconds)
+        die_of_usage(arguments, "--pid needs --duration, to say how long to watch");
+    if (option_flag(arguments, "profiler") &&
+        (options->records_stacks || options->profiled_allocators.list.count))
+        die_of_usage(arguments, "a running process can only be profiled with --profiler pages");
 }
 
 static struct run_options read_options(const struct arguments *arguments, struct words *kept)
@@ -65,7 +93,12 @@ static struct run_options read_options(const struct arguments *arguments, struct
         .ignores_failure = option_flag(arguments, "ignore-failure"),
     };
     choose_profilers(arguments, &options);
-    options.plan = run_request_plan(arguments);
+    if (option_flag(arguments, "pid"))
+        check_attaching(arguments, &options);
+    else if (!arguments->operands.count)
+        die_of_usage(arguments, "run needs 'COMMAND'..., or --pid");
+    else
+        options.plan = run_request_plan(arguments);
     return options;
 }
 
@@ -111,17 +144,20 @@ static int run(const struct arguments *arguments)
     struct revisions_request revisions = read_revisions(arguments);
     struct runner runner = {&study, .options = &options};
     struct error error;
+    pid_t pid = (pid_t)option_number(arguments, "pid", 0, 1, INT_MAX);
     struct path input;
     if (options.input) {
         must(file_make_rereadable(options.input, &input, &error), &error);
         options.input = input.text;
     }
-    bool done = preload_keep_installed(&options.allocators, option_insists_on_allocators(arguments),
-                                       &error) &&
-                preload_keep_installed(&options.profiled_allocators, true, &error) &&
-                (revisions.commits.list.count ? revisions_measure(&runner, &revisions, &error)
-                                              : runner_measure(&runner, NULL, &error)) &&
-                runner_check_outputs_exist(&runner, &error);
+    bool done =
+        preload_keep_installed(&options.allocators, option_insists_on_allocators(arguments),
+                               &error) &&
+        preload_keep_installed(&options.profiled_allocators, true, &error) &&
+        (pid ? runner_attach(&runner, pid, option_text(arguments, "command-name", NULL), &error)
+         : revisions.commits.list.count ? revisions_measure(&runner, &revisions, &error)
+                                        : runner_measure(&runner, NULL, &error)) &&
+        runner_check_outputs_exist(&runner, &error);
     warn_of_what_commands_lack(&options);
     present_must(&study, done, &error);
     present_close(&study, arguments);
@@ -138,7 +174,6 @@ static int run(const struct arguments *arguments)
 const struct command run_command = {
     .name = "run",
     .operands = "'COMMAND'...",
-    .fewest_operands = 1,
     .most_operands = SIZE_MAX,
     .summary = "measure and compare the memory of real programs",
     .description =
@@ -174,10 +209,12 @@ const struct command run_command = {
             {"allocator", 0, "NAME,...", "or paths of libraries, or all (default: glibc)",
              &allocators},
             {"duration", 0, "SECONDS", "the command is a server; stop it after this long"},
+            {"pid", 0, "PID", "watch this running process and its descendants, for --duration"},
             {"load", 0, "COMMAND", "run this once the server listens; stop the server when it ends",
              .repeats = true},
             {"stop-signal", 0, "SIGNAL", "what stops the server (default: TERM)"},
-            {"profile", 0, NULL, "say which call stacks hold the memory"},
+            {"profile", 0, NULL,
+             "say which call stacks hold the heap, and the pages if that is not enough"},
             {"profiler", 0, "NAME,...", "profile with just these", &profilers},
             OPTION_WRAPPER,
             {"revisions", 0, "REVISIONS",

@@ -73,8 +73,8 @@ static _Noreturn void become_child(const struct launch *launch, int channel)
     bool is_traced;
     prepare_child(launch);
     if (read(channel, &is_traced, 1) == 1) {
-        bool has_traps =
-            is_traced && launch->ptrace_options & PTRACE_O_TRACESECCOMP && traps_install();
+        bool has_traps = is_traced && launch->ptrace_options & PTRACE_O_TRACESECCOMP &&
+                         traps_install(launch->traps_paging);
         file_write_all(channel, &has_traps, 1);
         if (!launch->folder || chdir(launch->folder) == 0)
             execvp(launch->argv[0], (char *const *)launch->argv);

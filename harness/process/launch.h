@@ -17,6 +17,7 @@ struct launch {
     /* It stays in our process group, and so may use the terminal. Others lead their own. */
     bool in_foreground;
     unsigned ptrace_options; /* if not 0, the child is seized with them before its exec */
+    bool traps_paging;       /* with PTRACE_O_TRACESECCOMP, at those calls too */
     bool may_go_untraced;    /* if that is forbidden */
     int stop_signal;         /* that it must not inherit as ignored, or 0 */
 };

@@ -1,6 +1,7 @@
 #include "process/meter.h"
 
 #include "base/clock.h"
+#include "process/pagemap.h"
 #include "process/roles.h"
 
 #include <unistd.h>
@@ -151,7 +152,7 @@ static struct levels fall_by_range(struct meter *meter, struct member *member, p
             return (struct levels){UINT64_MAX, UINT64_MAX};
     }
     if (!trap->length || (trap->length <= SEARCHED_BYTES &&
-                          proc_present_pages(tid, trap->start, trap->length, add_page, &fall)))
+                          pagemap_visit(tid, trap->start, trap->length, add_page, &fall)))
         return fall;
     tree_sample_member(meter->tree, member);
     return (struct levels){MIN(trap->length, own_bytes(&member->resident)) +
@@ -236,13 +237,6 @@ bool meter_needs_reading(struct meter *meter, struct member *member, pid_t tid, 
     return is_reading_due || may_be_at_peak(meter);
 }
 
-static bool unmaps(const struct trap *trap)
-{
-    return trap->length &&
-           (trap->kind == TRAP_UNMAP || trap->kind == TRAP_REMAP || trap->kind == TRAP_PUNCH ||
-            trap->kind == TRAP_FREE_LAZILY || trap->kind == TRAP_MAP_SHARED);
-}
-
 bool meter_is_unsettled_by(const struct meter *meter, const struct member *member,
                            const struct trap *trap)
 {
@@ -250,7 +244,7 @@ bool meter_is_unsettled_by(const struct meter *meter, const struct member *membe
         return true;
     return !member->shares_parents_memory && !tree_is_alone(meter->tree, member) &&
            (trap->kind == TRAP_EXEC || trap->kind == TRAP_EXIT ||
-            (unmaps(trap) && trap->length > slack_beside(meter, peaks_of(meter).footprint)));
+            (trap_unmaps(trap) && trap->length > slack_beside(meter, peaks_of(meter).footprint)));
 }
 
 static bool changes_mapped_files(const struct member *member, const struct trap *trap)
@@ -272,7 +266,7 @@ bool meter_awaits_end_of(const struct member *member, const struct trap *trap)
 void meter_note_start(struct meter *meter, struct member *member, const struct trap *trap)
 {
     member->frees_lazily |= trap->kind == TRAP_FREE_LAZILY;
-    if (unmaps(trap))
+    if (trap_unmaps(trap))
         member->anchor.unmapped_bytes += MIN(trap->length, member->anchor.shared_bytes);
     if ((trap->kind != TRAP_EXIT && trap->kind != TRAP_EXEC) || member->shares_parents_memory)
         return;

@@ -105,24 +105,6 @@ uint64_t proc_private_anonymous(pid_t tid, const struct walked *walked)
     return total;
 }
 
-bool proc_present_pages(pid_t tid, uint64_t start, uint64_t length,
-                        void (*visit)(uint64_t position, uint64_t entry, void *context),
-                        void *context)
-{
-    uint64_t entries[2048], page = (uint64_t)getpagesize(), pages = round_up(length, page) / page;
-    int fd = open(member_of(tid, "pagemap").text, O_RDONLY | O_CLOEXEC);
-    for (uint64_t done = 0; fd >= 0 && done < pages; done += LENGTH(entries)) {
-        ssize_t got =
-            file_read_at(fd, entries, MIN(pages - done, LENGTH(entries)) * sizeof *entries,
-                         (start / page + done) * sizeof *entries);
-        for (size_t i = 0; i < (size_t)MAX(got, 0) / sizeof *entries; i++)
-            if (entries[i] >> 62)
-                visit(done + i, entries[i], context);
-    }
-    file_close(fd);
-    return fd >= 0;
-}
-
 /* From the state on; the name before that may hold anything. */
 static const char *read_stat(pid_t pid, char *text, size_t size)
 {
@@ -225,22 +207,31 @@ struct page_events proc_page_events(void)
     return events;
 }
 
+void proc_threads(pid_t pid, struct pids *threads)
+{
+    DIR *folder = opendir(member_of(pid, "task").text);
+    for (const struct dirent *thread; folder && (thread = readdir(folder));)
+        if (*thread->d_name != '.')
+            *array_push(HEAP_ANALYSIS, &threads->list) = (pid_t)strtol(thread->d_name, NULL, 10);
+    if (folder)
+        closedir(folder);
+}
+
 void proc_children(pid_t pid, struct pids *children)
 {
-    DIR *threads = opendir(member_of(pid, "task").text);
+    struct pids threads = {0};
     char *word = NULL;
     size_t size = 0;
-    for (const struct dirent *thread; threads && (thread = readdir(threads));) {
-        FILE *file =
-            fopen(path_of("/proc/%d/task/%s/children", (int)pid, thread->d_name).text, "re");
+    proc_threads(pid, &threads);
+    array_for_each(const pid_t, tid, &threads.list) {
+        FILE *file = fopen(path_of("/proc/%d/task/%d/children", (int)pid, (int)*tid).text, "re");
         while (file && getdelim(&word, &size, ' ', file) > 1)
             *array_push(HEAP_ANALYSIS, &children->list) = (pid_t)strtol(word, NULL, 10);
         if (file)
             fclose(file);
     }
     free(word);
-    if (threads)
-        closedir(threads);
+    array_free(HEAP_ANALYSIS, &threads.list);
 }
 
 static bool has_socket(pid_t pid, const char *inode)

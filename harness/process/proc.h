@@ -48,14 +48,6 @@ bool proc_walk(pid_t tid, struct walked *walked);
 /* The anonymous pages that no other process has. It may take a second, slower walk. */
 uint64_t proc_private_anonymous(pid_t tid, const struct walked *walked);
 
-#define PAGE_IS_OF_FILE ((uint64_t)1 << 61)
-
-/* Visits the pagemap entry of each page that is resident or swapped, by its position in the range.
- */
-bool proc_present_pages(pid_t tid, uint64_t start, uint64_t length,
-                        void (*visit)(uint64_t position, uint64_t entry, void *context),
-                        void *context);
-
 /* Of all its threads. */
 uint64_t proc_faults(pid_t pid);
 
@@ -84,6 +76,8 @@ struct page_events proc_page_events(void);
 struct pids {
     ARRAY(pid_t) list;
 };
+
+void proc_threads(pid_t pid, struct pids *threads);
 
 /* Adds the children of all the process's threads. */
 void proc_children(pid_t pid, struct pids *children);

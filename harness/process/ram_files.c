@@ -1,6 +1,7 @@
 #include "process/ram_files.h"
 
 #include "base/file.h"
+#include "process/pagemap.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -100,6 +101,12 @@ static bool identify(struct ram_files *files, pid_t tid, int fd, struct file_key
 bool ram_files_has_descriptor(struct ram_files *files, pid_t tid, int fd)
 {
     return identify(files, tid, fd, &(struct file_key){0});
+}
+
+uint64_t ram_files_bytes_of(const struct ram_files *files, struct file_key key)
+{
+    const struct ram_file *file = table_find(&files->files, &key);
+    return file ? file->bytes : 0;
 }
 
 static struct ram_file *hold(struct ram_files *files, struct file_holdings *holdings,
@@ -234,8 +241,8 @@ static void look_for_pages(struct ram_files *files, struct ram_file *file,
 {
     uint64_t page = (uint64_t)getpagesize(), length = mapping->end - mapping->start;
     if (mapping->offset + length > SEARCHED_BYTES_MAX ||
-        !proc_present_pages(tid, mapping->start, length, mark_present,
-                            &(struct page_search){file, mapping->offset / page, is_hugetlb}))
+        !pagemap_visit(tid, mapping->start, length, mark_present,
+                       &(struct page_search){file, mapping->offset / page, is_hugetlb}))
         files->is_incomplete = true;
     set_bytes(files, file, MAX(file->bytes, file->seen_pages * page));
 }

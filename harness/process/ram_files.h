@@ -41,6 +41,8 @@ void ram_files_exclude(struct ram_files *files, int fd);
 /* Whether the task's descriptor is such a file. */
 bool ram_files_has_descriptor(struct ram_files *files, pid_t tid, int fd);
 
+uint64_t ram_files_bytes_of(const struct ram_files *files, struct file_key key);
+
 /* Brings `bytes` up to date with one process. */
 void ram_files_look(struct ram_files *files, struct file_holdings *holdings, pid_t tid,
                     const struct resident *resident);

@@ -20,8 +20,8 @@ struct task {
     pid_t process;      /* 0 if it is not yet known */
     bool awaits_parent; /* at its first stop, until its parent's event says what it is */
     bool has_exited;    /* but is not reaped */
-    bool is_held, is_unsettled;
-    struct trap trap; /* the latest */
+    bool is_held, is_unsettled, is_followed; /* the last is by the watcher, to its call's end */
+    struct trap trap;                        /* the latest */
     struct restarted_call restarted;
 };
 
@@ -69,6 +69,7 @@ static void forget(struct tracer *tracer, pid_t tid)
 {
     struct task *task = task_of(tracer, tid);
     note_news_of(tracer, task);
+    TELL(tracer->watcher, task_ended, tid);
     if (task)
         table_remove(&tracer->tasks, task);
 }
@@ -133,11 +134,16 @@ static void on_exec(struct tracer *tracer, pid_t tid, const struct rusage *usage
     struct member *member = tree_find(&tracer->tree, tid);
     if (!member)
         member = tree_add(&tracer->tree, tid, NULL, false);
-    if (tid == tracer->root && !member->began_with_exec)
+    bool is_first = tid == tracer->root && !member->began_with_exec;
+    if (is_first)
         tracer->launcher_bytes = (uint64_t)usage->ru_maxrss * KIB;
     else if (!member->shares_parents_memory)
         note_lifetime_peak(tracer, member, usage);
     tracer_begin_program(tracer, member);
+    if (is_first)
+        TELL(tracer->watcher, started, &tracer->meter);
+    if (is_first || former != tid)
+        TELL(tracer->watcher, task_began, tid);
 }
 
 static void on_birth(struct tracer *tracer, const struct task creator, int event)
@@ -162,6 +168,7 @@ static void on_birth(struct tracer *tracer, const struct task creator, int event
         parent->threads++;
         tracer->tree.usage->most_threads = MAX(tracer->tree.usage->most_threads, parent->threads);
     }
+    TELL(tracer->watcher, task_began, tid);
     task_of(tracer, creator.tid)->trap.kind = TRAP_NOTHING;
     if (task->awaits_parent)
         ptrace(PTRACE_CONT, tid, 0, 0);
@@ -174,7 +181,11 @@ static void go_on(struct tracer *tracer, struct task *task)
     bool awaits_end = false;
     if (member && tracer->has_meter) {
         task->is_unsettled = meter_is_unsettled_by(&tracer->meter, member, &task->trap);
-        awaits_end = task->is_unsettled || meter_awaits_end_of(member, &task->trap);
+        task->is_followed =
+            tracer->watcher->calling &&
+            tracer->watcher->calling(tracer->watcher->context, member, task->tid, &task->trap);
+        awaits_end =
+            task->is_unsettled || task->is_followed || meter_awaits_end_of(member, &task->trap);
         meter_note_start(&tracer->meter, member, &task->trap);
     }
     if (task->is_unsettled)
@@ -240,10 +251,15 @@ static void on_exit_of(struct tracer *tracer, struct task *task)
 static void on_return(struct tracer *tracer, struct task *task)
 {
     struct member *member = member_of(tracer, task);
-    if (task->restarted.stops_left)
+    if (task->restarted.stops_left) {
         interruption_follow(&task->restarted, task->tid);
-    else if (member)
-        meter_note_end(&tracer->meter, member, task->tid, &task->trap, trap_result(task->tid));
+    } else if (member) {
+        int64_t result = trap_result(task->tid);
+        meter_note_end(&tracer->meter, member, task->tid, &task->trap, result);
+        if (task->is_followed)
+            TELL(tracer->watcher, returned, member, task->tid, &task->trap, result);
+    }
+    task->is_followed = false;
     task->trap.kind = TRAP_NOTHING;
 }
 
@@ -268,6 +284,9 @@ void tracer_handle_stop(struct tracer *tracer, pid_t tid, int status, const stru
         on_birth(tracer, *task, event);
     } else if (task && number == SYSCALL_STOP) {
         on_return(tracer, task);
+    } else if (!event && tracer->watcher->signalled &&
+               tracer->watcher->signalled(tracer->watcher->context, tid, number)) {
+        number = 0;
     } else if (task && !event) {
         interruption_undo(&task->restarted, tid, number);
     }
@@ -311,6 +330,7 @@ void tracer_settle(struct tracer *tracer)
         return;
     double started = seconds_on(CLOCK_THREAD_CPUTIME_ID);
     struct reading reading = tracer->has_meter ? meter_read(&tracer->meter) : (struct reading){0};
+    TELL(tracer->watcher, read, &reading.footprint, tracer->wants_final);
     tracer->reading_seconds = seconds_on(CLOCK_THREAD_CPUTIME_ID) - started;
     if (tracer->wants_final) {
         tree_sample_final(&tracer->tree, &reading.footprint, reading.proportional);

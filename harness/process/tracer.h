@@ -16,6 +16,18 @@ struct watcher {
     void (*forked)(void *context, struct tree *tree, struct member *child); /* it has not run yet */
     void (*tick)(void *context, struct tree *tree);
     void (*final)(void *context, struct tree *tree); /* the command exits, or is to be stopped */
+
+    /* These need a meter. */
+    void (*started)(void *context, struct meter *meter); /* before any but `began` */
+    void (*read)(void *context, const struct footprint *footprint, bool is_final);
+    void (*task_began)(void *context, pid_t tid); /* it has not run yet */
+    void (*task_ended)(void *context, pid_t tid);
+    /* Returns whether the signal was the watcher's own, and so is not to be delivered. */
+    bool (*signalled)(void *context, pid_t tid, int number);
+    /* Just before a trapped call. Returns whether `returned` is to be told of it. */
+    bool (*calling)(void *context, struct member *member, pid_t tid, const struct trap *trap);
+    void (*returned)(void *context, struct member *member, pid_t tid, const struct trap *trap,
+                     int64_t result);
 };
 
 #define TELL(watcher, what, ...) \

@@ -20,14 +20,27 @@
 
 enum {
     ADVICE_DONTNEED_LOCKED = 24,
-    WRITING = O_WRONLY | O_RDWR
+    ADVICE_POPULATE_READ = 22,
+    ADVICE_POPULATE_WRITE = 23,
+    WRITING = O_WRONLY | O_RDWR,
+    LARGE_READ = 0x7fffe000, /* 8 KiB or more; stopping at smaller ones would cost too much */
 };
 
 static const struct trapped_call {
     uint32_t number;
     enum trap_kind kind;
     uint32_t argument, bits; /* if there are bits, it is trapped only with one of them set there */
+    bool is_for_paging;      /* alone */
 } calls[] = {
+    {SYS_mmap, TRAP_UNMAP, 3, MAP_FIXED | MAP_SHARED | MAP_HUGETLB | MAP_POPULATE | MAP_LOCKED,
+     true},
+    {SYS_read, TRAP_NOTHING, 2, LARGE_READ, true},
+    {SYS_pread64, TRAP_NOTHING, 2, LARGE_READ, true},
+    {SYS_recvfrom, TRAP_NOTHING, 2, LARGE_READ, true},
+    {SYS_getrandom, TRAP_NOTHING, 1, LARGE_READ, true},
+    {SYS_mlock, TRAP_NOTHING, .is_for_paging = true},
+    {SYS_mlock2, TRAP_NOTHING, .is_for_paging = true},
+    {SYS_mlockall, TRAP_NOTHING, .is_for_paging = true},
     {SYS_close, TRAP_CLOSE},
     {SYS_mmap, TRAP_UNMAP, 3, MAP_FIXED | MAP_SHARED | MAP_HUGETLB},
     {SYS_openat, TRAP_OPEN, 2, WRITING},
@@ -61,12 +74,14 @@ static const struct trapped_call {
     (struct sock_filter) BPF_JUMP(BPF_JMP | (test) | BPF_K, value, 0, skip)
 #define RETURN(verdict) (struct sock_filter) BPF_STMT(BPF_RET | BPF_K, verdict)
 
-static bool install(void)
+static bool install(bool with_paging)
 {
     struct sock_filter code[4 + 5 * LENGTH(calls)], *at = code;
     /* Another ABI's calls have other numbers; trap_of ignores those needless stops. */
     *at++ = LOAD(offsetof(struct seccomp_data, nr));
     for (const struct trapped_call *call = calls; call < calls + LENGTH(calls); call++) {
+        if (call->is_for_paging && !with_paging)
+            continue;
         *at++ = UNLESS(BPF_JEQ, call->number, call->bits ? 4 : 1);
         if (call->bits) {
             *at++ = LOAD(offsetof(struct seccomp_data, args) + call->argument * sizeof(uint64_t));
@@ -82,11 +97,11 @@ static bool install(void)
                    &(struct sock_fprog){(unsigned short)(at - code), code}) == 0;
 }
 
-bool traps_install(void)
+bool traps_install(bool with_paging)
 {
     /* That price is small: an unprivileged tracer has already taken setuid's effect away. */
-    return install() ||
-           (errno == EACCES && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && install());
+    return install(with_paging) ||
+           (errno == EACCES && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && install(with_paging));
 }
 
 static enum trap_kind kind_of_advice(uint64_t advice)
@@ -142,6 +157,38 @@ static struct trap refine(pid_t tid, uint64_t number, const uint64_t *arguments,
     }
 }
 
+static struct paging paging_of(uint64_t number, const uint64_t *arguments)
+{
+    switch (number) {
+    case SYS_read:
+    case SYS_pread64:
+    case SYS_recvfrom:
+        return (struct paging){PAGING_READ, arguments[1], arguments[2]};
+    case SYS_getrandom:
+        return (struct paging){PAGING_READ, arguments[0], arguments[1]};
+    case SYS_mmap:
+        return (struct paging){arguments[3] & (MAP_POPULATE | MAP_LOCKED) ? PAGING_FILL_NEW
+                                                                          : PAGING_NONE,
+                               .length = arguments[1]};
+    case SYS_madvise:
+        if ((int)arguments[2] != ADVICE_POPULATE_READ && (int)arguments[2] != ADVICE_POPULATE_WRITE)
+            return (struct paging){PAGING_NONE};
+        __attribute__((fallthrough));
+    case SYS_mlock:
+    case SYS_mlock2:
+        return (struct paging){PAGING_FILL, arguments[0], arguments[1]};
+    case SYS_mlockall:
+        return (struct paging){PAGING_FILL_ALL};
+    case SYS_fallocate:
+        return (struct paging){arguments[1] & FALLOC_FL_PUNCH_HOLE ? PAGING_NONE : PAGING_FILL_FILE,
+                               arguments[2], arguments[3], (int)arguments[0]};
+    case SYS_mremap:
+        return (struct paging){PAGING_MOVE, arguments[0], MIN(arguments[1], arguments[2])};
+    default:
+        return (struct paging){PAGING_NONE};
+    }
+}
+
 struct trap trap_of(pid_t tid)
 {
     struct __ptrace_syscall_info info = {0};
@@ -150,11 +197,13 @@ struct trap trap_of(pid_t tid)
         return (struct trap){TRAP_NOTHING};
     uint64_t arguments[LENGTH(info.seccomp.args)];
     memcpy(arguments, info.seccomp.args, sizeof arguments);
+    struct trap trap = {TRAP_NOTHING};
     for (const struct trapped_call *call = calls; call < calls + LENGTH(calls); call++)
         if (call->number == info.seccomp.nr)
-            return refine(tid, call->number, arguments,
+            trap = refine(tid, call->number, arguments,
                           (struct trap){call->kind, arguments[0], .length = arguments[1]});
-    return (struct trap){TRAP_NOTHING};
+    trap.paging = paging_of(info.seccomp.nr, arguments);
+    return trap;
 }
 
 int64_t trap_result(pid_t tid)

@@ -248,7 +248,8 @@ bool watch_command(struct launch launch, const struct watch_plan *plan,
         PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
         PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD |
         (watcher->releasing || plan->reads_footprint ? PTRACE_O_TRACESECCOMP : 0);
-    launch.may_go_untraced = true;
+    launch.traps_paging = watcher->calling;
+    launch.may_go_untraced = !watcher->calling;
     launch.stop_signal = serving_is_planned(&plan->serving) ? plan->serving.stop_signal : 0;
     tracer_init(&watch.tracer, watcher, &watched->usage, plan->reads_footprint);
     bool ended = launch_start(&launch, &watch.root, error);

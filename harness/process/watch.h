@@ -21,6 +21,7 @@ struct watched {
     int status;       /* 0 for a server that stopped when told to */
     int fatal_signal; /* that ended a descendant, by a crash or for lack of memory */
     bool was_traced, had_traps;
+    bool is_attached;      /* to a process that ran already */
     bool had_killed_child; /* by SIGKILL, and not for lack of memory */
     bool killed_leftovers; /* processes would not end after the command had */
 };

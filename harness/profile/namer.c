@@ -15,6 +15,9 @@ static const struct amount_type amount_types[] = {
     {"inuse_space", "bytes"},   {"exit_objects", "count"}, {"exit_space", "bytes"},
     {"mapped_space", "bytes"},  {"growth_space", "bytes"}};
 
+static const struct amount_type page_types[] = {
+    {PAGE_AMOUNTS, "bytes"}, {"copied_by_space", "bytes"}, {"copied_from_space", "bytes"}};
+
 struct known_file {
     struct path path;
     struct stat status;
@@ -56,6 +59,7 @@ void namer_free(struct namer *namer)
 void named_profile_free(struct named_profile *named)
 {
     call_tree_free(&named->tree);
+    call_tree_free(&named->data);
     words_free(&named->unnamed);
     words_free(&named->symbols);
 }
@@ -126,6 +130,15 @@ static bool is_allocator(const char *module, const char *function)
     return found;
 }
 
+static uint64_t file_offset(const struct naming *naming, uint32_t image, uint64_t distance)
+{
+    if (image == NO_IMAGE)
+        return NO_ADDRESS;
+    return naming->raw->is_of_pages
+               ? distance
+               : binary_offset_at(symbolizer_binary(&naming->namer->symbolizer, image), distance);
+}
+
 static void resolve(struct naming *naming, struct site *site)
 {
     struct call_tree *tree = &naming->named.tree;
@@ -135,15 +148,15 @@ static void resolve(struct naming *naming, struct site *site)
     /* The call is the instruction before the return address. */
     uint64_t offset = site->address - 1 - (site->module ? site->module->start : 0);
     struct source_place places[INLINE_DEPTH_MAX] = {0};
-    uint64_t in_file = image == NO_IMAGE
-                           ? NO_ADDRESS
-                           : binary_offset_at(symbolizer_binary(symbolizer, image), offset);
+    uint64_t in_file = file_offset(naming, image, offset);
     site->count = (uint32_t)symbolizer_places(symbolizer, image, in_file, places);
     site->is_named = places[0].function;
     site->first = (uint32_t)naming->frames.count;
     for (size_t i = 0; i < site->count; i++) {
         struct path function = places[i].function ? plain_function_name(places[i].function)
-                                                  : path_of("%s+0x%" PRIx64, module, offset);
+                               : same_text(module, GENERATED_CODE)
+                                   ? path_of(GENERATED_CODE)
+                                   : path_of("%s+0x%" PRIx64, module, offset);
         site->is_allocator |= i == 0 && is_allocator(module, function.text);
         struct frame frame = {.function = names_add(&tree->names, function.text),
                               .line = places[i].line & LINE_MAX_VALUE,
@@ -154,23 +167,30 @@ static void resolve(struct naming *naming, struct site *site)
     }
 }
 
+static const struct module *module_at(const struct naming *naming, uint64_t address)
+{
+    const struct module *found = NULL;
+    array_for_each(const struct module, module, &naming->raw->modules) {
+        if (address > module->start && address <= module->end)
+            found = module;
+    }
+    return found;
+}
+
 static struct site site_at(struct naming *naming, uint64_t address)
 {
     struct site *site = table_put(&naming->sites, &address);
-    if (site->count)
-        return *site;
-    array_for_each(const struct module, module, &naming->raw->modules) {
-        if (address > module->start && address <= module->end)
-            site->module = module;
+    if (!site->count) {
+        site->module = module_at(naming, address);
+        resolve(naming, site);
     }
-    resolve(naming, site);
     return *site;
 }
 
 static void note_unnamed(struct naming *naming, const struct module *module)
 {
     struct words *unnamed = &naming->named.unnamed;
-    if (!module || words_contain(unnamed, module->path))
+    if (!module || *module->path == '[' || words_contain(unnamed, module->path))
         return;
     uint32_t image = image_of(naming->namer, module);
     const struct build_id *id = image == NO_IMAGE ? NULL : &naming->namer->files.items[image]->id;
@@ -199,14 +219,15 @@ static uint32_t descend(struct naming *naming, uint32_t node, struct site site)
 }
 
 /* An address just past the jump, or 0. */
-static uint64_t find_tail_call(struct namer *namer, struct site caller, const char *callee,
+static uint64_t find_tail_call(const struct naming *naming, struct site caller, const char *callee,
                                bool *is_exact)
 {
+    struct namer *namer = naming->namer;
     uint32_t image = image_of(namer, caller.module);
     if (image == NO_IMAGE)
         return 0;
     const struct binary *binary = symbolizer_binary(&namer->symbolizer, image);
-    uint64_t offset = binary_offset_at(binary, caller.address - caller.module->start);
+    uint64_t offset = file_offset(naming, image, caller.address - caller.module->start);
     uint64_t jump = offset == NO_ADDRESS
                         ? 0
                         : tail_call_find(&binary->code, symbolizer_table(&namer->symbolizer, image),
@@ -219,13 +240,13 @@ static uint32_t descend_tail_call(struct naming *naming, uint32_t node, struct s
                                   const struct site *callee)
 {
     struct call_tree *tree = &naming->named.tree;
-    if (callee && !callee->is_named)
+    if (callee ? !callee->is_named : naming->raw->is_of_pages)
         return node;
     uint32_t name = callee ? outermost_frame(naming, *callee)->function : 0;
     struct gap *gap = table_put(&naming->gaps, &(struct gap){caller.address, .callee = name});
     if (!gap->is_known)
         gap->tail_call = find_tail_call(
-            naming->namer, caller, callee ? names_text(&tree->names, name) : NULL, &gap->is_exact);
+            naming, caller, callee ? names_text(&tree->names, name) : NULL, &gap->is_exact);
     gap->is_known = true;
     if (!gap->tail_call)
         return node;
@@ -281,8 +302,29 @@ static void list_symbols(struct naming *naming)
     }
 }
 
+static void name_data(struct naming *naming)
+{
+    struct call_tree *data = &naming->named.data;
+    *data = call_tree_new(page_types, 1, 0);
+    array_for_each(const struct placed_bytes, placed, &naming->raw->places) {
+        const struct module *module = module_at(naming, placed->place);
+        uint32_t image = image_of(naming->namer, module);
+        const char *symbol = image == NO_IMAGE ? NULL
+                                               : symbolizer_name(&naming->namer->symbolizer, image,
+                                                                 placed->place - 1 - module->start);
+        struct path name =
+            path_of("%.1000s in %s", symbol ? plain_function_name(symbol).text : "(no symbol)",
+                    module ? base_name(module->path) : "[unknown]");
+        struct frame frame = {.function = names_add(&data->names, name.text)};
+        uint32_t node = call_tree_add_node(data, NO_NODE, call_tree_add_frame(data, frame));
+        call_tree_amounts(data, node)[0] += placed->bytes;
+    }
+}
+
 static struct call_tree new_tree(const struct raw_profile *raw)
 {
+    if (raw->sole_amount && same_text(raw->sole_amount, PAGE_AMOUNTS))
+        return call_tree_new(page_types, LENGTH(page_types), 0);
     for (size_t i = 0; raw->sole_amount && i < LENGTH(amount_types); i++)
         if (same_text(amount_types[i].name, raw->sole_amount))
             return call_tree_new(&amount_types[i], 1, 0);
@@ -301,13 +343,14 @@ struct named_profile namer_name(struct namer *namer, const struct raw_profile *r
     struct naming naming = {namer,
                             raw,
                             root,
-                            {.tree = new_tree(raw)},
+                            {.tree = new_tree(raw), .is_of_pages = raw->is_of_pages},
                             TABLE_OF(HEAP_ANALYSIS, struct site, first),
                             TABLE_OF(HEAP_ANALYSIS, struct gap, is_known),
                             {0}};
     uint64_t total = raw_profile_total(raw);
     array_for_each(const struct raw_stack, stack, &raw->stacks) {
-        if (!raw->sole_amount || stack->amounts[INUSE_SPACE])
+        if (!raw->sole_amount || stack->amounts[INUSE_SPACE] ||
+            (raw->is_of_pages && stack->amounts[COPIED_FROM]))
             add_stack(&naming, stack, total);
     }
     array_for_each(const struct module, module, &raw->modules) {
@@ -315,6 +358,7 @@ struct named_profile namer_name(struct namer *namer, const struct raw_profile *r
         naming.named.is_program_stripped |=
             image != NO_IMAGE && binary_is_stripped(symbolizer_binary(&namer->symbolizer, image));
     }
+    name_data(&naming);
     if (raw->amount_count < HEAP_AMOUNTS)
         list_symbols(&naming);
     table_free(&naming.sites);

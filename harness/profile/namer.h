@@ -17,7 +17,8 @@ void namer_free(struct namer *namer);
 struct named_profile {
     struct call_tree tree;
     struct words unnamed; /* in pairs: a module that allocates without names, and what would help */
-    bool is_program_stripped;
+    struct call_tree data; /* of pages: a binary's own, by symbol */
+    bool is_program_stripped, is_of_pages;
     /* As pprof's Perl script takes them: an address, a space, and its functions, outermost first.
      */
     struct words symbols;

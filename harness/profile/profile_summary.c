@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/sort.h"
+#include "profile/raw_profile.h"
 #include "stacks/folded.h"
 #include "stacks/wrappers.h"
 
@@ -150,10 +151,23 @@ static void add_stack(const char *stack, uint64_t amount, void *context)
     add_share(&stacks->shares, names_add(&stacks->texts, stack), amount);
 }
 
+static struct ranking rank_callers(struct result *result, const struct call_tree *tree, size_t type,
+                                   const struct words *wrappers)
+{
+    struct table callers = TABLE_OF(HEAP_ANALYSIS, struct share, bytes);
+    for (uint32_t leaf = 0; leaf < tree->nodes.count; leaf++) {
+        uint64_t bytes = call_tree_amounts(tree, leaf)[type];
+        if (bytes)
+            add_share(&callers,
+                      call_tree_frame(tree, wrappers_skip(tree, leaf, wrappers))->function, bytes);
+    }
+    return rank(result, &callers, &tree->names, NAMES_KEPT);
+}
+
 void profile_summarize(struct result *result, struct profile *profile, const struct call_tree *tree,
                        const struct words *wrappers)
 {
-    struct table functions = TABLE_OF(HEAP_ANALYSIS, struct share, bytes), callers = functions;
+    struct table functions = TABLE_OF(HEAP_ANALYSIS, struct share, bytes);
     struct table links = TABLE_OF(HEAP_ANALYSIS, struct link, bytes);
     struct stack_shares stacks = {names_new(HEAP_ANALYSIS), functions};
     size_t count = 0;
@@ -163,16 +177,25 @@ void profile_summarize(struct result *result, struct profile *profile, const str
             continue;
         uint32_t node = wrappers_skip(tree, leaf, wrappers);
         add_share(&functions, call_tree_frame(tree, leaf)->function, bytes);
-        add_share(&callers, call_tree_frame(tree, node)->function, bytes);
         add_chain(&links, tree, node, bytes);
         count++;
     }
     folded_visit(tree, add_stack, &stacks);
     profile->total_bytes = call_tree_total(tree);
     profile->functions = rank(result, &functions, &tree->names, NAMES_KEPT);
-    profile->callers = rank(result, &callers, &tree->names, NAMES_KEPT);
+    profile->callers = rank_callers(result, tree, tree->main_type, wrappers);
     profile->stacks = rank(result, &stacks.shares, &stacks.texts, STACKS_KEPT);
     names_free(&stacks.texts);
     list_sites(result, profile, tree, &links,
                count > STACKS_KEPT ? profile->total_bytes / CHAIN_SHARE : 0);
+}
+
+void profile_summarize_pages(struct result *result, struct profile *profile,
+                             const struct call_tree *tree, const struct call_tree *data,
+                             const struct words *wrappers)
+{
+    profile->has_pages = true;
+    profile->copied_by = rank_callers(result, tree, COPIED_BY - INUSE_SPACE, wrappers);
+    profile->copied_from = rank_callers(result, tree, COPIED_FROM - INUSE_SPACE, wrappers);
+    profile->data_symbols = rank_callers(result, data, 0, wrappers);
 }

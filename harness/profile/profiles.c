@@ -6,6 +6,7 @@
 #include "profile/profile_summary.h"
 #include "stacks/folded.h"
 #include "stacks/proto.h"
+#include "stacks/wrappers.h"
 
 #include <errno.h>
 
@@ -70,7 +71,9 @@ bool profiles_add(struct study *study, struct result *result, const struct profi
     const struct named_profile *named = source->named;
     struct profile *profile = array_push(HEAP_ANALYSIS, &result->profiles);
     *profile = (struct profile){
-        .profiler = source->profiler ? source->profiler->name : EXACT_PROFILER,
+        .profiler = source->profiler     ? source->profiler->name
+                    : named->is_of_pages ? PAGE_PROFILER
+                                         : EXACT_PROFILER,
         .pprof = "pprof",
         .program = result_keep(result, path_from_here(source->program).text),
         .scope = source->view.scope ? source->view.scope : "process",
@@ -79,7 +82,15 @@ bool profiles_add(struct study *study, struct result *result, const struct profi
         .is_sampled = source->profiler && source->profiler->is_sampled,
         .is_stripped = named->is_program_stripped,
     };
-    profile_summarize(result, profile, &named->tree, &study->wrappers);
+    struct words wrappers = {0};
+    array_for_each(char *const, pattern, &study->wrappers.list)
+        words_add(&wrappers, *pattern);
+    if (named->is_of_pages)
+        wrappers_add_those_of_pages(&wrappers);
+    profile_summarize(result, profile, &named->tree, &wrappers);
+    if (named->is_of_pages && !source->view.moment)
+        profile_summarize_pages(result, profile, &named->tree, &named->data, &wrappers);
+    words_free(&wrappers);
     for (size_t i = 0; i < named->unnamed.list.count; i += 2)
         result_define(result, &profile->unnamed, base_name(named->unnamed.list.items[i]),
                       named->unnamed.list.items[i + 1]);

@@ -1,4 +1,4 @@
-/* Puts a heap profile into a result, and its files into the output folder. */
+/* Puts a profile into a result, and its files into the output folder. */
 #pragma once
 
 #include "allocators/allocator.h"
@@ -6,6 +6,7 @@
 #include "results/study.h"
 
 #define EXACT_PROFILER "exact"
+#define PAGE_PROFILER "pages"
 
 /* All NULL is the largest process at its peak. */
 struct profile_view {
@@ -15,7 +16,7 @@ struct profile_view {
 
 struct profile_source {
     const char *label;               /* starts its file names */
-    const struct profiler *profiler; /* NULL for the probe's own */
+    const struct profiler *profiler; /* NULL for one of mapbench's own */
     const char *dump;                /* that profiler's, which is moved into the folder */
     const char *program;
     const struct named_profile *named;

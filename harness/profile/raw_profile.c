@@ -12,6 +12,7 @@ void raw_profile_free(struct raw_profile *profile)
     array_free(HEAP_ANALYSIS, &profile->modules);
     array_free(HEAP_ANALYSIS, &profile->stacks);
     array_free(HEAP_ANALYSIS, &profile->addresses);
+    array_free(HEAP_ANALYSIS, &profile->places);
     table_free(&profile->positions);
 }
 
@@ -33,16 +34,23 @@ static const char *root_of(const struct journal_stack *stack)
     return stack->depth > JOURNAL_DEPTH ? "(past the limit on depth)" : NULL;
 }
 
+uint64_t *raw_profile_add_stack(struct raw_profile *profile, const char *root,
+                                const uint64_t *frames, size_t depth)
+{
+    struct raw_stack *stack = array_push(HEAP_ANALYSIS, &profile->stacks);
+    *stack = (struct raw_stack){profile->addresses.count, depth, root};
+    if (depth)
+        memcpy(array_extend(HEAP_ANALYSIS, &profile->addresses, depth), frames,
+               depth * sizeof *frames);
+    return stack->amounts;
+}
+
 static uint64_t *amounts_of(struct raw_profile *profile, const struct journal_stack *stack)
 {
     struct position *position = table_put(&profile->positions, &stack->hash);
     if (!position->stack) {
-        size_t depth = MIN(stack->depth, JOURNAL_DEPTH);
-        *array_push(HEAP_ANALYSIS, &profile->stacks) =
-            (struct raw_stack){profile->addresses.count, depth, root_of(stack)};
-        if (depth)
-            memcpy(array_extend(HEAP_ANALYSIS, &profile->addresses, depth), stack->frames,
-                   depth * sizeof *stack->frames);
+        raw_profile_add_stack(profile, root_of(stack), stack->frames,
+                              MIN(stack->depth, JOURNAL_DEPTH));
         position->stack = profile->stacks.count;
     }
     return profile->stacks.items[position->stack - 1].amounts;
@@ -88,8 +96,7 @@ void raw_profile_add_journal(struct raw_profile *profile, const struct journal *
 
 void raw_profile_add_rest(struct raw_profile *profile, const char *name, uint64_t bytes)
 {
-    *array_push(HEAP_ANALYSIS, &profile->stacks) =
-        (struct raw_stack){.root = name, .amounts[INUSE_SPACE] = bytes};
+    raw_profile_add_stack(profile, name, NULL, 0)[INUSE_SPACE] = bytes;
 }
 
 void raw_profile_subtract(struct raw_profile *profile, const struct raw_profile *earlier)

@@ -15,7 +15,18 @@ enum heap_amount {
     EXIT_OBJECTS,
     EXIT_SPACE,
     MAPPED_SPACE, /* at the peak of the program's own anonymous mappings */
-    HEAP_AMOUNTS
+    HEAP_AMOUNTS,
+    /* A profile of pages has INUSE_SPACE and these. */
+    COPIED_BY = INUSE_SPACE + 1,
+    COPIED_FROM,
+};
+
+#define PAGE_AMOUNTS "footprint_space"
+#define GENERATED_CODE "[generated code]" /* as the path of a module */
+
+struct placed_bytes {
+    uint64_t place; /* as a frame has it */
+    uint64_t bytes;
 };
 
 struct raw_stack {
@@ -33,6 +44,9 @@ struct raw_profile {
     const char *sole_amount; /* the name of INUSE_SPACE if it has no other, or NULL */
     double seconds;          /* that a growth took */
     struct table positions;  /* of a journal's stacks, by hash */
+    /* Then frames go by file offset, and the innermost is no call. */
+    bool is_of_pages;
+    ARRAY(struct placed_bytes) places; /* the pages of binaries' own data, where each was touched */
     uint32_t program_module;
     char program[1024];
 };
@@ -52,6 +66,10 @@ enum journal_view {
 /* Believes nothing in the journal, which a broken program may have written over. */
 void raw_profile_add_journal(struct raw_profile *profile, const struct journal *journal,
                              enum journal_view view, uint64_t tree_peak_bytes);
+
+/* Returns its amounts, which last until the next is added. `root` may be NULL, and must last. */
+uint64_t *raw_profile_add_stack(struct raw_profile *profile, const char *root,
+                                const uint64_t *frames, size_t depth);
 
 /* Bytes without a stack. `name` must last. */
 void raw_profile_add_rest(struct raw_profile *profile, const char *name, uint64_t bytes);

@@ -12,3 +12,6 @@ static inline uint32_t image_of(const struct dso *dso)
 {
     return dso ? dso->index : NO_IMAGE;
 }
+
+/* Without the kernel that it ran under. */
+struct image dso_image(const struct dso *dso);

@@ -172,6 +172,11 @@ static json_t *profile_as_json(const struct profile *profile, const char *folder
     json_object_set_new(object, "functions", ranking_as_json(&profile->functions));
     json_object_set_new(object, "callers", ranking_as_json(&profile->callers));
     json_object_set_new(object, "stacks", ranking_as_json(&profile->stacks));
+    if (profile->has_pages) {
+        json_object_set_new(object, "copied_by", ranking_as_json(&profile->copied_by));
+        json_object_set_new(object, "copied_from", ranking_as_json(&profile->copied_from));
+        json_object_set_new(object, "data_symbols", ranking_as_json(&profile->data_symbols));
+    }
     put_listing(object, LISTING_SITES, &profile->sites);
     put_unless_empty(object, "unnamed", dictionary_as_json(&profile->unnamed));
     return object;

@@ -22,6 +22,9 @@ static void result_free(struct result *result)
         array_free(HEAP_ANALYSIS, &profile->functions.rows);
         array_free(HEAP_ANALYSIS, &profile->callers.rows);
         array_free(HEAP_ANALYSIS, &profile->stacks.rows);
+        array_free(HEAP_ANALYSIS, &profile->copied_by.rows);
+        array_free(HEAP_ANALYSIS, &profile->copied_from.rows);
+        array_free(HEAP_ANALYSIS, &profile->data_symbols.rows);
         array_free(HEAP_ANALYSIS, &profile->sites.rows);
         array_free(HEAP_ANALYSIS, &profile->unnamed.entries);
     }

@@ -66,6 +66,8 @@ struct profile {
     bool is_sampled, is_stripped;
     uint64_t total_bytes;
     struct ranking functions, callers, stacks;
+    bool has_pages; /* and so the next three */
+    struct ranking copied_by, copied_from, data_symbols;
     struct listed_rows sites;
     struct dictionary unnamed; /* by module: what would name its functions */
 };

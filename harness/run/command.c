@@ -157,8 +157,10 @@ static bool run(struct execution *execution, const struct words *settings, struc
                               on_tick,   on_final};
     struct watch_plan plan = job->plan;
     plan.own_fd = MAX(execution->accounts.fd, 0);
-    bool ran = launch.errors >= 0 && watch_command(launch, &plan, &watcher, watched, error) &&
-               check_end(execution, watched, launch.errors, error);
+    bool ran =
+        launch.errors >= 0 &&
+        watch_command(launch, &plan, job->watcher ? job->watcher : &watcher, watched, error) &&
+        check_end(execution, watched, launch.errors, error);
     file_close(launch.errors);
     file_close(launch.input);
     return ran;

@@ -26,6 +26,7 @@ struct command_job {
     enum probing probing;
     const char *dump_folder; /* for PROBING_DUMP: by its full path; the dump is DUMP_NAME there */
     uint64_t expected_peak_bytes;
+    const struct watcher *watcher; /* for PROBING_NONE: in place of the usual one; or NULL */
 };
 
 #define DUMP_NAME "peak"

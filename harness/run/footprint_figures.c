@@ -12,7 +12,8 @@ enum {
 static const char *doubt_of(const struct watched *watched)
 {
     const struct usage *usage = &watched->usage;
-    return !watched->was_traced       ? "ptrace is forbidden, so it was only polled"
+    return watched->is_attached       ? "a process that runs already is only polled"
+           : !watched->was_traced     ? "ptrace is forbidden, so it was only polled"
            : !watched->had_traps      ? "seccomp is forbidden, so it was only polled"
            : usage->has_other_abi     ? "a 32-bit program in it was only polled"
            : usage->has_unread_family ? "the memory of a process that forks may not be read"

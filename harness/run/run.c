@@ -54,7 +54,7 @@ static void check_output(const struct run_cell *cell, int output)
     runner->outputs_differ |= line != 0;
 }
 
-static bool execute_for_time(const struct run_cell *cell, enum probing probing,
+static bool execute_for_time(struct run_cell *cell, enum probing probing,
                              struct command_outcome *outcome, struct error *error)
 {
     struct command_job job = cell_job(cell, probing);
@@ -66,6 +66,7 @@ static bool execute_for_time(const struct run_cell *cell, enum probing probing,
         file_close(job.output);
         return false;
     }
+    cell->was_polled |= !outcome->watched.had_traps;
     run_figures_add_plain(cell->result, &job, outcome);
     if (job.output >= 0)
         check_output(cell, job.output);
@@ -177,7 +178,7 @@ static bool measure_in_turn(struct run_cell *cells, size_t count, struct error *
             done = measure_round(&cells[i], round, error);
     for (size_t i = 0; done && i < count; i++)
         done = add_profiles(&cells[i], error);
-    return done;
+    return done && cells_add_page_profiles(cells, count, error);
 }
 
 static void add_cells(struct cells *cells, struct runner *runner, const struct revision *revision,

@@ -8,10 +8,18 @@
 #include "run/run_plan.h"
 #include "run/worktree.h"
 
+enum page_profiling {
+    PAGES_NEVER,
+    PAGES_IF_UNEXPLAINED, /* by the heap, and if they are allowed */
+    PAGES_IF_ALLOWED,
+    PAGES_ALWAYS,
+};
+
 struct run_options {
     struct run_plan plan;
     struct choices allocators;
     struct choices profiled_allocators; /* each dumps the peak with its own profiler */
+    enum page_profiling pages;
     uint64_t runs, warmups;
     struct watch_plan watch; /* but for the load, which is each command's own */
     const char *input;       /* or NULL */
@@ -31,11 +39,15 @@ struct runner {
     const struct run_options *options;
     ARRAY(int) expected_outputs; /* by command, for references: its first output, or -1 */
     bool outputs_differ;
+    bool needs_pages; /* once one result does, all get them, so that they compare */
     struct namer namer;
 };
 
 /* Adds a result for each allocator and command, in that order. `revision` may be NULL. */
 bool runner_measure(struct runner *runner, const struct revision *revision, struct error *error);
+
+/* Adds one result, of a process that runs already. `name` may be NULL. */
+bool runner_attach(struct runner *runner, pid_t pid, const char *name, struct error *error);
 
 /* Fails if outputs were the same only because there were none. */
 bool runner_check_outputs_exist(const struct runner *runner, struct error *error);

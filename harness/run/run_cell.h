@@ -1,6 +1,7 @@
 /* One command under one allocator, and its executions. Private to the run study. */
 #pragma once
 
+#include "profile/profiles.h"
 #include "run/run.h"
 
 /* The stacks of one execution. */
@@ -20,6 +21,7 @@ struct run_cell {
     size_t number;     /* of its result, for file names */
     struct words argv; /* the command's, with the revision's own programs */
     ARRAY(struct candidate) candidates[SNAPSHOTS];
+    bool was_polled;
 };
 
 struct command_job cell_job(const struct run_cell *cell, enum probing probing);
@@ -44,5 +46,16 @@ bool cell_add_exact_profile(struct run_cell *cell, struct error *error);
 /* Executes the command twice more, under that allocator: to find the peak, and to dump it. */
 bool cell_add_dumped_profile(struct run_cell *cell, const struct allocator *allocator,
                              struct error *error);
+
+/* Adds a profile that has been named. */
+bool cell_add_profile(const struct run_cell *cell, struct profile_source source,
+                      struct error *error);
+
+struct named_profile cell_name_stacks(const struct run_cell *cell, const struct raw_profile *raw);
+
+/* run_pages.c */
+
+/* Executes each command once more, with the page profiler, if the options call for that. */
+bool cells_add_page_profiles(struct run_cell *cells, size_t count, struct error *error);
 
 void cell_free(struct run_cell *cell);

@@ -8,13 +8,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static struct named_profile name_stacks(const struct run_cell *cell, const struct raw_profile *raw)
+struct named_profile cell_name_stacks(const struct run_cell *cell, const struct raw_profile *raw)
 {
     return namer_name(&cell->runner->namer, raw,
                       cell->revision ? cell->revision->worktree->root.text : NULL);
 }
 
-static bool add(const struct run_cell *cell, struct profile_source source, struct error *error)
+bool cell_add_profile(const struct run_cell *cell, struct profile_source source,
+                      struct error *error)
 {
     struct path label = path_of("%zu-%s", cell->number, path_safe_name(cell->result->label).text);
     source.label = label.text;
@@ -42,7 +43,7 @@ static void keep(struct run_cell *cell, enum snapshot snapshot, const struct raw
         }
     }
     *array_push(HEAP_ANALYSIS, &cell->candidates[snapshot]) = (struct candidate){
-        size, raw->seconds, 1, name_stacks(cell, raw), path_of("%s", raw->program)};
+        size, raw->seconds, 1, cell_name_stacks(cell, raw), path_of("%s", raw->program)};
 }
 
 bool cell_keep_stacks(struct run_cell *cell, const struct command_outcome *probed,
@@ -85,12 +86,12 @@ bool cell_add_exact_profile(struct run_cell *cell, struct error *error)
     bool added = true;
     for (enum snapshot snapshot = 0; added && snapshot < SNAPSHOTS; snapshot++) {
         const struct candidate *best = median_of(cell, snapshot);
-        added = !best || add(cell,
-                             (struct profile_source){.program = best->program.text,
-                                                     .named = &best->named,
-                                                     .view = views[snapshot],
-                                                     .seconds = best->seconds},
-                             error);
+        added = !best || cell_add_profile(cell,
+                                          (struct profile_source){.program = best->program.text,
+                                                                  .named = &best->named,
+                                                                  .view = views[snapshot],
+                                                                  .seconds = best->seconds},
+                                          error);
     }
     return added;
 }
@@ -109,9 +110,9 @@ static bool add_dump(const struct run_cell *cell, const struct command_job *job,
         warn("the %s profile of %s lacks up to %s that libraries allocated before the profiler "
              "could start",
              profiler->name, job->name, text_bytes(dumped->unprofiled_bytes).text);
-    struct named_profile named = name_stacks(cell, dumped->heap.stacks);
+    struct named_profile named = cell_name_stacks(cell, dumped->heap.stacks);
     struct path dump = path_of("%s/" DUMP_NAME, job->dump_folder);
-    bool added = add(
+    bool added = cell_add_profile(
         cell,
         (struct profile_source){NULL, profiler, dump.text, dumped->heap.stacks->program, &named},
         error);

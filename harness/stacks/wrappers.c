@@ -42,3 +42,20 @@ uint32_t wrappers_skip(const struct call_tree *tree, uint32_t leaf, const struct
         node = call_tree_node(tree, node)->parent;
     return node == NO_NODE ? leaf : node;
 }
+
+void wrappers_add_those_of_pages(struct words *wrappers)
+{
+    static const char *const patterns[] = {
+        "*memset*", "*memcpy*", "*memmove*", "*mempcpy*", "*memclr*", "*bzero*", "*st[rp]cpy*",
+        "*st[rp]ncpy*",
+        /* System calls, and stdio above them. */
+        "read", "pread", "pread64", "recv", "recvfrom", "getrandom", "mmap", "mmap64", "__mmap*",
+        "mlock*", "madvise", "*fallocate*", "syscall", "__syscall_cancel*", "__internal_syscall*",
+        "__libc_read", "__libc_pread*", "__libc_recv", "__GI_*", "_IO_*", "*fread*",
+        /* glibc's malloc inside, and a stripped C library. */
+        "_int_*", "sysmalloc*", "alloc_perturb", "libc.so*+0x*",
+        /* Go */
+        "runtime.*"};
+    for (size_t i = 0; i < LENGTH(patterns); i++)
+        words_add(wrappers, patterns[i]);
+}

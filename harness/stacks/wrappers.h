@@ -9,3 +9,6 @@
  * patterns to those for C, C++ and Rust.
  */
 uint32_t wrappers_skip(const struct call_tree *tree, uint32_t leaf, const struct words *more);
+
+/* Adds what touches pages on behalf of its caller, such as memset. */
+void wrappers_add_those_of_pages(struct words *wrappers);

@@ -1,0 +1,379 @@
+#include "pages/page_profiler.h"
+
+#include "base/clock.h"
+#include "pages/page_census.h"
+#include "pages/rings.h"
+#include "pages/throttles.h"
+#include "process/pagemap.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+
+#define RECLAIM_SECONDS 0.02
+#define FIRST_MILESTONE_SECONDS 0.05
+#define MILESTONE_STEP 1.25 /* each is so much later than the one before */
+
+enum {
+    PEAK_SHARE = 200, /* a peak must be higher by this fraction to be counted again */
+    MILESTONES = 5,   /* they reach back to before half of the time so far */
+};
+
+struct page_profiler {
+    bool is_attached, is_server;
+    struct meter *meter;
+    struct rings rings;
+    struct throttles throttles;
+    struct programs programs;
+    struct address_spaces spaces;
+    struct page_census peak, final, milestones[MILESTONES];
+    size_t milestones_taken;
+    double next_milestone, next_reclaim;
+    uint64_t seeded_bytes, earlier_bytes;
+    char program[PATH_MAX];
+    struct error error; /* the first */
+};
+
+struct page_profiler *page_profiler_new(bool is_attached, bool is_server)
+{
+    struct page_profiler *profiler = heap_new(HEAP_ANALYSIS, struct page_profiler);
+    *profiler =
+        (struct page_profiler){is_attached, is_server, .next_milestone = FIRST_MILESTONE_SECONDS};
+    programs_init(&profiler->programs);
+    address_spaces_init(&profiler->spaces);
+    return profiler;
+}
+
+/* Up to date, since a mapping may be newer than the meter's last look. */
+static const struct file_holdings *files_of(struct page_profiler *profiler, pid_t pid)
+{
+    struct member *member = tree_find(profiler->meter->tree, pid);
+    if (member && member->files.maps_are_stale)
+        ram_files_look(&profiler->meter->files, &member->files, member->live_thread,
+                       &member->resident);
+    return member ? &member->files : NULL;
+}
+
+static struct toucher toucher_of(struct page_profiler *profiler, const struct thread *thread,
+                                 const struct user_state *user)
+{
+    return (struct toucher){thread->pid, files_of(profiler, thread->pid),
+                            programs_unwind(&profiler->programs, thread,
+                                            profiler->rings.attrs.list.items, user,
+                                            &profiler->spaces.owners)};
+}
+
+static void on_fault(struct page_profiler *profiler, const struct event *event,
+                     const struct thread *thread)
+{
+    uint64_t address = event->sample.data_address, size = fault_page_bytes(event);
+    struct toucher toucher = toucher_of(profiler, thread, &event->sample.user);
+    toucher.has_faulted = true;
+    address_spaces_touch(&profiler->spaces, &toucher,
+                         size > profiler->spaces.page_bytes ? (struct span){address & -size, size}
+                                                            : (struct span){address, 1});
+    owners_drop(&profiler->spaces.owners, toucher.owner);
+}
+
+static void on_event(const struct event *event, void *context)
+{
+    struct page_profiler *profiler = context;
+    const struct thread *thread = machine_apply(&profiler->programs.machine, event);
+    if (event->kind == EVENT_SAMPLE && thread)
+        on_fault(profiler, event, thread);
+    /* A tracer tells of these itself, and knows a vfork from a fork. */
+    if (!profiler->is_attached || event->pid != event->tid)
+        return;
+    if (event->kind == EVENT_FORK)
+        address_spaces_fork(&profiler->spaces, event->fork.parent_pid, event->pid, false);
+    if (event->kind == EVENT_EXIT || (event->kind == EVENT_COMM && event->comm.exec))
+        address_spaces_drop(&profiler->spaces, event->pid);
+}
+
+static void drain(struct page_profiler *profiler)
+{
+    rings_drain(&profiler->rings, on_event, profiler);
+}
+
+struct filling {
+    struct page_profiler *profiler;
+    struct toucher toucher;
+    pid_t tid;
+    bool only_private;
+    uint64_t start, bytes;
+};
+
+static void fill_page(uint64_t position, uint64_t entry, void *context)
+{
+    struct filling *filling = context;
+    struct address_spaces *spaces = &filling->profiler->spaces;
+    if (!pagemap_is_private(entry) && (filling->only_private || !(entry & PAGE_IS_OF_FILE)))
+        return;
+    address_spaces_touch(spaces, &filling->toucher,
+                         (struct span){filling->start + position * spaces->page_bytes, 1});
+    filling->bytes += spaces->page_bytes;
+}
+
+/* Charges the pages of the span that are there. */
+static void fill_span(struct filling *filling, struct span span)
+{
+    uint64_t into_page = span.start % filling->profiler->spaces.page_bytes;
+    filling->start = span.start - into_page;
+    pagemap_visit(filling->tid, filling->start, span.length + into_page, fill_page, filling);
+}
+
+static void fill_region(const struct region *region, void *filling)
+{
+    if (region->resident_bytes)
+        fill_span(filling, (struct span){region->start, region->end - region->start});
+}
+
+/* A process that runs already. What it has alone gets an owner, so that copies of it are seen. */
+static void attach_to(struct page_profiler *profiler, pid_t pid)
+{
+    struct pids threads = {0};
+    proc_threads(pid, &threads);
+    array_for_each(const pid_t, tid, &threads.list) {
+        if (!profiler->error.kind)
+            rings_watch(&profiler->rings, *tid, &profiler->error);
+    }
+    array_free(HEAP_ANALYSIS, &threads.list);
+    programs_look_at(&profiler->programs, pid);
+    struct filling filling = {
+        profiler,
+        {pid, NULL, owners_add(&profiler->spaces.owners, EARLIER_PAGES, NULL, 0)},
+        pid,
+        true};
+    if (profiler->is_attached)
+        proc_regions(pid, true, fill_region, &filling);
+    owners_drop(&profiler->spaces.owners, filling.toucher.owner);
+    profiler->seeded_bytes += filling.bytes;
+}
+
+static void on_task_began(void *context, pid_t tid)
+{
+    struct page_profiler *profiler = context;
+    if (!profiler->error.kind)
+        throttles_add(&profiler->throttles, tid, &profiler->error);
+}
+
+static void on_task_ended(void *context, pid_t tid)
+{
+    throttles_remove(&((struct page_profiler *)context)->throttles, tid);
+}
+
+static void on_started(void *context, struct meter *meter)
+{
+    struct page_profiler *profiler = context;
+    profiler->meter = meter;
+    tree_for_each(member, meter->tree) {
+        if (!*profiler->program)
+            proc_program(member->pid, profiler->program);
+        attach_to(profiler, member->pid);
+    }
+    /* The rest of a ring is for other records, and for a signal that comes a little late. */
+    profiler->throttles = throttles_new(profiler->rings.ring_bytes / FAULT_BYTES_MAX * 3 / 4);
+}
+
+static bool on_signalled(void *context, pid_t tid, int number)
+{
+    struct page_profiler *profiler = context;
+    if (number != SIGSTOP || !throttles_renew(&profiler->throttles, tid))
+        return false;
+    drain(profiler);
+    return true;
+}
+
+static void on_forked(void *context, struct tree *tree, struct member *child)
+{
+    (void)tree;
+    struct page_profiler *profiler = context;
+    drain(profiler);
+    address_spaces_fork(&profiler->spaces, child->parent, child->pid, child->shares_parents_memory);
+}
+
+static void on_ended(void *context, struct tree *tree, struct member *member)
+{
+    (void)tree;
+    struct page_profiler *profiler = context;
+    drain(profiler);
+    address_spaces_drop(&profiler->spaces, member->pid);
+}
+
+static bool on_calling(void *context, struct member *member, pid_t tid, const struct trap *trap)
+{
+    struct page_profiler *profiler = context;
+    struct address_spaces *spaces = &profiler->spaces;
+    const struct paging *paging = &trap->paging;
+    struct span span = {trap->start, trap->length};
+    bool releases = trap_unmaps(trap) && trap->length != UINT64_MAX;
+    if (!releases && !paging->kind && trap->kind != TRAP_FORK)
+        return false;
+    drain(profiler);
+    if (trap->kind == TRAP_FORK)
+        address_spaces_prepare_fork(spaces, member->pid, tid);
+    if (releases)
+        address_spaces_release(spaces, member->pid, span, trap->kind == TRAP_FREE_LAZILY);
+    if (trap->kind == TRAP_PUNCH)
+        address_spaces_punch(spaces, files_of(profiler, member->pid), span);
+    if (paging->kind == PAGING_READ)
+        return !address_spaces_owns(spaces, member->pid,
+                                    (struct span){paging->start, paging->length});
+    return paging->kind;
+}
+
+static void fill_file(struct filling *filling, const struct paging *paging)
+{
+    struct page_profiler *profiler = filling->profiler;
+    struct stat status;
+    if (ram_files_has_descriptor(&profiler->meter->files, filling->tid, paging->fd) &&
+        stat(proc_descriptor_path(filling->tid, paging->fd).text, &status) == 0)
+        address_spaces_fill_file(&profiler->spaces, (struct file_key){status.st_dev, status.st_ino},
+                                 (struct span){paging->start, paging->length},
+                                 filling->toucher.owner);
+}
+
+static void on_returned(void *context, struct member *member, pid_t tid, const struct trap *trap,
+                        int64_t result)
+{
+    struct page_profiler *profiler = context;
+    const struct paging *paging = &trap->paging;
+    struct span span = {paging->start, paging->length};
+    if (!paging->kind || result < 0 || (paging->kind == PAGING_READ && !result))
+        return;
+    drain(profiler);
+    if (paging->kind == PAGING_MOVE) {
+        if ((uint64_t)result != span.start)
+            address_spaces_move(&profiler->spaces, member->pid, span, (uint64_t)result);
+        return;
+    }
+    struct stopped_state state;
+    struct user_state user = stopped_state_read(&state, tid);
+    const struct thread *thread =
+        threads_get(&profiler->programs.machine.threads, member->pid, tid);
+    struct filling filling = {profiler, toucher_of(profiler, thread, &user), tid};
+    if (paging->kind == PAGING_READ)
+        address_spaces_touch(&profiler->spaces, &filling.toucher,
+                             (struct span){span.start, MIN((uint64_t)result, span.length)});
+    else if (paging->kind == PAGING_FILL_FILE)
+        fill_file(&filling, paging);
+    else if (paging->kind == PAGING_FILL_ALL)
+        proc_regions(tid, true, fill_region, &filling);
+    else
+        fill_span(&filling,
+                  (struct span){paging->kind == PAGING_FILL_NEW ? (uint64_t)result : span.start,
+                                span.length});
+    owners_drop(&profiler->spaces.owners, filling.toucher.owner);
+}
+
+static void on_tick(void *context, struct tree *tree)
+{
+    (void)tree;
+    struct page_profiler *profiler = context;
+    drain(profiler);
+    if (clock_seconds() >= profiler->next_reclaim) {
+        throttles_reclaim(&profiler->throttles);
+        profiler->next_reclaim = clock_seconds() + RECLAIM_SECONDS;
+    }
+}
+
+static void retake(struct page_profiler *profiler, struct page_census *census,
+                   const struct footprint *footprint)
+{
+    drain(profiler);
+    page_census_free(census, &profiler->spaces.owners);
+    *census = page_census_take(&profiler->spaces, &profiler->programs, profiler->meter, footprint);
+}
+
+static void on_read(void *context, const struct footprint *footprint, bool is_final)
+{
+    struct page_profiler *profiler = context;
+    if (!profiler->meter || profiler->meter->tree->was_told_to_stop)
+        return;
+    uint64_t bytes = footprint_total(footprint), peak = footprint_total(&profiler->peak.footprint);
+    if (profiler->is_attached && !peak)
+        profiler->earlier_bytes =
+            bytes - MIN(bytes, profiler->seeded_bytes + footprint->parts[PART_PAGE_TABLES]);
+    address_spaces_sweep(&profiler->spaces, &profiler->meter->files);
+    if (bytes > peak + (is_final ? 0 : peak / PEAK_SHARE))
+        retake(profiler, &profiler->peak, footprint);
+    double now = clock_seconds() - profiler->meter->tree->started;
+    if (profiler->is_server && is_final) {
+        retake(profiler, &profiler->final, footprint);
+    } else if (profiler->is_server && now >= profiler->next_milestone) {
+        retake(profiler, &profiler->milestones[profiler->milestones_taken++ % MILESTONES],
+               footprint);
+        profiler->next_milestone = now * MILESTONE_STEP;
+    }
+}
+
+struct watcher page_profiler_watcher(struct page_profiler *profiler)
+{
+    struct watcher watcher = {profiler, .started = on_started, .tick = on_tick, .read = on_read};
+    if (profiler->is_attached)
+        return watcher;
+    watcher.forked = on_forked;
+    watcher.ended = on_ended;
+    watcher.task_began = on_task_began;
+    watcher.task_ended = on_task_ended;
+    watcher.signalled = on_signalled;
+    watcher.calling = on_calling;
+    watcher.returned = on_returned;
+    return watcher;
+}
+
+/* The latest one up to that time, or else the earliest. NULL if there is none. */
+static const struct page_census *milestone_near(const struct page_profiler *profiler,
+                                                double seconds)
+{
+    size_t end = profiler->milestones_taken, at = end - MIN(end, MILESTONES);
+    while (at + 1 < end && profiler->milestones[(at + 1) % MILESTONES].seconds <= seconds)
+        at++;
+    return end ? &profiler->milestones[at % MILESTONES] : NULL;
+}
+
+static void start_profile(const struct page_profiler *profiler, struct raw_profile *profile,
+                          const char *amount)
+{
+    raw_profile_restart(profile, amount);
+    profile->is_of_pages = true;
+    programs_list_modules(&profiler->programs, profile);
+    text_format(profile->program, sizeof profile->program, "%s", profiler->program);
+}
+
+static void page_profiler_free(struct page_profiler *profiler)
+{
+    struct owners *owners = &profiler->spaces.owners;
+    page_census_free(&profiler->peak, owners);
+    page_census_free(&profiler->final, owners);
+    for (size_t i = 0; i < MILESTONES; i++)
+        page_census_free(&profiler->milestones[i], owners);
+    throttles_free(&profiler->throttles);
+    rings_close(&profiler->rings);
+    address_spaces_free(&profiler->spaces);
+    programs_free(&profiler->programs);
+    heap_free(HEAP_ANALYSIS, profiler, sizeof *profiler);
+}
+
+bool page_profiler_finish(struct page_profiler *profiler, double steady_seconds,
+                          struct page_profiles *profiles, struct error *error)
+{
+    const struct owners *owners = &profiler->spaces.owners;
+    const struct page_census *earlier = milestone_near(profiler, steady_seconds);
+    struct unseen unseen = {profiler->earlier_bytes,
+                            profiler->rings.lost * profiler->spaces.page_bytes};
+    *profiles = (struct page_profiles){0};
+    start_profile(profiler, &profiles->peak, PAGE_AMOUNTS);
+    page_census_write(&profiler->peak, owners, unseen, &profiles->peak);
+    if (earlier && profiler->final.seconds > earlier->seconds) {
+        start_profile(profiler, &profiles->growth, "growth_space");
+        page_census_write_growth(&profiler->final, earlier, owners, &profiles->growth);
+    }
+    if (!profiler->error.kind && !profiler->is_attached &&
+        (profiler->rings.lost || profiler->rings.was_full))
+        error_set(&profiler->error, ERROR_MEASUREMENT,
+                  "page faults were lost, as more threads ran than the buffers have room for; "
+                  "raise 'ulimit -l'");
+    *error = profiler->error;
+    page_profiler_free(profiler);
+    return !error->kind;
+}
