@@ -46,7 +46,7 @@ objects = $(patsubst %.c,build/obj/$(1)/%.o,$(2))
 LIB := build/lib/mapbench
 RESOURCES := $(LIB)/probe.so $(LIB)/workloads/kernel-build.data.zst \
 	$(addprefix $(LIB)/workloads/string-table-,pointers relr offsets) \
-	$(addprefix $(LIB)/,$(wildcard scripts/*.py scripts/*/*.py scripts/*/*.css))
+	$(addprefix $(LIB)/,$(wildcard scripts/*.py scripts/*/*.py scripts/*/*.css scripts/*/*.js))
 
 .PHONY: all
 all: build/mapbench $(RESOURCES) ## build build/mapbench
@@ -108,9 +108,12 @@ bench-peers: all need-run need-perf ## time `report` beside perf's: [TRACE=file]
 bench-overheads: all need-run need-perf need-peers ## measure what `run` costs a program, beside heaptrack
 	$(Q)$(PYTHON) -B tools/overheads.py
 
-.PHONY: bench-footprints bench-gate bench-suites bench-blame
+.PHONY: bench-pages bench-footprints bench-gate bench-suites bench-blame
 bench-footprints: all need-run ## measure programs whose footprint is known, 20 times, idle and busy
 	$(Q)$(PYTHON) -B tools/footprints.py
+
+bench-pages: all need-run need-real ## try the page profiler on real programs, and measure its cost
+	$(Q)$(PYTHON) -B tools/page_trials.py
 
 bench-gate: all need-run need-real ## try the default gate on Python, Go, node, PostgreSQL and gunicorn
 	$(Q)$(PYTHON) -B tools/gate_trials.py

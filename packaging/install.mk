@@ -2,7 +2,7 @@
 
 MAN_PAGE := build/share/man/man1/mapbench.1
 COMPLETION := build/share/bash-completion/completions/mapbench
-MANUAL := $(addprefix build/share/doc/mapbench/,README.md LICENSE $(wildcard docs/*))
+MANUAL := $(addprefix build/share/doc/mapbench/,README.md CHANGELOG.md LICENSE $(wildcard docs/*))
 PKG_CONFIG := build/share/pkgconfig/mapbench.pc
 KIT := build/include/mapbench.h $(PKG_CONFIG) $(addprefix build/share/mapbench/,$(wildcard examples/*))
 DATA := $(KIT) $(RESOURCES) $(MAN_PAGE) $(COMPLETION) $(MANUAL)

@@ -30,8 +30,9 @@ def main(command: str, known: str, *words: str) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that files close
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
-        catalog.load(known)
-        return run(command, Settings(words))
+        settings = Settings(words)
+        catalog.load(known, settings.text("program"))
+        return run(command, settings)
     except Failure as failure:
         note(str(failure), "error: ", RED)
         return failure.status

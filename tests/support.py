@@ -33,6 +33,7 @@ def execute(*command, status=0, stdin=b"", env=None, **options):
                           env={**os.environ, **(env or {})}, timeout=300, **options)
     done.out, done.err = (data.decode(errors="surrogateescape")
                           for data in (done.stdout, done.stderr))
+    done.err = re.sub(r"(?m)^mapbench: \[\d+ s\] .*\n", "", done.err)  # progress comes with time
     assert status is None or done.returncode == status, done.err
     return done
 

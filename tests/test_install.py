@@ -1,5 +1,7 @@
 """An installed copy works from anywhere, without the tree that it came from."""
 
+import shutil
+
 import pytest
 
 from support import ROOT, execute
@@ -38,6 +40,10 @@ def test_the_debian_package(tmp_path):
     assert all(name in depends for name in ("libelf1", "libmimalloc3", "python3-matplotlib"))
     execute("dpkg-deb", "--extract", package, tmp_path / "root")
     assert_works(tmp_path / "root/usr", tmp_path)
+    sums = execute("dpkg-deb", "--info", package, "md5sums").stdout
+    assert "changelog.gz: OK" in execute("md5sum", "-c", stdin=sums, cwd=tmp_path / "root").out
+    if shutil.which("lintian"):
+        execute("lintian", "--fail-on", "error", package)
 
 
 @pytest.mark.parametrize("system,package", [("debian", "for-debian"), ("ubuntu", "for-ubuntu"),

@@ -36,7 +36,7 @@ test: all $(addprefix build/tests/,$(UNIT_TESTS) $(FUZZERS)) need-run need-perf 
 test-sanitized: all $(addprefix build/sanitized/,mapbench $(addprefix tests/,$(UNIT_TESTS) $(FUZZERS))) need-run need-perf ## run them under ASan and UBSan
 	$(Q)MAPBENCH_BUILD=build/sanitized $(PYTEST) --ignore tests/scripts/test_browser.py --ignore tests/test_install.py
 
-test-browser: all need-run need-test need-browser ## open a report in Chromium
+test-browser: all need-run need-test need-browser ## open reports in Chromium, and in Firefox if geckodriver is there
 	$(Q)$(PYTEST) tests/scripts/test_browser.py
 
 .PHONY: test-debian test-aarch64

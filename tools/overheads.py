@@ -43,12 +43,16 @@ def compare_profilers(title: str, command: Command, folder: Path) -> None:
     print(f"  {'HEAPPROFILE':24}{slowest / cpu():6.2f}x (one pair)", flush=True)
 
 
-def compare_watching(load: Path, folder: Path) -> None:
+def small_build(folder: Path) -> Command:
     sources = sorted((ROOT / "harness/base").glob("*.c"))
     (folder / "Makefile").write_text(
         f"VPATH = {ROOT}/harness/base\nCFLAGS = -O2 -D_GNU_SOURCE -I{ROOT}/harness\n"
         f"all: {' '.join(source.stem + '.o' for source in sources)}\n")
-    trees: dict[str, Command] = {"make -j4": ["make", "-B", "-j4", "-C", folder],
+    return ["make", "-B", "-j4", "-C", folder]
+
+
+def compare_watching(load: Path, folder: Path) -> None:
+    trees: dict[str, Command] = {"make -j4": small_build(folder),
                                  "a tree of 200 processes": [load, "tree", "200"]}
     for title, tree in trees.items():
         compare(f"Wall time of {title}", partial(lambda command: timed(command).wall, tree),

@@ -1,8 +1,10 @@
 #include "cli/console.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/heap.h"
 #include "base/output.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "bench/plugin.h"
 #include "process/launch.h"
@@ -12,6 +14,9 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#define FIRST_LOGGED_SECONDS 2.0
+#define LOGGED_SECONDS_MAX 30.0
 
 #define RED "\033[1;31m"
 #define YELLOW "\033[1;33m"
@@ -93,13 +98,30 @@ static void show_progress(const char *text)
     shows_progress = true;
 }
 
+/* A log keeps every line, so it gets few, and none from work that is soon over. */
+static void log_progress(const char *text)
+{
+    static char latest[2 * PROGRESS_COLUMNS];
+    static double started, next = FIRST_LOGGED_SECONDS;
+    if (*text)
+        text_format(latest, sizeof latest, "%s", text);
+    started = started ? started : clock_seconds();
+    double elapsed = clock_seconds() - started;
+    if (elapsed < next || !*latest)
+        return;
+    say("", path_of("[%.0f s] ", elapsed).text, latest);
+    next = elapsed + MIN(elapsed, LOGGED_SECONDS_MAX);
+}
+
 static void on_notice(enum notice_kind kind, const char *text)
 {
     if (kind == NOTICE_WARNING)
         say(YELLOW, "warning: ", text);
     else if (kind == NOTICE_NOTE)
         say("", "", text);
-    else if (is_capable_terminal())
+    else if (!is_capable_terminal())
+        log_progress(text);
+    else if (kind == NOTICE_PROGRESS)
         show_progress(text);
 }
 

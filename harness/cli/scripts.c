@@ -6,6 +6,7 @@
 #include "process/resources.h"
 #include "results/json.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -42,6 +43,13 @@ static void add_catalog(struct words *argv)
     free(text);
 }
 
+/* Never a bare name, which a shell would look for in PATH. */
+static struct path command_from_here(void)
+{
+    struct path path = path_from_here(program_invocation_name);
+    return strchr(path.text, '/') ? path : path_of("./%s", path.text);
+}
+
 int script_run(const char *command, const struct words *settings)
 {
     /* Not the python3 in PATH, which may be one that lacks the system's matplotlib and tomlkit. */
@@ -55,6 +63,9 @@ int script_run(const char *command, const struct words *settings)
     for (size_t i = 0; i < LENGTH(front); i++)
         words_add(&argv, front[i]);
     add_catalog(&argv);
+    words_format(&argv, "program=%s",
+                 *program_invocation_name == '/' ? command_from_here().text
+                                                 : program_invocation_name);
     array_for_each(char *const, setting, &settings->list)
         words_add(&argv, *setting);
 

@@ -1,6 +1,7 @@
 #include "process/attach.h"
 
 #include "base/clock.h"
+#include "base/notice.h"
 #include "process/polling.h"
 
 #include <unistd.h>
@@ -54,6 +55,7 @@ static bool follow(struct tracer *tracer, double seconds, struct error *error)
         TELL(tracer->watcher, tick, &tracer->tree);
         if (now < next_reading && !is_over)
             continue;
+        still_busy();
         look(tracer, is_over);
         tracer_settle(tracer);
         if (!proc_resident(tracer->root, &(struct resident){0}))

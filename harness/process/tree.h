@@ -63,6 +63,7 @@ struct member {
 struct usage {
     uint64_t processes, most_threads; /* the second are alive at once */
     double cpu_seconds;
+    double user_seconds;     /* of the root and what it waited for */
     uint64_t peak_rss_bytes; /* the kernel's own high-water mark; its parts are sampled */
     uint64_t peak_anonymous_bytes, peak_file_bytes;
     uint64_t peak_tree_rss_bytes; /* counts a shared page in each process */

@@ -1,6 +1,7 @@
 #include "process/watch.h"
 
 #include "base/clock.h"
+#include "base/notice.h"
 #include "process/polling.h"
 
 #include <math.h>
@@ -62,6 +63,7 @@ static void note_end_of_root(struct watch *watch, int status, const struct rusag
     struct watched *seen = watch->seen;
     int stop_signal = watch->plan->serving.stop_signal;
     watch->root_ended_at = clock_seconds();
+    seen->usage.user_seconds = seconds_of(usage->ru_utime);
     /* The sum at the exits lacks their teardown; rusage lacks children that nobody waited for. */
     seen->usage.cpu_seconds =
         MAX(seen->usage.cpu_seconds, seconds_of(usage->ru_utime) + seconds_of(usage->ru_stime));
@@ -127,6 +129,7 @@ static void tick(struct watch *watch)
     tree_sample(&tracer->tree);
     TELL(tracer->watcher, tick, &tracer->tree);
     tracer_forget_sleepers(tracer);
+    still_busy();
     double now = clock_seconds(), cost = seconds_on(CLOCK_THREAD_CPUTIME_ID) - before;
     watch->next_tick = now + MAX(TICK_SECONDS, cost * IDLE_PER_SAMPLING);
     if (tracer->has_meter &&

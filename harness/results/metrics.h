@@ -84,6 +84,7 @@ enum reducer {
     X(cpu_seconds, SECONDS, MEDIAN, true)                     \
     X(probed_wall_seconds, SECONDS, MEDIAN, true)             \
     X(probed_cpu_seconds, SECONDS, MEDIAN, true)              \
+    X(page_profile_cpu_seconds, SECONDS, MEDIAN, true)        \
     X(fork_seconds, SECONDS, NONE, true)                      \
     X(mmap_seconds, SECONDS, NONE, true)                      \
     X(lookup_seconds, SECONDS, NONE, true)                    \

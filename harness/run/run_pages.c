@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/notice.h"
 #include "pages/page_profiler.h"
 #include "pages/rings.h"
@@ -78,10 +79,14 @@ static bool profile_cell(const struct run_cell *cell, struct error *error)
     job.watcher = &watcher;
     job.plan.reads_footprint = true;
     progress("page profile of %s", job.name);
+    double before = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
     bool ran =
         cell_execute(cell, &job, &outcome, error) &&
         (outcome.watched.had_traps ||
          fail_measurement(error, "the page profiler needs seccomp, which is forbidden here"));
+    result_add_real_run(cell->result, METRIC_page_profile_cpu_seconds,
+                        outcome.watched.usage.cpu_seconds + seconds_on(CLOCK_PROCESS_CPUTIME_ID) -
+                            before);
     ran = add_profiles(cell, profiler, &outcome.watched, ran, error);
     command_outcome_free(&outcome);
     return ran;

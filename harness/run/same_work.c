@@ -22,9 +22,10 @@ bool prove_same_work(const char *name, const struct watched *plain, const struct
     else if (is_far_below((double)b->peak_rss_bytes, (double)a->peak_rss_bytes, 4.0 * MIB))
         text_format(difference, sizeof difference, "%s of RSS, then %s",
                     text_bytes(a->peak_rss_bytes).text, text_bytes(b->peak_rss_bytes).text);
-    else if (is_far_below(2 * b->cpu_seconds, a->cpu_seconds, 0.25))
-        text_format(difference, sizeof difference, "%.2f s of CPU time, then %.2f", a->cpu_seconds,
-                    b->cpu_seconds);
+    /* In a virtual machine, the kernel's time for the same page faults varies severalfold. */
+    else if (is_far_below(2 * b->user_seconds, a->user_seconds, 0.25))
+        text_format(difference, sizeof difference, "%.2f s of CPU time, then %.2f", a->user_seconds,
+                    b->user_seconds);
     else if (plain->status != probed->status)
         text_format(difference, sizeof difference, "they did not end alike");
     return !*difference ||

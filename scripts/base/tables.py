@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from wcwidth import wcswidth
 
+from base.catalog import runnable
 from base.console import inert
 from base.units import show
 
@@ -37,13 +38,19 @@ class Table:
     rows: list[tuple[str, list[Cell]]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     command: str = ""
+    about: list[str] = field(default_factory=list)  # the names of results, for a page's links
+    rows_about: dict[int, str] = field(default_factory=dict)
 
-    def add(self, name: str, *cells: Cell) -> None:
+    def add(self, name: str, *cells: Cell, about: str = "") -> None:
+        self.rows_about[len(self.rows)] = about
         self.rows.append((name, list(cells)))
 
     def grid(self) -> list[list[str]]:
+        """With the headings, and without columns that are empty."""
         body = [[name, *(cell.text for cell in cells)] for name, cells in self.rows]
-        return [[inert(text) for text in row] for row in (self.columns, *body)]
+        kept = [column for place, column in enumerate(zip(self.columns, *body))
+                if not place or not set(column[1:]) <= {"", "-"}]
+        return [list(map(inert, row)) for row in zip(*kept)]
 
 
 def _width(text: str) -> int:
@@ -86,7 +93,7 @@ def as_text(tables: list[Table], width: int, with_commands: bool) -> str:
     for table in tables:
         lines = _wrap(table.title, width) + (_lay_out(table, width) if table.rows else [])
         lines += [line for note in table.notes for line in _wrap(note, width)]
-        lines += [f"$ {inert(table.command)}"] if table.command and with_commands else []
+        lines += [f"$ {inert(runnable(table.command))}"] if table.command and with_commands else []
         parts.append("\n".join(lines) + "\n")
     return "\n".join(parts)
 
@@ -100,13 +107,13 @@ def markdown_text(text: str) -> str:
 def as_markdown(tables: list[Table]) -> str:
     parts = []
     for table in tables:
-        parts.append(f"### {markdown_text(table.title)}")
+        parts += [f"### {markdown_text(table.title)}"] if table.title else []
         if table.rows:
             rows = ["| " + " | ".join(map(markdown_text, row)) + " |" for row in table.grid()]
-            rows.insert(1, "| --- |" + " ---: |" * (len(table.columns) - 1))
+            rows.insert(1, "| --- |" + " ---: |" * (len(table.grid()[0]) - 1))
             parts.append("\n".join(rows))
         parts += map(markdown_text, table.notes)
-        parts += [f"    {inert(table.command)}"] if table.command else []
+        parts += [f"    {inert(runnable(table.command))}"] if table.command else []
     return "\n\n".join(parts) + "\n"
 
 

@@ -3,7 +3,7 @@
 from base.units import show, show_bytes
 from gate.budgets import Baseline
 from results import chains
-from results.profiles import chains_of, snapshot, view_of_metric
+from results.profiles import PAGES, chains_of, snapshot, views_of_metric
 from results.results import Json, Result, category_name, is_category
 from views import places
 from views.run_breakdowns import FOOTPRINT_PARTS
@@ -32,7 +32,8 @@ def _stacks(profile: Json, before: chains.Chains | None, metric: str, rise: floa
     """Of a figure that is not the heap's, only stacks that account for a good part of it."""
     found = chains.culprits(chains.changes(before or {}, chains_of(profile)), 1)
     if "heap" not in metric and sum(change.growth for change in found) < rise / 10:
-        return ["the heap's stacks account for little of it"]
+        whose = "pages'" if profile.get("profiler") == PAGES else "heap's"
+        return [f"the {whose} stacks account for little of it"]
     return [f"{'large stack' if before is None else 'stack that grew'}: "
             f"+{show(change.growth, metric)} in {places.of_change(change, {}, profile)}"
             for change in found[:SHOWN]]
@@ -40,15 +41,19 @@ def _stacks(profile: Json, before: chains.Chains | None, metric: str, rise: floa
 
 def explain(result: Result, baseline: Baseline | None, metric: str) -> list[str]:
     baseline = baseline or Baseline({}, {}, {})
-    view = view_of_metric(metric)
+    view, *of_pages = views_of_metric(metric)
     rise = (result.metric(metric) or 0) - baseline.metrics.get(metric, 0)
     lines = _growth("categories", _categories(baseline.metrics), _categories(result.categories()))
     if metric == "peak_footprint_bytes":
         lines += _growth("parts", _parts(baseline.metrics), _parts(result.data["metrics"]))
     profile = snapshot(result, view)
+    before = baseline.chains.get(view, baseline.chains.get("peak") if view == "tree" else None)
+    if of_pages and (pages := snapshot(result, of_pages[0])):
+        if not profile or 2 * (sum(chains_of(profile).values())
+                               - sum((before or {}).values())) < rise:
+            return lines + _stacks(pages, baseline.chains.get(of_pages[0]), metric, rise)
     if not profile:
         return lines
-    before = baseline.chains.get(view, baseline.chains.get("peak") if view == "tree" else None)
     if before is None and view == "peak" and baseline.functions:
         # The oldest baselines have only these, under names that may differ from today's.
         if not baseline.functions.keys() <= profile["functions"].keys():

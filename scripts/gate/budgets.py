@@ -21,7 +21,8 @@ DEFAULT_METRIC = "peak_heap_bytes"
 SETTINGS = ("schema", "advisory")
 FOOTPRINT = "peak_footprint_bytes"
 CHAIN_KEYS = {"peak": "chains", "tree": "tree_chains", "end": "final_chains",
-              "growth": "growth_chains"}
+              "growth": "growth_chains", "pages": "page_chains",
+              "pages-growth": "page_growth_chains"}
 PROFILE_KEYS = ("functions", "stacks", *CHAIN_KEYS.values())
 LIMITS = ("max", "max_increase", "max_ratio", "max_per_fork")
 

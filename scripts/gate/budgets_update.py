@@ -14,7 +14,7 @@ from base.files import write_text
 from gate import budgets as budgets_file
 from gate.budgets import CHAIN_KEYS, FOOTPRINT, PROFILE_KEYS, Budgets
 from results import chains
-from results.profiles import chains_of, snapshot, view_of_metric
+from results.profiles import chains_of, snapshot, views_of_metric
 from results.results import Result, grouped, is_category, is_part, known_metrics
 
 NAMES_KEPT = 30
@@ -95,7 +95,7 @@ def _profiles(result: Result, metrics: list[str]) -> dict[str, dict[str, float]]
     """What would explain a failure of any of those metrics."""
     peak = snapshot(result, "peak")
     found = {"functions": dict(list(peak["functions"].items())[:NAMES_KEPT])} if peak else {}
-    for view in {"peak", *map(view_of_metric, metrics)}:
+    for view in {"peak", *(view for metric in metrics for view in views_of_metric(metric))}:
         profile = snapshot(result, view)
         if profile and (view == "peak" or profile is not peak):
             found[CHAIN_KEYS[view]] = chains.pruned(chains_of(profile), NAMES_KEPT)

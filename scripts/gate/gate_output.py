@@ -26,8 +26,38 @@ def _worst_first(checks: list[Check]) -> list[Check]:
     return sorted(checks, key=lambda check: -list(Verdict).index(check.verdict))
 
 
+def _rise(check: Check) -> float:
+    before, now = check.figures or (None, 0)
+    return 0 if before is None else (now - before) / (before or 1)
+
+
+def _moved(check: Check) -> str:
+    before, now, share = _comparison(check)
+    if not before or not _rise(check):
+        return f"is {now}"
+    return f"went from {before} to {now}" + f" ({share})" * bool(share)
+
+
+def _opening(checks: list[Check]) -> str:
+    if broken := [check for check in checks if check.verdict == Verdict.BROKEN]:
+        return f"There is no verdict, as {broken[0].name} could not be checked."
+    figured = [check for check in checks if check.figures]
+    if over := [check for check in figured if check.verdict == Verdict.OVER]:
+        worst = max(over, key=_rise)
+        causes = [detail for detail in worst.details if detail.startswith("stack that grew")]
+        cause = "".join(f" The {text.replace(':', ' most is', 1)}." for text in causes[:1])
+        return f"{worst.name} is over budget: its {worst.metric} {_moved(worst)}.{cause}"
+    if exit_status(checks):
+        return "A check has failed."
+    if changed := [check for check in figured if _rise(check) and "_bytes" in check.metric]:
+        most = max(changed, key=lambda check: abs(_rise(check)))
+        return (f"All that is enforced is within budget. What changed most is {most.name}: its "
+                f"{most.metric} {_moved(most)}.")
+    return "All that is enforced is within budget."
+
+
 def for_terminal(checks: list[Check], verbose: bool) -> str:
-    lines = []
+    lines = [inert(_opening(checks))]
     for check in reversed(_worst_first(checks[::-1])):
         if verbose or check.verdict != Verdict.OK:
             label = coloured(f"{check.verdict.value:9}", COLOURS[check.verdict], sys.stdout)
@@ -56,7 +86,7 @@ def _markdown_table(checks: list[Check]) -> str:
 def as_markdown(checks: list[Check]) -> str:
     notable = [check for check in _worst_first(checks) if check.verdict != Verdict.OK]
     passed = [check for check in checks if check.verdict == Verdict.OK]
-    text = f"## Memory budgets\n\n{_summary(checks)}\n\n"
+    text = f"## Memory budgets\n\n{markdown_text(_opening(checks))}\n\n{_summary(checks)}\n\n"
     text += _markdown_table(notable) + "\n" if notable else ""
     if passed:
         text += (f"<details><summary>{len(passed)} within budget</summary>\n\n"

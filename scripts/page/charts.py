@@ -21,6 +21,10 @@ from views.run_tables import series_metrics
 MIB = 1 << 20
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#e69f00", "#d55e00", "#0072b2", "#cc79a7", "#009e73", "#56b4e9", "#777777", "#b8a900"]
+DASHES = ["-", "--", ":"]
+REPLAY_CAPTION = "Each strategy replays the trace in one process of its own."
+CAPTIONS = {"heap": "The heap of the largest process, in the execution with the probe.",
+            "rss": "The RSS of the largest process, in the plain execution."}
 STYLE = {
     "font.size": 9, "axes.spines.top": False, "axes.spines.right": False,
     "axes.titlelocation": "left", "axes.titleweight": "bold", "axes.titlesize": 10,
@@ -36,37 +40,42 @@ warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the t
 class Chart:
     description: str
     svg: str
+    caption: str  # which processes and which execution it shows
 
 
 def _short(text: str, width: int) -> str:
-    return "\n".join(textwrap.wrap(inert(text), width, max_lines=2, placeholder="..."))
+    return "\n".join(textwrap.wrap(inert(text), width, max_lines=12, placeholder="..."))
 
 
 def _axes(title: str, x_label: str, y_label: str = "") -> Any:
-    axes = Figure(figsize=(4.4, 3.5), layout="constrained").subplots()
+    axes = Figure(figsize=(4.4, 2.6)).subplots()
     axes.set(title=_short(title, 40), xlabel=x_label, ylabel=y_label)
     return axes
 
 
-def _finish(axes: Any, legend: dict[str, Any], figures: dict[str, str], columns: int = 3) -> Chart:
+def _finish(axes: Any, legend: dict[str, Any], figures: dict[str, str], columns: int = 3,
+            caption: str = REPLAY_CAPTION) -> Chart:
     """`figures` say in words what the chart shows, for those who cannot see it."""
     if legend:
         axes.legend(list(legend.values()), [" " + _short(name, 50) for name in legend],
-                    ncol=columns, loc="upper center", bbox_to_anchor=(0.45, -0.27), columnspacing=1,
-                    handlelength=1.4, handletextpad=0.5)
+                    ncol=columns, loc="upper center", bbox_to_anchor=(0.45, -0.3), columnspacing=1,
+                    handlelength=1.4 if columns > 1 else 3, handletextpad=0.5)
     out = io.StringIO()
-    axes.figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
+    axes.figure.savefig(out, format="svg", bbox_inches="tight",
+                        metadata={"Date": None, "Creator": None})
     title = axes.get_title(loc="left").replace("\n", " ")
     return Chart(f"{title}. " + "; ".join(" ".join(item) for item in figures.items()) + ".",
-                 out.getvalue())
+                 out.getvalue(), caption)
 
 
 def _line_style(name: str, position: int) -> dict[str, Any]:
     """A strategy keeps its look from chart to chart. `clone` mostly lies beneath `perf`."""
     known = list(catalog.strategies)
     index = known.index(name) if name in known else position + 1
+    dashes = DASHES[name.startswith("array") if name in known
+                    else position // len(COLOURS) % len(DASHES)]
     return {"color": COLOURS[index % len(COLOURS)], "linewidth": 3.5 if name == "clone" else 1.5,
-            "linestyle": "--" if name.startswith("array") else "-"}
+            "linestyle": dashes}
 
 
 def heap_by_category(workload: Workload) -> Chart:
@@ -94,14 +103,18 @@ def timelines(title: str, results: dict[str, Result], which: str) -> list[Chart]
     """Nothing if no result has that timeline."""
     curves = {name: result.data["timelines"][which] for name, result in results.items()
               if which in result.data.get("timelines", {})}
-    if not curves:
-        return []
+    names, most = list(curves), len(COLOURS) * len(DASHES)
+    return [_timeline(title, {name: curves[name] for name in names[first:first + most]}, which)
+            for first in range(0, len(names), most)]
+
+
+def _timeline(title: str, curves: dict[str, Any], which: str) -> Chart:
     by_record = next(iter(curves.values()))["unit"] == "records"
     runs = {curve["run"] for curve in curves.values() if "run" in curve}
     title += f", run {' and '.join(map(str, sorted(runs)))}" if runs else ""
     axes = _axes(title, "thousands of records" if by_record else "seconds", "MiB")
     legend = {}
-    for position, (name, curve) in enumerate(list(curves.items())[:2 * len(COLOURS)]):
+    for position, (name, curve) in enumerate(curves.items()):
         sizes = [size / MIB for size in curve["bytes"]]
         legend[name], = axes.plot([i * curve["step"] / 1000 for i in range(len(sizes))], sizes,
                                   **_line_style(name, position))
@@ -109,7 +122,8 @@ def timelines(title: str, results: dict[str, Result], which: str) -> list[Chart]
     peaks = {
         name: f"peaks at {show_bytes(max(curve['bytes'], default=0))}"
         for name, curve in curves.items()}
-    return [_finish(axes, legend, peaks, 3 if by_record else 1)]
+    return _finish(axes, legend, peaks, *((3, REPLAY_CAPTION) if by_record
+                                          else (1, CAPTIONS[which])))
 
 
 def footprint(result: Result) -> list[Chart]:
@@ -120,7 +134,8 @@ def footprint(result: Result) -> list[Chart]:
     if not curves:
         return []
     columns = list(zip(*(curve["bytes"] for curve in curves.values())))
-    step = next(iter(curves.values()))["step"] / 1000
+    first = next(iter(curves.values()))
+    step = first["step"] / 1000
     axes = _axes(f"Footprint over time: {result.text('label')}", "seconds", "MiB")
     # Each point holds until the next, so that even a single one has a width.
     areas = axes.stackplot(
@@ -128,7 +143,10 @@ def footprint(result: Result) -> list[Chart]:
         [[size / MIB for size in (*row, row[-1])] for row in zip(*columns)], step="post",
         colors=[COLOURS[list(FOOTPRINT_PARTS).index(part)] for part in curves])
     return [_finish(axes, {FOOTPRINT_PARTS[part]: area for part, area in zip(curves, areas)},
-                    {"It peaks at": show_bytes(max(map(sum, columns)))}, 2)]
+                    {"It peaks at": show_bytes(max(map(sum, columns)))}, 2,
+                    "All processes together, " + (
+                        "while they were watched." if result.text("allocator") == "attached" else
+                        f"in the plain execution of run {first.get('run', 1)}."))]
 
 
 def growth(axis: str, curves: dict[str, dict[int, float]]) -> Chart:
@@ -156,12 +174,13 @@ def rss_by_allocator(workload: Workload) -> Chart:
     for index, allocator in enumerate(allocators):
         legend[allocator] = axes.bar(
             [x - 0.4 + (index + 0.5) * width for x in range(len(strategies))],
-            [(workload.figure(name, allocator, "peak_rss_bytes") or 0) / MIB
+            [(workload.figure(name, allocator, "peak_rss_bytes").value or 0) / MIB
              for name in strategies], width, color=COLOURS[(index + 4) % len(COLOURS)])
     axes.set_xticks(range(len(strategies)), [_short(name, 18) for name in strategies],
                     rotation=35, ha="right", fontsize=7)
     axes.grid(axis="x", visible=False)
-    sizes = {name: workload.figure(name, allocators[0], "peak_rss_bytes") for name in strategies}
+    sizes = {name: workload.figure(name, allocators[0], "peak_rss_bytes").value
+             for name in strategies}
     return _finish(axes, legend, {name: f"{show_bytes(size or 0)} under {allocators[0]}"
                                   for name, size in sizes.items()}, 4)
 
@@ -177,7 +196,7 @@ def memory_against_time(workload: Workload) -> Chart:
         figures[name] = f"{show_bytes(size)} in {show(seconds, '_seconds')}"
     axes.set_xlim(left=0)
     axes.set_ylim(bottom=0)
-    return _finish(axes, legend, figures)
+    return _finish(axes, legend, figures, caption=f"{REPLAY_CAPTION} Times are medians.")
 
 
 def series(title: str, steps: list[Result]) -> Chart:
@@ -195,4 +214,5 @@ def series(title: str, steps: list[Result]) -> Chart:
     axes.set_xticks(range(0, len(steps), every), commits[::every], rotation=35, ha="right",
                     fontsize=7)
     axes.set_ylim(bottom=0)
-    return _finish(axes, legend, figures)
+    return _finish(axes, legend, figures, caption="Medians of each commit's runs. The footprint is "
+                   "of all processes; the heap and RSS are of the largest.")

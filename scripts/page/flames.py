@@ -1,64 +1,78 @@
-"""Flame graphs as nested boxes, which need no script and scale with the page."""
+"""Flame graphs as boxes in rows. They read without a script; report.js adds zoom and search."""
 
 import zlib
 from dataclasses import dataclass, field
+from typing import Iterator
 
-from base.units import show_bytes
+from base.tables import Cell
 from page.markup import escaped
 
-NARROWEST = 1 / 300
-DEEPEST = 100
+# Orange and blue stay apart for colour-blind readers, and both bear dark text.
+GREW, SHRANK = 22, 208
 
 
 @dataclass
 class Node:
     size: float = 0
     base: float = 0
+    width: float = 0  # enough for either side, so that what has gone still shows
     children: dict[str, "Node"] = field(default_factory=dict)
 
-    @property
-    def width(self) -> float:
-        """Wide enough for either side, so that what has gone still shows."""
-        own = max(self.size - sum(child.size for child in self.children.values()),
-                  self.base - sum(child.base for child in self.children.values()))
-        return own + sum(child.width for child in self.children.values())
 
-
-def _grow(root: Node, stacks: dict[str, float], side: str) -> None:
-    for stack, size in stacks.items():
+def _tree(stacks: dict[str, float], base: dict[str, float]) -> Node:
+    root = Node()
+    for stack in stacks | base:
+        size, before = stacks.get(stack, 0), base.get(stack, 0)
         path = [root]
-        for name in stack.split(";")[:DEEPEST]:
+        for name in stack.split(";"):
             path.append(path[-1].children.setdefault(name, Node()))
         for node in path:
-            setattr(node, side, getattr(node, side) + size)
+            node.size += size
+            node.base += before
+            node.width += max(size, before)
+    return root
 
 
-def _box(name: str, node: Node, share: float, narrowest: float, is_difference: bool) -> str:
-    change, width = node.size - node.base, node.width
-    if is_difference:
-        strength = 90 * abs(change) / (max(node.size, node.base) or 1)
-        colour = f"hsl({0 if change > 0 else 215} {strength:.0f}% 78%)"
-        figure = f"{show_bytes(node.base)} to {show_bytes(node.size)}"
-    else:
-        colour = f"hsl({15 + zlib.crc32(escaped(name).encode()) % 40} 85% 75%)"
-        figure = show_bytes(node.size)
-    widths = {name: child.width for name, child in node.children.items()}
-    inner = "".join(_box(name, node.children[name], widths[name] / width, narrowest, is_difference)
-                    for name in sorted(widths) if widths[name] > narrowest)
-    text = escaped(f"{name}: {figure}")
-    return (f'<div style="width:{100 * share:.2f}%"><p style="background:{colour}" title="{text}">'
-            f"{text}</p>{inner}</div>")
+def _placed(root: Node) -> Iterator[tuple[str, Node, int, float]]:
+    """Each frame before those that it calls, with its depth and its left edge."""
+    waiting = [("all", root, 0, 0.0)]
+    while waiting:
+        yield (frame := waiting.pop())
+        _, node, depth, left = frame
+        inner = []
+        for name, child in sorted(node.children.items()):
+            inner.append((name, child, depth + 1, left))
+            left += child.width
+        waiting += reversed(inner)
 
 
-def graph(title: str, stacks: dict[str, float], base: dict[str, float] | None = None) -> str:
-    """With a `base`, red is what grew and blue what shrank."""
-    root = Node()
-    _grow(root, stacks, "size")
-    _grow(root, base or {}, "base")
+def _look(name: str, node: Node, is_difference: bool, unit: str) -> tuple[str, str]:
+    """Its colour, and its figure in words."""
+    size = Cell.of(node.size, unit).text
+    if not is_difference:
+        return f"hsl({15 + zlib.crc32(escaped(name).encode()) % 40} 85% 75%)", size
+    change = node.size - node.base
+    strength = abs(change) / (max(node.size, node.base) or 1)
+    colour = (f"hsl({GREW if change > 0 else SHRANK} 95% {86 - 22 * strength:.0f}%)" if change
+              else "#ddd")
+    return colour, f"{Cell.change(change, unit).text} ({Cell.of(node.base, unit).text} to {size})"
+
+
+def graph(title: str, stacks: dict[str, float], base: dict[str, float] | None = None,
+          unit: str = "_bytes") -> str:
+    root = _tree(stacks, base or {})
     if not root.width:
         return ""
-    key = "" if base is None else " Red grew and blue shrank."
-    return (f'<figure class="flames"><figcaption>{escaped(title)}. Callers are above what they '
-            f'call.{key}</figcaption>'
-            f'{_box("all", root, 1, root.width * NARROWEST, base is not None)}'
-            "</figure>")
+    boxes, rows = [], 0
+    for name, node, depth, left in _placed(root):
+        colour, figure = _look(name, node, base is not None, unit)
+        rows = max(rows, depth + 1)
+        boxes.append(
+            f'<p style="--x:{left / root.width:.9g};--w:{node.width / root.width:.9g};--d:{depth};'
+            f'background:{colour}" data-bytes="{node.size - node.base:.0f}">'
+            f"<b>{escaped(name)}</b>: {figure}</p>")
+    key = "" if base is None else " Orange grew, blue shrank, and grey did not change."
+    kind = " ".join(["flames", *["signed"] * (base is not None), *["rate"] * (unit != "_bytes")])
+    return (f'<figure class="{kind}"><figcaption>{escaped(title)}. Callers are above what they '
+            f'call.{key}</figcaption><div class="frames" style="--rows:{rows}">{"".join(boxes)}'
+            "</div></figure>")

@@ -1,11 +1,17 @@
 """The page's pieces. Whatever comes from results goes through `escaped`."""
 
+import hashlib
 import html
 from typing import Iterable
 from urllib.parse import quote
 
+from base.catalog import runnable
 from base.console import inert
 from base.tables import MAIL_COLUMNS, Table, as_text
+
+
+# By a result's name: the words and the anchor of each link to more about it.
+Places = dict[str, dict[str, str]]
 
 
 def escaped(text: str) -> str:
@@ -21,30 +27,49 @@ def preformatted(text: str, style: str) -> str:
     return f'<pre class="{style}" tabindex="0">{lines}</pre>' if text else ""
 
 
-def folded(summary: str, content: str) -> str:
-    return f"<details><summary>{escaped(summary)}</summary>{content}</details>" if content else ""
+def command(text: str) -> str:
+    return preformatted(runnable(text), "command")
+
+
+def anchor(kind: str, name: str) -> str:
+    return f"{kind}-{hashlib.sha256(escaped(name).encode()).hexdigest()[:12]}"
+
+
+def folded(summary: str, content: str, key: str = "") -> str:
+    start = f'<details id="{key}">' if key else "<details>"
+    return f"{start}<summary>{escaped(summary)}</summary>{content}</details>" if content else ""
 
 
 def links(targets: dict[str, str]) -> str:
     """To files, by their relative paths."""
     anchors = [f'<a href="./{quote(path, errors="surrogateescape")}">{escaped(name)}</a>'
                for name, path in targets.items()]
-    return f'<p class="note">Files: {", ".join(anchors)}</p>' if anchors else ""
+    return (f'<p class="note">Files: {", ".join(anchors)}. These open only while the page is in '
+            "its folder.</p>" if anchors else "")
 
 
-def table(shown: Table) -> str:
-    head, *body = ([escaped(text) for text in row] for row in shown.grid())
+def _links_to(places: dict[str, str]) -> str:
+    return "".join(f' <a class="to" href="#{key}">{words}</a>' for words, key in places.items())
+
+
+def table(shown: Table, places: Places | None = None) -> str:
+    places = places or {}
+    head, *body = [[escaped(text) for text in row] for row in shown.grid()] or [[]]
     rows = ["<tr>" + "".join(f'<th scope="col">{text}</th>' for text in head) + "</tr>"]
-    rows += [f'<tr><th scope="row">{name}</th>' + "".join(f"<td>{text}</td>" for text in figures)
-             + "</tr>" for name, *figures in body]
+    for row, (name, *figures) in enumerate(body):
+        more = _links_to(places.get(shown.rows_about.get(row, ""), {}))
+        cells = (f'<td data-column="{column}">{text}</td>'
+                 for column, text in zip(head[1:], figures))
+        rows.append(f'<tr><th scope="row">{name}{more}</th>{"".join(cells)}</tr>')
     title = escaped(shown.title)
     grid = (f'<div class="scroll" tabindex="0" role="region" aria-label="{title}">'
             f'<table>{"".join(rows)}</table></div>') if body else ""
+    about = "".join(f'<p class="note">{escaped(name)}:{_links_to(places[name])}</p>'
+                    for name in shown.about if places.get(name))
     as_mail = preformatted(as_text([shown], MAIL_COLUMNS, with_commands=False), "mail")
-    return (f"<h3>{title}</h3>{grid}{paragraphs(shown.notes)}"
-            + preformatted(shown.command, "command")
+    return (f"<h3>{title}</h3>{grid}{about}{paragraphs(shown.notes)}{command(shown.command)}"
             + folded(f"As text of {MAIL_COLUMNS} columns", as_mail if body else "") + "\n")
 
 
-def tables(shown: Iterable[Table]) -> str:
-    return "".join(map(table, shown))
+def tables(shown: Iterable[Table], places: Places | None = None) -> str:
+    return "".join(table(one, places) for one in shown)

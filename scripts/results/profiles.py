@@ -1,18 +1,29 @@
-"""A result's heap profiles by view: "peak", "tree", "end" or "growth"."""
+"""A result's profiles by view.
+
+Those of the heap are "peak", "tree", "end" and "growth"; the others "pages" and "pages-growth".
+"""
 
 from results.chains import JOINT, Chains
 from results.results import Json, Result
 
 VIEW_METRICS = {"end": "final_heap_bytes", "growth": "footprint_growth_bytes_per_second"}
+PAGES = "pages"
 
 
 def view_of(profile: Json) -> str:
+    if profile.get("profiler") == PAGES:
+        return "-".join(filter(None, [PAGES, profile.get("moment")]))
     return str(profile.get("moment") or ("tree" if profile.get("scope") == "tree" else "peak"))
 
 
-def view_of_metric(metric: str) -> str:
-    return ("growth" if metric == VIEW_METRICS["growth"] else "end" if metric.startswith("final_")
-            else "tree" if "tree" in metric or "footprint" in metric else "peak")
+def views_of_metric(metric: str) -> list[str]:
+    """Those that may explain it, the heap's first."""
+    if metric == VIEW_METRICS["growth"]:
+        return ["growth", "pages-growth"]
+    if metric.startswith("final_"):
+        return ["end"]
+    return ["tree" if "tree" in metric or "footprint" in metric else "peak",
+            *[PAGES] * (metric in ("peak_footprint_bytes", "peak_tree_pss_anonymous_bytes"))]
 
 
 def sites_of(profile: Json) -> list[Json]:
@@ -37,7 +48,7 @@ def snapshot(result: Result, view: str) -> Json | None:
     exact = [profile for profile in result.items("profiles") + result.items("snapshots")
              if not profile.get("sampled")]
     found = [profile for profile in exact if view_of(profile) == view]
-    if found or view == "peak":
+    if found or view == "peak" or view.startswith(PAGES):
         return found[-1] if found else None
     if view == "tree":
         return snapshot(result, "peak") if (result.metric("processes") or 0) <= 1 else None

@@ -10,6 +10,8 @@ PROFILE = {
     "proto?": str, "folded?": str, "top?": str, "folder?": str, "unnamed?": {ANY_KEY: str},
     "scope?": str, "moment?": {"end", "growth"}, "seconds?": NUMBER,
     "functions?": {ANY_KEY: NUMBER}, "callers?": {ANY_KEY: NUMBER}, "stacks?": {ANY_KEY: NUMBER},
+    "copied_by?": {ANY_KEY: NUMBER}, "copied_from?": {ANY_KEY: NUMBER},
+    "data_symbols?": {ANY_KEY: NUMBER},
     "sites?": [{"function": str, "called_from": str, "called_at?": str, "bytes": NUMBER}]}
 
 # A list stands for a list of its one item. A key that ends in ? may be absent.

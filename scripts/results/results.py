@@ -57,7 +57,7 @@ class Result:
     @property
     def title(self) -> str:
         """Of its workload."""
-        return self.text("workload") + " (synthetic)" * self.is_synthetic
+        return self.text("workload") + (" (synthetic)" if self.is_synthetic else " (recorded)")
 
     @property
     def reference_strategy(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from base import catalog
 from base.tables import Cell, Table
 from base.units import show_bytes
+from results import noise
 from results.results import Result, grouped, of_kind, reference_of
 
 LEGEND = [
@@ -14,7 +15,8 @@ LEGEND = [
     "7.3 do, and 'perf' as 6.1 does. The percentage is of that replay's heap, which lacks stock "
     "perf's larger symbols and its histogram.",
     "differ: samples in which the command, or any frame's DSO or offset, is not perf's.",
-    "RSS: peak resident memory under each allocator. RSS and time are medians.",
+    "RSS: the most pages in memory, under each allocator. RSS and time are medians, +/- half the range "
+    "of the runs.",
 ]
 REFERENCES = {"array": "today's perf (6.12 to 7.3)", "perf": "perf 6.1"}
 
@@ -36,9 +38,10 @@ class Workload:
     def allocators(self) -> list[str]:
         return list(grouped(self.results, lambda result: result.text("allocator")))
 
-    def figure(self, strategy: str, allocator: str, metric: str) -> float | None:
-        return next((r.metric(metric) for r in self.results
-                     if (r.text("strategy"), r.text("allocator")) == (strategy, allocator)), None)
+    def figure(self, strategy: str, allocator: str, metric: str) -> Cell:
+        return next((noise.figure(r, metric) for r in self.results
+                     if (r.text("strategy"), r.text("allocator")) == (strategy, allocator)),
+                    Cell("-"))
 
     def saving(self, result: Result, base: str = "peak_heap_bytes") -> list[Cell]:
         """Bytes saved, and their share of the reference's `base`."""
@@ -51,10 +54,16 @@ class Workload:
         share = 100 * (before - after) / whole if whole else None
         return [Cell.of(before - after, "_bytes"), Cell.of(share, "_percent")]
 
-    def winner(self, reference: str) -> Result | None:
-        """Among the strategies that are measured against `reference`, if there are any."""
+    def smallest(self) -> Result:
+        return min(self.by_strategy().values(), key=lambda r: r.metric("peak_heap_bytes") or 0)
+
+    def best_edit(self, reference: str) -> Result | None:
+        """The smallest that keeps perf's output, among any measured against `reference`."""
         family = [r for r in self.by_strategy().values() if r.reference_strategy == reference]
-        return None if len(family) < 2 else min(family, key=lambda result: (
+        safe = [r for r in family if "skip-exec" not in r.text("strategy")
+                and r.text("strategy") != "clone"
+                and not r.metric("samples_attributed_differently")]
+        return None if len(family) < 2 or not safe else min(safe, key=lambda result: (
             result.metric("peak_heap_bytes") or 0, result.text("strategy") != reference))
 
 
@@ -69,22 +78,32 @@ def cells(result: Result, *metrics: str) -> list[Cell]:
     return [Cell.of(result.metric(metric), metric) for metric in metrics]
 
 
-def _headline(workload: Workload, winner: Result, against: str) -> str:
-    saved, share = workload.saving(winner)
+def _attribution(result: Result) -> str:
+    differing = result.metric("samples_attributed_differently")
+    return ("attribution was not compared" if differing is None else
+            f"{differing:,.0f} samples are attributed differently" if differing else
+            "every sample resolves the same")
+
+
+def _edit_sentence(workload: Workload, edit: Result, against: str) -> str:
+    saved, share = workload.saving(edit)
     if not saved.value:
-        return f"On {workload.title}, no strategy beats {against}."
-    differing = winner.metric("samples_attributed_differently")
-    verdict = ("attribution was not compared" if differing is None else
-               f"{differing:,.0f} samples are attributed differently" if differing else
-               "every sample resolves the same")
-    return (f"On {workload.title}, {winner.text('strategy')} wins against {against}: it saves "
-            f"{saved.text}, {share.text} of the replay's heap, and {verdict}.")
+        return f"No strategy that keeps its output beats {against}."
+    return (f"The best edit to {against} that keeps its output is {edit.text('strategy')}: it "
+            f"saves {saved.text}, {share.text} of the replay's heap, and {_attribution(edit)}.")
 
 
 def lead(results: list[Result]) -> list[str]:
-    return [
-        _headline(workload, winner, against) for workload in workloads(results)
-        for reference, against in REFERENCES.items() if (winner := workload.winner(reference))][:1]
+    for workload in workloads(results)[:1]:
+        smallest = workload.smallest()
+        edits = [_edit_sentence(workload, edit, against) for reference, against
+                 in REFERENCES.items() if (edit := workload.best_edit(reference))]
+        role = "the smallest of all is" if workload.by_strategy().keys() - {
+            smallest.text("strategy")} else "the only strategy is"
+        return [f"On {workload.title}, {role} {smallest.text('strategy')}, with a peak heap of "
+                f"{cells(smallest, 'peak_heap_bytes')[0].text}; {_attribution(smallest)}.",
+                *edits[:1]]
+    return []
 
 
 def glossary(results: list[Result]) -> list[str]:
@@ -94,21 +113,28 @@ def glossary(results: list[Result]) -> list[str]:
 
 
 def answer(results: list[Result]) -> list[Table]:
-    tables = []
+    overall = Table("The smallest strategy of all",
+                    ["workload", "strategy", "differ", "peak heap"])
+    for workload in workloads(results):
+        smallest = workload.smallest()
+        overall.add(workload.title, Cell(smallest.text("strategy")),
+                    *cells(smallest, "samples_attributed_differently", "peak_heap_bytes"),
+                    about=smallest.name)
+    tables = [overall] if overall.rows else []
     for reference, against in REFERENCES.items():
-        table = Table(f"The smallest strategy on each workload, against {against}", [
-            "workload", "winner", "differ", "saved", "of replay", "of stock perf", "peak heap"])
+        table = Table(f"The best edit to {against} that keeps its output", [
+            "workload", "edit", "differ", "saved", "of replay", "of stock perf", "peak heap"])
         for workload in workloads(results):
-            if winner := workload.winner(reference):
-                table.add(workload.title, Cell(winner.text("strategy")),
-                          *cells(winner, "samples_attributed_differently"),
-                          *workload.saving(winner),
-                          workload.saving(winner, "stock_perf_heap_bytes")[1],
-                          *cells(winner, "peak_heap_bytes"))
+            if edit := workload.best_edit(reference):
+                table.add(workload.title, Cell(edit.text("strategy")),
+                          *cells(edit, "samples_attributed_differently"), *workload.saving(edit),
+                          workload.saving(edit, "stock_perf_heap_bytes")[1],
+                          *cells(edit, "peak_heap_bytes"), about=edit.name)
         table.notes = [f"Savings are against the replay under '{reference}'. 'of stock perf' is "
                        "their share of the installed perf report's peak heap on a recording, if "
                        "that is of the same version. 'differ' counts samples attributed "
-                       "differently."]
+                       "differently. A strategy that drops maps at an exec may change the output, "
+                       "and so is not among these."]
         tables += [table] if table.rows else []
     return tables
 
@@ -140,9 +166,9 @@ def strategies(workload: Workload) -> Table:
         table.add(strategy, *cells(result, "peak_heap_bytes", "peak_model_bytes"),
                   Cell("-" if strategy == result.reference_strategy else result.reference_strategy),
                   *workload.saving(result), *cells(result, "samples_attributed_differently"),
-                  *(Cell.of(workload.figure(strategy, allocator, "peak_rss_bytes"), "_bytes")
+                  *(workload.figure(strategy, allocator, "peak_rss_bytes")
                     for allocator in allocators),
-                  Cell.of(workload.figure(strategy, allocators[0], "wall_seconds"), "_seconds"))
+                  workload.figure(strategy, allocators[0], "wall_seconds"), about=result.name)
     return table
 
 
@@ -151,8 +177,9 @@ def allocator_matrix(workload: Workload) -> Table:
         "strategy/allocator", "requested", "held", "peak RSS", "allocations", "time"])
     for result in workload.results:
         table.add(f"{result.text('strategy')}/{result.text('allocator')}",
-                  *cells(result, "peak_heap_bytes", "allocator_held_bytes", "peak_rss_bytes",
-                         "allocations", "wall_seconds"))
+                  *cells(result, "peak_heap_bytes", "allocator_held_bytes"),
+                  noise.figure(result, "peak_rss_bytes"), *cells(result, "allocations"),
+                  noise.figure(result, "wall_seconds"), about=result.name)
     return table
 
 
@@ -165,23 +192,17 @@ def copies(workload: Workload) -> Table:
     return table
 
 
-def costs(workload: Workload) -> Table:
-    table = Table(f"{workload.name}: time in the storage",
-                  ["strategy", "model", "per fork", "per mmap", "per lookup"])
-    for strategy, result in workload.by_strategy().items():
-        if result.metric("mmap_seconds") is not None:
-            table.add(strategy, *cells(result, "peak_model_bytes", "fork_seconds", "mmap_seconds",
-                                       "lookup_seconds"))
-        if counters := result.data.get("counters"):
-            counts = ", ".join(f"{name} {count:,}" for name, count in counters.items())
-            table.notes.append(f"{strategy} counts: {counts}.")
-    return table
+def counters(workload: Workload) -> Table:
+    return Table(f"{workload.name}: what the plug-ins count", [], notes=[
+        f"{strategy} counts: " + ", ".join(f"{name} {count:,}" for name, count in counts.items())
+        + "." for strategy, result in workload.by_strategy().items()
+        if (counts := result.data.get("counters"))])
 
 
 def details(workload: Workload) -> list[Table]:
     return [
-        table for table in (allocator_matrix(workload), copies(workload), costs(workload))
-        if table.rows]
+        table for table in (allocator_matrix(workload), copies(workload), counters(workload))
+        if table.rows or table.notes]
 
 
 def sweeps(results: list[Result]) -> dict[str, dict[str, dict[int, float]]]:

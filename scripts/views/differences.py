@@ -7,7 +7,7 @@ from base.failure import BadInput, BrokenMeasurement
 from base.tables import Table
 from results import noise
 from results.results import Result
-from views import profile_tables, run_tables, views
+from views import profile_tables, run_tables, verdicts, views
 from views.views import View
 
 Pair = tuple[Result, Result]
@@ -66,6 +66,22 @@ def _changed(pairs: list[Pair]) -> list[Table]:
     return [table] if pairs else []
 
 
+def _lead(pairs: list[Pair]) -> list[str]:
+    """For results that are not of run: the figure of memory that changed most."""
+    changes = [(noise.change(old, new, metric), new, metric) for old, new in pairs
+               for metric in new.data["metrics"]
+               if metric.endswith("_bytes") and (metric == "peak_rss_bytes"
+                                                 or not catalog.is_noisy(metric))]
+    changed = [item for item in changes if item[0][0].value]
+    if not changed:
+        return [f"No figure of memory has changed beyond noise in the {len(pairs)} results."]
+    (change, share), new, metric = max(changed, key=lambda item: (
+        item[2] in THRESHOLD_METRICS, abs(item[0][0].value or 0)))
+    count = len({item[1].name for item in changed})
+    return [f"The largest change is in {new.name.removesuffix(' (new)')}: {metric} "
+            f"{change.text} ({share.text}).", f"Memory changed in {count} of {len(pairs)} results."]
+
+
 def view(old: list[Result], new: list[Result]) -> View:
     by_name = {result.name: result for result in old}
     matched = [(by_name[result.name], result) for result in new if result.name in by_name]
@@ -84,11 +100,15 @@ def view(old: list[Result], new: list[Result]) -> View:
     pairs = [_pair(*pair) for pair in matched]
     results = [result for pair in pairs for result in pair]
     others = _changed([pair for pair in pairs if pair[1].text("kind") != "run"])
+    compared = [replace(table, command="") for table in run_tables.comparisons(results)]
+    commands = [Table(f"The {age} results came from", [], command=command)
+                for age, side in (("old", old[0]), ("new", new[0]))
+                if (command := side.text("repeat") or side.environment.get("command"))]
     stacks = [table for before, after in pairs
               for base, profile in profile_tables.best_pairs(before, after)
               for table in profile_tables.differences(before, base, after, profile)]
-    return View(results, run_tables.lead(results) + [table.notes[0] for table in others],
-                answer=run_tables.comparisons(results) + others, rest=stacks, is_difference=True,
+    return View(results, verdicts.lead(results) or _lead(pairs),
+                answer=compared + others + commands, rest=stacks, is_difference=True,
                 warnings=list(dict.fromkeys(warnings)) + views.warnings_of(results))
 
 

@@ -4,7 +4,7 @@ from base.tables import Cell, Table
 from results import noise
 from results.results import Result, grouped, of_kind, reference_of
 
-COLUMNS = ["workload/build", "peak heap", "predicted", "saved", "error", "of stock", "RSS", "time",
+COLUMNS = ["workload/build", "peak heap", "predicted", "saved", "error", "of stock", "RSS", "CPU",
            "output"]
 LEGEND = ("'base' is stock perf with three of its own bugs fixed, and outputs are compared with "
           "its. 'series' has every patch; the array builds have only the edits up to the one "
@@ -32,7 +32,7 @@ def _row(result: Result, stock: Result) -> list[Cell]:
         Cell("-") if error is None else Cell.change(error, "_bytes"),
         Cell.of(100 * saved / whole if saved and whole else None, "_percent"),
         Cell.of(result.metric("peak_rss_bytes"), "_bytes"),
-        noise.figure(result, "wall_seconds"),
+        noise.figure(result, "cpu_seconds"),
         Cell("-" if result is stock else same)]
 
 
@@ -45,7 +45,7 @@ def edits(results: list[Result]) -> list[Table]:
         for result in group:
             mark = "*" if result.is_synthetic else ""
             tables[-1].add(f"{result.text('workload')}{mark}/{result.text('strategy')}",
-                           *_row(result, reference_of(result, group) or result))
+                           *_row(result, reference_of(result, group) or result), about=result.name)
     return tables
 
 

@@ -1,4 +1,4 @@
-"""The tables of heap profiles: who holds the memory, and how that differs from the reference."""
+"""The tables of profiles: who holds the memory, and how that differs from the reference."""
 
 import shlex
 from collections import Counter
@@ -11,8 +11,16 @@ from results.results import Json, Result, reference_of
 from views import places
 
 ROWS_SHOWN = 10
-TITLES = {"tree": "Heap of all processes at their peak", "peak": "Heap at the peak",
+TITLES = {"pages": "Who brought in the pages of all processes, at their peak",
+          "pages-growth": "Pages that kept coming after start-up",
+          "tree": "Heap of all processes at their peak", "peak": "Heap at the peak",
           "end": "Heap left at the end", "growth": "Heap that kept growing after start-up"}
+PAGE_RANKINGS = {
+    "copied_by": ("Whose writes copied pages that a fork had shared", "caller"),
+    "copied_from": ("Who had first filled the pages that were copied", "caller"),
+    "data_symbols": ("Pages of the binaries' own data that were written to", "first written")}
+PAGES_LEGEND = ("Each page is charged to the stack that touched it first, or whose write copied it. "
+                "This is from an execution of its own.")
 
 
 def label(result: Result, profile: Json) -> str:
@@ -30,7 +38,7 @@ def profiles_of(result: Result | None) -> list[Json]:
              if {"functions", "profiler"} <= profile.keys()] if result else []
     peaks = [profile["stacks"] for profile in found if view_of(profile) == "peak"]
     return sorted((profile for profile in found
-                   if view_of(profile) in ("peak", "growth") or profile["stacks"] not in peaks),
+                   if view_of(profile) not in ("tree", "end") or profile["stacks"] not in peaks),
                   key=lambda profile: list(TITLES).index(view_of(profile)))
 
 
@@ -63,12 +71,13 @@ def base_of(result: Result, profile: Json, results: list[Result]) -> tuple[Resul
 
 
 def _unit(profile: Json) -> str:
-    return "_bytes_per_second" if view_of(profile) == "growth" else "_bytes"
+    return "_bytes_per_second" if view_of(profile).endswith("growth") else "_bytes"
 
 
 def _notes(profile: Json) -> list[str]:
-    return [f"{module} shows as offsets, because {advice}."
-            for module, advice in profile.get("unnamed", {}).items()]
+    return [*[PAGES_LEGEND] * (view_of(profile) == "pages"),
+            *(f"{module} shows as offsets, because {advice}."
+              for module, advice in profile.get("unnamed", {}).items())]
 
 
 def _command(profile: Json) -> str:
@@ -97,22 +106,27 @@ def top(result: Result, profile: Json) -> Table:
     return table
 
 
-def _names_compare(base: Json, profile: Json) -> bool:
+def _page_rankings(profile: Json, base: Json | None = None) -> list[Table]:
+    """Those that hold a fiftieth of the pages, on either side."""
+    tables = []
+    for key, (title, heading) in PAGE_RANKINGS.items():
+        before, after = (Counter[str](side.get(key, {})) for side in (base or {}, profile))
+        if 50 * max(before.total(), after.total()) <= max(_total(side) for side in
+                                                          (base or profile, profile)):
+            continue
+        rows = sorted(before | after, key=lambda name: -abs(after[name] - before[name]))
+        tables.append(Table(title, [heading, *(["A", "B", "change"] if base else ["bytes"])]))
+        for name, old, new in [*((name, before[name], after[name]) for name in rows[:ROWS_SHOWN]),
+                               ("total", before.total(), after.total())]:
+            cells = Cell.of(old, "_bytes"), Cell.of(new, "_bytes"), Cell.change(new - old, "_bytes")
+            tables[-1].add(name, *(cells if base else cells[1:2]))
+    return tables
+
+
+def names_compare(base: Json, profile: Json) -> bool:
     """pprof left template arguments out, so a function may only seem to be new."""
     return base.get("names_from") == profile.get("names_from") or (
         base["callers"].keys() <= profile["callers"].keys())
-
-
-def culprit(reference: Result, result: Result, metric: str) -> str:
-    """The chain with most of the change in a metric; empty if there is none such."""
-    growth = (result.metric(metric) or 0) - (reference.metric(metric) or 0)
-    views = ("peak",) if metric == "peak_heap_bytes" else ("tree", "peak")
-    pairs = [pair for pair in best_pairs(reference, result) if view_of(pair[1]) in views]
-    for base, profile in pairs[:1]:
-        found = chains.culprits(chains.changes(chains_of(base), chains_of(profile)), growth)
-        if found and 2 * abs(found[0].growth) > abs(growth) and _names_compare(base, profile):
-            return places.of_change(found[0], base, profile)
-    return ""
 
 
 def differences(reference: Result, base: Json, result: Result, profile: Json,
@@ -123,19 +137,20 @@ def differences(reference: Result, base: Json, result: Result, profile: Json,
     before, after, unit = chains_of(base), chains_of(profile), _unit(profile)
     total = chains.Change(["total"], 0, sum(before.values()), sum(after.values()))
     found = chains.changes(before, after)
-    if not _names_compare(base, profile):
+    if not names_compare(base, profile):
         found, table.notes = [], ["The two name their functions differently, so only the totals "
                                   "compare. Measure both with one version of mapbench."]
     found.sort(key=lambda change: change.growth * total.growth < 0)
     for change in [*found[:most], total]:
         table.add(places.of_change(change, base, profile), Cell.of(change.before, unit),
                   Cell.of(change.after, unit), Cell.change(change.growth, unit))
-    return [table]
+    return [table, *_page_rankings(profile, base)]
 
 
 def of_profile(result: Result, profile: Json, results: list[Result]) -> list[Table]:
     base = base_of(result, profile, results)
-    return [top(result, profile), *(differences(*base, result, profile) if base else [])]
+    return [top(result, profile),
+            *(differences(*base, result, profile) if base else _page_rankings(profile))]
 
 
 def profiles(shown: list[Result], results: list[Result]) -> list[Table]:

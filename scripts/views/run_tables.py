@@ -3,7 +3,6 @@
 from base.tables import Cell, Table
 from results import noise
 from results.results import Result, grouped, of_kind, reference_of
-from views import profile_tables
 
 FOOTPRINT_ROWS = {"peak footprint": "peak_footprint_bytes"}
 SERVER_ROWS = {"growth after start-up": "footprint_growth_bytes_per_second"}
@@ -18,10 +17,11 @@ END_ROWS = {"footprint at the end": "final_footprint_bytes", "heap at the end": 
 TIME_ROWS = {"wall time": "wall_seconds", "CPU time": "cpu_seconds"}
 
 FOOTPRINT_LEGEND = ("The footprint is what all its processes hold at one moment that the kernel "
-                    "cannot drop, each page counted once.")
+                    "cannot drop, each page counted once. The heap is what was requested from "
+                    "malloc. RSS is the pages that one process has in memory, those of files too.")
 TREE_LEGEND = ("The whole tree is all processes at one moment, with what they share counted once; "
                "the peak heap and RSS are those of the largest process. Allocations and CPU time "
-               "are sums.")
+               "are sums. PSS is like RSS, but divides each shared page among its users.")
 
 
 def is_tree(result: Result) -> bool:
@@ -44,17 +44,23 @@ def _notes(shown: list[Result]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _table(title: str, columns: list[str], shown: list[Result]) -> Table:
-    table = Table(title, ["", *columns], notes=_notes(shown))
+def rows_for(shown: list[Result]) -> dict[str, str]:
     rows = FOOTPRINT_ROWS | HEAP_ROWS | RSS_ROWS
     if any(map(is_tree, shown)):
         has_pss = any(result.metric("peak_tree_pss_bytes") for result in shown)
         rows |= TREE_ROWS if has_pss else {"RSS, all processes": "peak_tree_rss_bytes"}
-    if any(result.metric("final_rss_bytes") for result in shown):
+    if any(result.metric("final_rss_bytes") or result.metric("final_footprint_bytes")
+           for result in shown):
         rows |= END_ROWS
-    for label, metric in (rows | SERVER_ROWS | TIME_ROWS).items():
-        if "footprint" in metric and all(result.metric(metric) is None for result in shown):
-            continue
+    return {label: metric for label, metric in (rows | SERVER_ROWS | TIME_ROWS).items()
+            if any(result.metric(metric) is not None or metric in result.data.get("missing", {})
+                   for result in shown)}
+
+
+def _table(title: str, columns: list[str], shown: list[Result]) -> Table:
+    table = Table(title, ["", *columns], notes=_notes(shown),
+                  about=[result.name for result in shown])
+    for label, metric in rows_for(shown).items():
         changes = noise.change(shown[0], shown[1], metric) if shown[1:] else []
         table.add(label, *(noise.figure(result, metric) for result in shown), *changes)
     return table
@@ -66,15 +72,15 @@ def first_regression(results: list[Result]) -> list[Result]:
         if result.text("commit") and result.text("commit") == result.head.get("first_regression")]
 
 
-def _headline_metric(before: Result, after: Result) -> tuple[str, str]:
+def headline_metric(before: Result, after: Result) -> tuple[str, str]:
     """Whichever of the heap and the footprint grew. The heap is exact, so it wins a near tie."""
     def has(metric: str) -> bool:
         return before.metric(metric) is not None and after.metric(metric) is not None
 
     heap, pages = ("peak heap", "peak_heap_bytes"), ("peak footprint", "peak_footprint_bytes")
     if not has(pages[1]):
-        pages = "peak RSS", "peak_rss_bytes"
-        return heap if has(heap[1]) else pages
+        pages = (("peak PSS", "peak_tree_pss_bytes") if has("peak_tree_pss_bytes")
+                 and (is_tree(before) or is_tree(after)) else ("peak RSS", "peak_rss_bytes"))
     by_heap, by_pages = (noise.change(before, after, metric)[0].value or 0
                          for _, metric in (heap, pages))
     if not has(heap[1]) or not (by_heap or by_pages):
@@ -94,7 +100,7 @@ def in_focus(results: list[Result]) -> list[Result]:
 
     def step(result: Result) -> float:
         before = reference_of(result, runs) or result
-        return abs(noise.change(before, result, _headline_metric(before, result)[1])[0].value or 0)
+        return abs(noise.change(before, result, headline_metric(before, result)[1])[0].value or 0)
     return [max(reversed(runs), key=step)]
 
 
@@ -104,7 +110,7 @@ def comparisons(results: list[Result]) -> list[Table]:
     tables = []
     for result in in_focus(runs):
         reference = reference_of(result, runs)
-        count = len(result.runs("wall_seconds"))
+        count = len(result.runs("wall_seconds")) or 1
         setting = f"({result.text('allocator')}, {count} run{'s' * (count != 1)})"
         if reference:
             title = f"A: {reference.text('label')}; B: {result.text('label')} {setting}"
@@ -115,24 +121,28 @@ def comparisons(results: list[Result]) -> list[Table]:
         elif result.name not in followers:
             tables.append(_table(f"{result.text('label')} {setting}", ["median"], [result]))
     if tables:
-        tables[-1].notes += [FOOTPRINT_LEGEND, noise.LEGEND]
-        tables[-1].notes += [TREE_LEGEND] * any(map(is_tree, runs))
+        tables[0].notes += [FOOTPRINT_LEGEND, *[TREE_LEGEND] * any(map(is_tree, runs)),
+                            noise.LEGEND]
         tables[-1].command = runs[-1].text("repeat")
     return tables
 
 
-def _allocator_groups(results: list[Result]) -> list[list[Result]]:
+def ranking_metric(group: list[Result]) -> str:
+    return "peak_tree_pss_bytes" if any(map(is_tree, group)) else "peak_rss_bytes"
+
+
+def allocator_groups(results: list[Result]) -> list[list[Result]]:
     """One command under several allocators or settings, smallest first."""
     runs = [run for run in of_kind(results, "run") if not run.name.endswith((" (old)", " (new)"))]
     groups = []
     for group in grouped(runs, lambda run: run.text("commit") + run.text("command")).values():
         if len({(run.text("allocator"), str(run.data.get("settings"))) for run in group}) > 1:
-            metric = "peak_tree_pss_bytes" if any(map(is_tree, group)) else "peak_rss_bytes"
+            metric = ranking_metric(group)
             groups.append(sorted(group, key=lambda run: run.metric(metric) or float("inf")))
     return groups
 
 
-def _allocator_label(result: Result, rivals: list[Result]) -> str:
+def allocator_label(result: Result, rivals: list[Result]) -> str:
     tuning = [f"{name}={value}" for name, value in result.data.get("settings", {}).items()
               if any(rival.data.get("settings", {}).get(name) != value for rival in rivals)]
     return " ".join([result.text("allocator"), *tuning])
@@ -140,7 +150,7 @@ def _allocator_label(result: Result, rivals: list[Result]) -> str:
 
 def rankings(results: list[Result]) -> list[Table]:
     tables = []
-    for group in _allocator_groups(results):
+    for group in allocator_groups(results):
         columns = {"peak RSS": "peak_rss_bytes", "final RSS": "final_rss_bytes",
                    "overhead": "rss_allocator_overhead_bytes", **TIME_ROWS}
         if any(map(is_tree, group)):
@@ -150,8 +160,9 @@ def rankings(results: list[Result]) -> list[Table]:
                             notes=["Overhead is what the allocator has resident beyond the "
                                    "requested heap, where RSS is highest."]))
         for result in group:
-            tables[-1].add(_allocator_label(result, group),
-                           *(noise.figure(result, metric) for metric in columns.values()))
+            tables[-1].add(allocator_label(result, group),
+                           *(noise.figure(result, metric) for metric in columns.values()),
+                           about=result.name)
     return tables
 
 
@@ -178,49 +189,10 @@ def _series_tables(results: list[Result]) -> list[Table]:
             tables[-1].add(f"{result.text('commit')[:10]} {result.text('subject')[:40]}", *(
                 cell for metric in columns.values() for cell in (
                     noise.figure(result, metric),
-                    Cell("") if before is result else noise.change(before, result, metric)[0])))
+                    Cell("") if before is result else noise.change(before, result, metric)[0])),
+                about=result.name)
     return tables
 
 
-def _sentence(result: Result, runs: list[Result]) -> str:
-    reference = reference_of(result, runs)
-    what, metric = _headline_metric(reference or result, result)
-    size = "at least " * bool(result.lower_bound(metric)) + Cell.of(result.metric(metric),
-                                                                    metric).text
-    text = f"{result.text('label')} has a {what} of {size}"
-    if not reference:
-        footprint = result.metric("peak_footprint_bytes")
-        return text + (f"; all its processes take {Cell.of(footprint, '_bytes').text}."
-                       if footprint and is_tree(result) and "footprint" not in metric else ".")
-    change, share = noise.change(reference, result, metric)
-    if change.text == "-":
-        return f"{text}, which cannot be compared with {reference.text('label')}."
-    if not change.value:
-        return f"{text}, no different from {reference.text('label')}."
-    culprit = profile_tables.culprit(reference, result, metric)
-    return (f"{text}: {change.text} ({share.text}) against {reference.text('label')}"
-            + (f", most of it in {culprit}." if culprit else "."))
-
-
-def lead(results: list[Result]) -> list[str]:
-    runs = of_kind(results, "run")
-    if culprits := first_regression(runs):
-        first = culprits[0]
-        suspects = first.head.get("other_suspects", {}) | {
-            first.text("commit"): first.text("subject")}
-        named = "; ".join(f'{commit}, "{subject}"' for commit, subject in suspects.items())
-        doubt = f"one of {len(suspects)}, as not all could be measured: " * (len(suspects) > 1)
-        return [f"The first commit that grew is {doubt}{named}.",
-                *(_sentence(result, runs) for result in culprits)]
-    if groups := _allocator_groups(runs):
-        return [f"{group[0].text('command')} is smallest under {_allocator_label(group[0], group)}."
-                for group in groups[:3]]
-    shown = in_focus(runs)
-    compared = [result for result in shown if reference_of(result, runs)]
-    return [_sentence(result, runs) for result in (compared or shown)[:3]]
-
-
 def answer(results: list[Result]) -> list[Table]:
-    verdict = ([Table("The first regression", [], notes=lead(results))]
-               if first_regression(results) else [])
-    return comparisons(results) + _series_tables(results) + rankings(results) + verdict
+    return comparisons(results) + _series_tables(results) + rankings(results)

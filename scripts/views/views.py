@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from base.tables import Table
 from results.results import Result, grouped, of_kind
-from views import bench_tables, elf_tables, perf_tables, profile_tables, run_breakdowns, run_tables
+from views import (bench_tables, elf_tables, perf_tables, profile_tables, run_breakdowns,
+                   run_tables, verdicts)
 
 KINDS_WITH_TABLES = ("replay", "buildids", "run", "elf", "perf")
 
@@ -20,16 +21,29 @@ class View:
     warnings: list[str] = field(default_factory=list)
     is_difference: bool = False
 
-    def _warnings(self) -> list[Table]:
-        return [Table("WARNING", [], notes=self.warnings)] if self.warnings else []
+    def _opening(self) -> list[Table]:
+        return ([Table("", [], notes=[" ".join(self.lead)])] * bool(self.lead)
+                + [Table("WARNING", [], notes=self.warnings)] * bool(self.warnings))
 
     def for_terminal(self) -> list[Table]:
-        """The answer comes last, where it stays on the screen."""
-        return self.rest + self.answer + self._warnings()
+        """Replays have screens of tables, so their answer comes last, where it stays in view."""
+        if of_kind(self.results, "replay") and not self.is_difference:
+            return self.rest + self.answer + self._opening()
+        return self._opening() + self.answer + self.rest
 
     def for_export(self, with_details: bool) -> list[Table]:
-        return (self._warnings() + self.answer + self.rest + (self.details if with_details else [])
+        return (self._opening() + self.answer + self.rest + (self.details if with_details else [])
                 + provenance(self.results))
+
+    @property
+    def title(self) -> str:
+        """What was measured, to tell one page from another."""
+        names = list(dict.fromkeys(r.text("label") or r.text("workload") or r.name
+                                   for r in self.results))
+        kind = "diff" if self.is_difference else self.results[0].text("kind").replace("replay",
+                                                                                      "bench")
+        more = f" and {len(names) - 2} more" if names[2:] else ""
+        return f"mapbench {kind}: {', '.join(names[:2])}{more}"
 
 
 def other_results(results: list[Result]) -> list[Table]:
@@ -72,11 +86,11 @@ def warnings_of(results: list[Result]) -> list[str]:
 def of_results(results: list[Result]) -> View:
     workloads = bench_tables.workloads(results)
     strategies = [bench_tables.strategies(workload) for workload in workloads]
-    strategies += [table for table in map(bench_tables.costs, workloads[:1]) if table.rows]
+    strategies += [table for table in map(bench_tables.counters, workloads[:1]) if table.notes]
     legend = [Table("Columns", [], notes=bench_tables.LEGEND)] if strategies else []
     return View(
         results,
-        lead=perf_tables.lead(results) + bench_tables.lead(results) + run_tables.lead(results),
+        lead=perf_tables.lead(results) + bench_tables.lead(results) + verdicts.lead(results),
         answer=perf_tables.edits(results) + bench_tables.answer(results)
         + run_tables.answer(results),
         rest=run_breakdowns.breakdowns(results)

@@ -1,5 +1,4 @@
 /* Programs whose pages have known owners. Each function named for a row brings in just that. */
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 """What a page says can be followed: its commands give its figures, and its links lead somewhere."""
 
+import base64
 import functools
-import os
 import re
 from urllib.parse import unquote
 
@@ -29,8 +29,7 @@ def test_every_command_gives_the_figure_beside_it(kind, tmp_path, small, planted
 
     @functools.cache
     def shell(command):
-        return execute("sh", "-c", command, cwd=folder,
-                       env={"PATH": f"{MAPBENCH.parent}:{os.environ['PATH']}"}).out
+        return execute("sh", "-c", command, cwd=folder).out
 
     page = page_of(folder)
     links = [unquote(link["href"]) for link in page("a")]
@@ -43,7 +42,7 @@ def test_every_command_gives_the_figure_beside_it(kind, tmp_path, small, planted
             figure = command.find_previous("dt").text.partition(": peak_heap_bytes ")[2]
             assert figure and figure.replace(",", "") in printed
             checked.add("result")
-        elif command.text.startswith("mapbench"):
+        elif command.text.startswith(str(MAPBENCH)):
             assert page.select_one("#the-answer").find("td",
                                                        string=re.compile("iB")).text in printed
             checked.add("table")
@@ -59,11 +58,13 @@ def test_every_command_gives_the_figure_beside_it(kind, tmp_path, small, planted
 
 
 def test_a_page_says_what_is_synthetic_and_what_each_strategy_is(small, tmp_path):
-    mapbench("bench", "--workload", "prefork,kernel-build", "--strategy", "array-lent", "-r", 1,
+    mapbench("bench", "--workload", "prefork,kernel-build", "-r", 1,
+             "--strategy", "array-lent,array-skip-exec,lean",
              "--allocator", "glibc", "--no-profiles", "--no-stock-perf", "-o", tmp_path / "out")
     answer = page_of(tmp_path).find(id="the-answer")
-    assert re.search("kernel-build.*today's perf|today's perf.*kernel-build",
-                     answer.select_one(".lead").text)
+    smallest, edit = (sentence.text for sentence in answer.select(".lead"))
+    assert smallest.startswith("On kernel-build (recorded), the smallest of all is lean,")
+    assert edit.startswith("The best edit to today's perf") and " is array-lent: " in edit
     assert re.search(r"prefork\W+synthetic", answer.text) and "array-lent: " in answer.text
 
 
@@ -75,3 +76,30 @@ def test_differing_output_is_an_alarm(tmp_path):
 def test_a_timeline_holds_the_peak(synth):
     result, = results("replay", synth("build"), "--strategy", "lean")
     assert max(result["timelines"]["heap"]["bytes"]) == result["metrics"]["peak_heap_bytes"] > MIB
+
+
+def test_a_diff_page_has_the_commands_of_both_sides_and_a_title_of_its_own(tmp_path, planted):
+    for name, mib in ("old", 8), ("new", 9):
+        mapbench("run", "-r", 1, "-n", "table", f"{planted} table {mib}", "-o", tmp_path / name)
+    mapbench("diff", tmp_path / "old", tmp_path / "new", "-o", tmp_path / "out")
+    page = page_of(tmp_path)
+    assert page.title.text == "mapbench diff: old table, new table"
+    assert [re.search(r"peak heap +(\S+) MiB", execute("sh", "-c", command.text).out)[1]
+            for command in page.select("#the-answer pre.command")] == ["8.0", "9.0"]
+
+
+def test_twenty_commands_can_be_told_apart_and_read_whole(tmp_path):
+    names = [f"a command with a long name that differs only at its very end, number {i}"
+             for i in range(20)]
+    done = mapbench("run", "-r", 1, *(word for name in names for word in ("-n", name)),
+                    *(f"sleep 0.0{i + 10}" for i in range(20)), "-o", tmp_path / "out")
+    image, = page_of(tmp_path).select("img[alt^=RSS]")
+    svg = base64.b64decode(image["src"].partition(",")[2]).decode()
+    assert "Warning" not in done.err and all(f"number {i}<" in svg for i in range(20))
+    assert len(set(re.findall(r'style="(fill: none;[^"]*stroke: #(?!e6e6e6|000000)[^"]*)"',
+                              svg))) == 20
+
+
+def test_a_log_hears_of_long_work():
+    assert re.search(rb"(?m)^mapbench: \[\d+ s\] run 1 of 1: sleep",
+                     mapbench("run", "--once", "sleep 2.5").stderr)
