@@ -55,6 +55,10 @@ class Builds:
             self.commits[name] = last = tree.commit(known[name], last)
         self._built: dict[str, Path] = {}
 
+    def build_each(self) -> list[Path]:
+        """In order, in which each build has least to do."""
+        return [self[name] for name in self.commits]
+
     def __getitem__(self, name: str) -> Path:
         commit = self.commits[name]
         if commit not in self._built:
@@ -123,7 +127,7 @@ def measure_patches(builds: Builds, traces: dict[str, Path]) -> dict[str, str]:
     def metrics(perf: Path, workload: str) -> Json:
         command = (shlex.join(map(str, perf_workloads.long_recording(perf, builds.tree.work)))
                    if workload == "record" else report_command(perf, traces[workload]))
-        return dict(mapbench("run", "--steady", "--runs", "1", command)["results"][0]["metrics"])
+        return dict(mapbench("run", "--steady", "--once", command)["results"][0]["metrics"])
 
     notes, before = {}, builds[STOCK]
     for patch in builds.patches:
@@ -236,8 +240,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as work:
         tree = Tree(options.source, Path(work))
         builds = Builds(tree)
+        if not options.short:
+            builds.build_each()
         names = [BASE, STOCK, *([] if options.short else MODELLED), SERIES]
-        programs = {name: Path(shutil.copy(builds[name], output / "bin")) for name in names}
+        programs = {name: Path(shutil.copy(builds[name], output / "bin" / name)) for name in names}
         shutil.copy(programs[SERIES], output / "perf")
         few = {name: programs[name] for name in (BASE, STOCK, SERIES)}
         large = {} if options.short else perf_workloads.with_stacks(

@@ -54,8 +54,8 @@ void wrappers_add_those_of_pages(struct words *wrappers)
         "__libc_read", "__libc_pread*", "__libc_recv", "__GI_*", "_IO_*", "*fread*",
         /* glibc's malloc inside, and a stripped C library. */
         "_int_*", "sysmalloc*", "alloc_perturb", "libc.so*+0x*",
-        /* Go */
-        "runtime.*"};
+        /* The allocators of Go and of Python. */
+        "runtime.*", "pymalloc_*", "allocate_from_new_pool"};
     for (size_t i = 0; i < LENGTH(patterns); i++)
         words_add(wrappers, patterns[i]);
 }

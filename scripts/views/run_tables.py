@@ -73,7 +73,10 @@ def first_regression(results: list[Result]) -> list[Result]:
 
 
 def headline_metric(before: Result, after: Result) -> tuple[str, str]:
-    """Whichever of the heap and the footprint grew. The heap is exact, so it wins a near tie."""
+    """Whichever of the heap and the footprint grew, unless the other's fall dwarfs that.
+
+    The heap is exact, so it wins a near tie.
+    """
     def has(metric: str) -> bool:
         return before.metric(metric) is not None and after.metric(metric) is not None
 
@@ -85,7 +88,7 @@ def headline_metric(before: Result, after: Result) -> tuple[str, str]:
                          for _, metric in (heap, pages))
     if not has(heap[1]) or not (by_heap or by_pages):
         return pages if after.heap_misses_most or not has(heap[1]) else heap
-    if max(by_heap, by_pages) > 0:
+    if 10 * max(by_heap, by_pages) > max(-by_heap, -by_pages, 0):
         return heap if 2 * by_heap >= by_pages and by_heap > 0 else pages
     return heap if 2 * by_heap <= by_pages else pages
 

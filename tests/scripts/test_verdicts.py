@@ -41,10 +41,12 @@ def pair(draw, name):
 
     def changed(before):
         chance = draw.choice([0, 0, 0.3, 0.9])
-        return {function: size + draw.randrange(-19, 40) * MIB * (draw.random() < chance)
+        return {function: round(size / MIB) * MIB
+                + draw.randrange(-19, 40) * MIB * (draw.random() < chance)
                 for function, size in before.items()}
 
     heap, other = sizes(), sizes()
+    heap["parse"] -= draw.choice([0, 100])
     return (result(draw, name, heap, other, MIB),
             result(draw, name, changed(heap), changed(other), draw.choice([1, 1, 3]) * MIB))
 
@@ -77,6 +79,8 @@ def test_the_opening_agrees_with_the_tables(seed, tmp_path):
     amount = float(change["value"])
     for heap, pages in zip(figures("change", "peak heap"), figures("change", "peak footprint")):
         assert min(abs(float(cell["value"] or 0)) for cell in (heap, pages)) <= abs(amount), opening
+    assert all(abs(float(cell["value"] or 0)) <= 10 * abs(amount)
+               for row in ROWS[:2] for cell in figures("change", row, said["name"])), opening
     if said["culprit"]:
         blamed = [float(cell["value"]) for cell in cells if cell["column"] == "change"
                   and cell["row"] == said["culprit"] and f"new {said['name']} (" in cell["table"]]
