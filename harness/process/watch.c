@@ -132,7 +132,7 @@ static void tick(struct watch *watch)
     still_busy();
     double now = clock_seconds(), cost = seconds_on(CLOCK_THREAD_CPUTIME_ID) - before;
     watch->next_tick = now + MAX(TICK_SECONDS, cost * IDLE_PER_SAMPLING);
-    if (tracer->has_meter &&
+    if (tracer->has_meter && !watch->plan->skips_timeline &&
         now >= watch->next_reading + tracer->reading_seconds * IDLE_PER_READING) {
         tracer->wants_reading = true;
         watch->next_reading = now + READING_SECONDS;

@@ -11,7 +11,8 @@ struct watch_plan {
     double timeout_seconds; /* 0 for none */
     struct serving_plan serving;
     bool reads_footprint;
-    int own_fd; /* a RAM file of ours that the command maps, unless it is 0 */
+    bool skips_timeline; /* of the footprint, which is then read only before it falls */
+    int own_fd;          /* a RAM file of ours that the command maps, unless it is 0 */
 };
 
 struct watched {

@@ -78,6 +78,7 @@ static bool profile_cell(const struct run_cell *cell, struct error *error)
     struct command_outcome outcome;
     job.watcher = &watcher;
     job.plan.reads_footprint = true;
+    job.plan.skips_timeline = !serving_is_planned(&job.plan.serving);
     progress("page profile of %s", job.name);
     double before = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
     bool ran =

@@ -208,7 +208,7 @@ def test_a_command_is_copied(by_keyboard, browser, pages):
 
 def test_a_row_leads_to_its_command_and_back(browser, pages):
     look = visit(browser, pages / "bench")
-    link = browser.find_element(By.CSS_SELECTOR, "#strategies-and-allocators tr:nth-child(5) a")
+    link = browser.find_element(By.CSS_SELECTOR, "#strategies-and-allocators tr:nth-child(5) a + a")
     look("all('#strategies-and-allocators')[0].scrollIntoView()")
     place, strategy = look("scrollY"), link.find_element(By.XPATH, "..").text.split()[0]
     link.click()
