@@ -17,7 +17,8 @@
 
 #define RING_BYTES_MAX (4 * MIB)
 #define ALL_RINGS_BYTES (16 * MIB)
-#define FREE_RING_BYTES (512 * KIB) /* what the kernel lets anyone lock for each CPU */
+#define RING_BYTES_MIN (128 * KIB)
+#define USUAL_RING_BYTES (512 * KIB) /* what the kernel lets anyone lock for each CPU */
 
 #ifdef __x86_64__
 #define USER_REGISTERS 0xff01ffU
@@ -94,14 +95,32 @@ static size_t mapped_bytes(const struct rings *rings)
     return rings->ring_bytes + (size_t)getpagesize();
 }
 
+static bool can_lock(const struct rings *rings, size_t cpus)
+{
+    ARRAY(void *) mapped = {0};
+    for (bool is_mapped = true; is_mapped && mapped.count < cpus;) {
+        int fd = open_event((struct perf_event_attr){.config = PERF_COUNT_SW_DUMMY}, 0, -1);
+        void *memory = mmap(NULL, mapped_bytes(rings), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        if ((is_mapped = memory != MAP_FAILED))
+            *array_push(HEAP_READER, &mapped) = memory;
+        file_close(fd);
+    }
+    bool has_all = mapped.count == cpus;
+    array_for_each(void *, memory, &mapped)
+        munmap(*memory, mapped_bytes(rings));
+    array_free(HEAP_READER, &mapped);
+    return has_all;
+}
+
 static bool start(struct rings *rings, size_t cpus, struct error *error)
 {
-    struct rlimit locked, files;
-    getrlimit(RLIMIT_MEMLOCK, &locked);
-    /* Half of what may be locked is left for another run beside this one. */
-    uint64_t share = MIN(geteuid() ? locked.rlim_cur / 2 : UINT64_MAX, ALL_RINGS_BYTES) / cpus;
-    for (rings->ring_bytes = RING_BYTES_MAX; rings->ring_bytes > share + FREE_RING_BYTES;)
+    /* What may be locked depends on capabilities, and on the user's other perf buffers. */
+    rings->ring_bytes = RING_BYTES_MAX;
+    while (rings->ring_bytes > USUAL_RING_BYTES && rings->ring_bytes * cpus > ALL_RINGS_BYTES)
         rings->ring_bytes /= 2;
+    while (rings->ring_bytes > RING_BYTES_MIN && !can_lock(rings, cpus))
+        rings->ring_bytes /= 2;
+    struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     rings->usual_descriptors = files.rlim_cur;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});

@@ -5,6 +5,7 @@
 #include "process/attach.h"
 #include "run/footprint_figures.h"
 #include "run/run_cell.h"
+#include "run/same_work.h"
 
 #define LEAST_UNEXPLAINED_BYTES ((double)MIB) /* any process has some pages beside its heap */
 
@@ -81,10 +82,9 @@ static bool profile_cell(const struct run_cell *cell, struct error *error)
     job.plan.skips_timeline = !serving_is_planned(&job.plan.serving);
     progress("page profile of %s", job.name);
     double before = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
-    bool ran =
-        cell_execute(cell, &job, &outcome, error) &&
-        (outcome.watched.had_traps ||
-         fail_measurement(error, "the page profiler needs seccomp, which is forbidden here"));
+    bool ran = cell_execute(cell, &job, &outcome, error) &&
+               prove_same_footprint(job.name, figure_of(cell->result, METRIC_peak_footprint_bytes),
+                                    &outcome.watched, error);
     result_add_real_run(cell->result, METRIC_page_profile_cpu_seconds,
                         outcome.watched.usage.cpu_seconds + seconds_on(CLOCK_PROCESS_CPUTIME_ID) -
                             before);
@@ -118,10 +118,15 @@ bool cells_add_page_profiles(struct run_cell *cells, size_t count, struct error 
             warn("the heap leaves %s of %s unexplained, and its pages cannot be profiled: %s",
                  text_bytes((uint64_t)bytes).text, cell->result->label, obstacle);
     }
-    bool done = true;
-    for (size_t i = 0; done && runner->needs_pages && !obstacle && i < count; i++)
-        done = profile_cell(&cells[i], error);
-    return done;
+    for (size_t i = 0; runner->needs_pages && !obstacle && i < count; i++) {
+        if (profile_cell(&cells[i], error))
+            continue;
+        if (wish == PAGES_ALWAYS || error->kind != ERROR_MEASUREMENT)
+            return false;
+        warn("%s has no profile of its pages: %s", cells[i].result->label, error->text);
+        *error = (struct error){0};
+    }
+    return true;
 }
 
 static struct result *add_attached_result(struct runner *runner, pid_t pid, const char *name)

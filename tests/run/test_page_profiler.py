@@ -137,11 +137,12 @@ def test_where_perf_events_are_forbidden(program, tmp_path):
     assert "forbidden" in execute(*words, "--profiler", "pages", cwd=tmp_path, status=3).err
 
 
-def test_without_privilege(program, tmp_path):
+@pytest.mark.parametrize("lockable", [8 * MIB, MIB])
+def test_without_privilege(lockable, program, tmp_path):
     drop = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] * (os.geteuid() == 0)
-    said = execute(*drop, MAPBENCH, "run", "-r", 1, "--json", "--profiler", "pages",
-                   f"{program} kernel", cwd=tmp_path).out
-    assert_rows(pages_of(json.loads(said)["results"][0])["callers"], KNOWN["kernel"][0])
+    said = execute("prlimit", f"--memlock={lockable}", *drop, MAPBENCH, "run", "-r", 1, "--json",
+                   "--profiler", "pages", f"{program} children", cwd=tmp_path).out
+    assert_rows(pages_of(json.loads(said)["results"][0])["callers"], KNOWN["children"][0])
 
 
 @pytest.fixture
@@ -176,3 +177,13 @@ def test_it_runs_on_when_mapbench_is_killed(server, tmp_path):
     (["--pid", 1, "--duration", 1, "--profiler", "exact"], "--profiler pages")])
 def test_what_cannot_be_attached_is_refused(words, cause, tmp_path):
     assert cause in mapbench("run", *words, cwd=tmp_path, status=2).err
+
+
+def test_an_execution_that_does_other_work_gives_no_profile(program, tmp_path):
+    def run(*words, **options):
+        (tmp_path / "count").write_text("")
+        return mapbench("run", "-r", 1, "--shell", "sh", *words, cwd=tmp_path, **options).err
+
+    command = f"echo >> count; [ $(wc -l < count) = 3 ] && mib=4; {program} alone ${{mib:-64}}"
+    assert "different work" in run("--profiler", "pages", command, status=3)
+    assert "has no profile of its pages" in run("--profile", command)

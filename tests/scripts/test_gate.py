@@ -164,7 +164,7 @@ def test_writing_to_standard_output_spares_a_log(gate, tmp_path):
     (tmp_path / "stdout").symlink_to("/proc/self/fd/1")
     execute("sh", "-c", '"$0" gate 0.json -b budgets.toml --junit stdout >>log', MAPBENCH,
             cwd=tmp_path)
-    assert re.match(r"earlier\nPASS.*\n<\?xml", (tmp_path / "log").read_text())
+    assert re.match(r"earlier\nAll .*\nPASS.*\n<\?xml", (tmp_path / "log").read_text())
 
 
 def test_advice_on_first_mistakes(gate):

@@ -43,8 +43,8 @@ def test_every_command_gives_the_figure_beside_it(kind, tmp_path, small, planted
             assert figure and figure.replace(",", "") in printed
             checked.add("result")
         elif command.text.startswith(str(MAPBENCH)):
-            assert page.select_one("#the-answer").find("td",
-                                                       string=re.compile("iB")).text in printed
+            assert page.select_one("#the-answer").select_one(
+                "td[data-column='peak heap'], tr:nth-child(3) td[data-column=A]").text in printed
             checked.add("table")
         else:
             rows = command.find_previous("table")("tr")

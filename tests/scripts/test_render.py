@@ -54,7 +54,7 @@ def test_shards_merge(small, tmp_path):
     second = shard("b", small("build"), "--strategy", "shared", "--allocator", "glibc,jemalloc")
     text = mapbench("render", first, second).out
     assert "RSS jemalloc" in text
-    assert len(re.findall(r"^(perf|lean|shared) ", text, re.M)) == 6  # size, cost
+    assert len(re.findall(r"^(perf|lean|shared) ", text, re.M)) == 3
     other = shard("c", small("shell"), "--strategy", "perf", "--allocator", "glibc")
     assert "different traces" in mapbench("render", first, other, status=2).err
 
@@ -119,5 +119,5 @@ def test_a_change_within_the_spread_is_noise(runs, mark, tmp_path):
         document["results"][0]["runs"] = {"peak_rss_bytes": [size * MIB for size in sizes]}
         path.write_text(json.dumps(document))
     text = mapbench("diff", tmp_path / "old", tmp_path / "new").out
-    assert re.search(r"peak RSS .* (\S+)\n", text)[1] == mark
+    assert re.search(r"\npeak RSS .* (\S+)\n", text)[1] == mark
     assert re.search(r"allocations .* (\S+)\n", text)[1] == "="

@@ -144,12 +144,12 @@ static void executions_must_do_the_same_work(void **state)
     struct error error;
     const struct watched plain = {
         .was_traced = true,
-        .usage = {.processes = 10, .peak_rss_bytes = 100 * MIB, .cpu_seconds = 2}};
+        .usage = {.processes = 10, .peak_rss_bytes = 100 * MIB, .user_seconds = 2}};
     struct watched others[] = {plain, plain, plain, plain, plain};
     others[0].usage.processes = 4;
     others[1].usage.processes = 21;
     others[2].usage.peak_rss_bytes = 49 * MIB;
-    others[3].usage.cpu_seconds = 0.4;
+    others[3].usage.user_seconds = 0.4;
     others[4].status = 1;
     assert_true(prove_same_work("app", &plain, &plain, &error));
     for (size_t i = 0; i < LENGTH(others); i++)
