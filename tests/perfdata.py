@@ -92,7 +92,7 @@ class Trace:
             (PERIOD, self.words([period])), (READ, self.words(readings)),
             (CALLCHAIN, self.words([len(chain), *chain])), (RAW, self.pack("I", 12) + b"r" * 12),
             (BRANCHES, self.words([len(branches), *extra,
-                                   *(word for pair in branches for word in (*pair, 0)[:3])])),
+                                   *(word for pair in branches for word in (*pair, 0))])),
             (REGS, self.words([2, *registers])),
             (STACK, self.words([len(stack)]) + stack + self.words([len(stack)])),
         ]

@@ -52,7 +52,7 @@ lint: build/generated/profile.pb.h need-build need-lint ## run the formatter's c
 	$(Q)printf '%s\n' $(C_FILES) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(REQUIRED) -fno-caret-diagnostics
 	shellcheck -s bash packaging/completion.bash
 	shellcheck .ci/run $(wildcard */*.sh)
-	$(PYTHON) -m flake8 scripts tools tests
+	$(PYTHON) -m flake8 scripts tools tests examples
 	$(PYTHON) -m mypy scripts tools
 
 build/obj/fuzz/%.o: %.c Makefile | need-build need-fuzz

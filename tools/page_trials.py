@@ -41,7 +41,8 @@ def has_owners(name: str, profile: Json) -> bool:
 
 def collector_copies(folder: Path) -> bool:
     shutil.copy(ROOT / "examples/preload.py", folder)
-    before, after = (pages(folder, f"/usr/bin/python3 preload.py {word}") for word in ("", "freeze"))
+    before, after = (pages(folder, f"/usr/bin/python3 preload.py {word}")
+                     for word in ("", "freeze"))
     copied = [sum(profile["copied_by"].values()) for profile in (before, after)]
     by_collector = sum(size for stack, size in before["stacks"].items()
                        if re.search(";gc_collect[;_]", stack + ";"))
@@ -59,7 +60,8 @@ def redis_copies(folder: Path) -> bool:
         "--rdb-key-save-delay 20", "--prepare", "rm -f dump.rdb redis.log", "--load",
         f"{writes} -n 400000 && {client} bgsave && {writes} -n 50000 && "
         f"until {client} info | grep -q bgsave_in_progress:0; do sleep 0.1; done")
-    logged = int(re.findall(r"CoW for RDB: current (\d+) MB", (folder / "redis.log").read_text())[0])
+    log = (folder / "redis.log").read_text()
+    logged = int(re.findall(r"CoW for RDB: current (\d+) MB", log)[0])
     copied = sum(profile["copied_by"].values()) / MIB
     return check(abs(copied - logged) <= logged / 20,
                  f"Redis: {copied:.1f} MiB of copies, and {logged} MB in its log; by "
@@ -82,7 +84,8 @@ def own_memory(folder: Path, command: Command) -> int:
 
 def costs(folder: Path) -> None:
     def filler(mib: int) -> Command:
-        return ["/usr/bin/python3", "-c", f"rows = [str(i).ljust(200) for i in range({mib * 3960})]"]
+        return ["/usr/bin/python3", "-c",
+                f"rows = [str(i).ljust(200) for i in range({mib * 3960})]"]
 
     def profiled(command: Command) -> float:
         return under_run(command, "page_profile_cpu_seconds", "--profiler", "pages", "-o",

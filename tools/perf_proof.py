@@ -31,7 +31,8 @@ WIDE = [*BASIC, *(f"report --stdio --sort {keys}" for keys in _SORTS),
 # Unfold all and print; lower the limit, unfold and print; zoom into a DSO and print.
 TUI_SECONDS, READING_SECONDS = 120, 30
 TUI_KEYS = [b"E", b"P", b"L", b"0.01\r", b"E", b"P", b"d", b"E", b"P", b"q", b"q", b"\r"]
-TESTS = re.compile(r"(?mi)^ *(\d+): (.*(?:\bmaps?\b|maps__|thread (?:map|lookup)|\bhist|Symbols|[uU]nwind).*)$")
+TESTS = re.compile(
+    r"(?mi)^ *(\d+): (.*(?:\bmaps?\b|maps__|thread (?:map|lookup)|\bhist|symbols|unwind).*)$")
 Outcome = tuple[int, bytes]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -43,8 +44,6 @@ os.close(hold)
 for _ in range(400):
     os.wait()
 """
-
-sys.path.insert(0, str(ROOT / "tests"))
 
 
 def _record(perf: Path, trace: Path, *words: str | Path) -> bool:
@@ -97,22 +96,29 @@ def long_recording(perf: Path, work: Path) -> list[str | Path]:
 
 def _branches(path: Path, program: Path) -> Path:
     """Branch stacks among a real binary's functions, since few machines can record them."""
-    import perfdata as data
+    def words(*values: int) -> bytes:
+        return struct.pack(f"{len(values)}Q", *values)
 
-    starts = [int(line.split()[0], 16) for line in run("nm", "-n", program).splitlines()
-              if " T " in line][100:130]
-    trace = data.Trace([data.IP | data.TID | data.TIME | data.PERIOD | data.CALLCHAIN
-                        | data.BRANCHES], branch_type=1 << 3)
-    trace.features[15] = b""  # says that there are branch stacks
-    trace.comm(100, "branches")
-    trace.mmap(100, 1 << 40, 1 << 28, str(program))
-    draw = random.Random(1)
+    def record(kind: int, body: bytes) -> bytes:
+        body += bytes(-len(body) % 8)
+        return struct.pack("IHH", kind, 2, 8 + len(body)) + body
+
+    base, task, draw = 1 << 40, words(100 << 32 | 100), random.Random(1)
+    starts = [base + int(line.split()[0], 16) for line in run("nm", "-n", program).splitlines()
+              if " T " in line][100:106]
+    data = (record(3, task + b"branches\0")
+            + record(1, task + words(base, 1 << 28, 0) + bytes(program) + b"\0"))
     for _ in range(400):
-        chain = [(1 << 40) + start for start in draw.choices(starts[:6], k=4)]
-        jumps = [(start + 8, draw.choice(chain), draw.randrange(4) | draw.randrange(1, 99) << 4)
-                 for start in chain]
-        trace.sample(100, chain[0], chain=[data.CONTEXT_USER, *chain], branches=jumps)
-    trace.save(path)
+        chain = draw.choices(starts, k=4)
+        jumps = (words(start + 8, draw.choice(chain), draw.randrange(1 << 10) & ~0xc)
+                 for start in chain)
+        data += record(9, words(chain[0]) + task + words(1, 5, 2**64 - 512, *chain, 4)
+                       + b"".join(jumps))
+    # A software event with ip, tid, call chain, period and any branch; and the feature for those.
+    attr = words(80 << 32 | 1, 0, 1, 0x923, *[0] * 5, 1 << 3, 0, 0)
+    end = 104 + len(attr) + len(data)
+    path.write_bytes(b"PERFILE2" + words(104, len(attr), 104, len(attr), 104 + len(attr), len(data),
+                                         0, 0, 1 << 15, 0, 0, 0) + attr + data + words(end + 16, 0))
     return path
 
 

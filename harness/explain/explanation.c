@@ -43,8 +43,8 @@ static void rank_remedies(struct explanation *explanation)
     if (census->payloads)
         add_remedy(explanation, (struct perf_use){explanation->chosen, .sorts_by_symbol = true}, "",
                    "the tracepoints' fields");
-    add_remedy(explanation, (struct perf_use){PERF_PATCHED, VIEW_DEFAULT, has_inlines},
-               "patched ", has_inlines ? "inline frames" : "nothing");
+    add_remedy(explanation, (struct perf_use){PERF_PATCHED, VIEW_DEFAULT, has_inlines}, "patched ",
+               has_inlines ? "inline frames" : "nothing");
     struct remedy *ours = &explanation->remedies[explanation->remedy_count++];
     *ours =
         (struct remedy){"mapbench report",

@@ -196,7 +196,7 @@ static struct record next_record(const struct rings *rings, const struct ring *r
 static void note_next_time(const struct rings *rings, struct ring *ring)
 {
     ring->next_ns = UINT64_MAX;
-    if (ring->tail < ring->head) {
+    if (ring->control && ring->tail < ring->head) {
         struct record record = next_record(rings, ring);
         ring->next_ns = event_time(&record, &rings->attrs);
     }
@@ -218,7 +218,7 @@ void rings_drain(struct rings *rings, void (*visit)(const struct event *event, v
         struct ring *first = rings->list.items;
         array_for_each(struct ring, ring, &rings->list)
             first = ring->next_ns < first->next_ns ? ring : first;
-        if (!first || first->next_ns > end_ns)
+        if (!first || !first->control || first->next_ns > end_ns)
             return;
         struct event event = {.record = next_record(rings, first)};
         if (event_decode(&event, &rings->attrs) && event.kind != EVENT_LOST)

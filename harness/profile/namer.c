@@ -309,9 +309,10 @@ static void name_data(struct naming *naming)
     array_for_each(const struct placed_bytes, placed, &naming->raw->places) {
         const struct module *module = module_at(naming, placed->place);
         uint32_t image = image_of(naming->namer, module);
-        const char *symbol = image == NO_IMAGE ? NULL
-                                               : symbolizer_name(&naming->namer->symbolizer, image,
-                                                                 placed->place - 1 - module->start);
+        const char *symbol = !module || image == NO_IMAGE
+                                 ? NULL
+                                 : symbolizer_name(&naming->namer->symbolizer, image,
+                                                   placed->place - 1 - module->start);
         struct path name =
             path_of("%.1000s in %s", symbol ? plain_function_name(symbol).text : "(no symbol)",
                     module ? base_name(module->path) : "[unknown]");

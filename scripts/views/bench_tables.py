@@ -15,8 +15,8 @@ LEGEND = [
     "7.3 do, and 'perf' as 6.1 does. The percentage is of that replay's heap, which lacks stock "
     "perf's larger symbols and its histogram.",
     "differ: samples in which the command, or any frame's DSO or offset, is not perf's.",
-    "RSS: the most pages in memory, under each allocator. RSS and time are medians, +/- half the range "
-    "of the runs.",
+    "RSS: the most pages in memory, under each allocator. RSS and time are medians, +/- half "
+    "the range of the runs.",
 ]
 REFERENCES = {"array": "today's perf (6.12 to 7.3)", "perf": "perf 6.1"}
 

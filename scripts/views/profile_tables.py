@@ -19,8 +19,8 @@ PAGE_RANKINGS = {
     "copied_by": ("Whose writes copied pages that a fork had shared", "caller"),
     "copied_from": ("Who had first filled the pages that were copied", "caller"),
     "data_symbols": ("Pages of the binaries' own data that were written to", "first written")}
-PAGES_LEGEND = ("Each page is charged to the stack that touched it first, or whose write copied it. "
-                "This is from an execution of its own.")
+PAGES_LEGEND = ("Each page is charged to the stack that touched it first, or whose write copied "
+                "it. This is from an execution of its own.")
 
 
 def label(result: Result, profile: Json) -> str:
@@ -140,8 +140,8 @@ def differences(reference: Result, base: Json, result: Result, profile: Json,
     if not names_compare(base, profile):
         found, table.notes = [], ["The two name their functions differently, so only the totals "
                                   "compare. Measure both with one version of mapbench."]
-    found.sort(key=lambda change: change.growth * total.growth < 0)
-    for change in [*found[:most], total]:
+    shown = sorted(found[:most], key=lambda change: change.growth * total.growth < 0)
+    for change in [*shown, total]:
         table.add(places.of_change(change, base, profile), Cell.of(change.before, unit),
                   Cell.of(change.after, unit), Cell.change(change.growth, unit))
     return [table, *_page_rankings(profile, base)]

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #define MIB ((size_t)1 << 20)
-#define ROW __attribute__((noinline, noclone, no_icf)) static
+#define ROW __attribute__((noinline)) static
 #define PRIVATE (MAP_PRIVATE | MAP_ANONYMOUS)
 
 static char own_table[8 << 20];

@@ -51,7 +51,7 @@ int main(int argc, char **argv) {
 def program(folder):
     if execute("perf", "stat", "-e", "page-faults:u", "true", status=None).returncode:
         pytest.skip("perf events are forbidden")
-    compile_program("pages.c", folder / "pages", "-O2")
+    compile_program("pages.c", folder / "pages", "-fomit-frame-pointer")
     return folder / "pages"
 
 
@@ -80,7 +80,7 @@ def test_each_row_is_as_built(mode, program, tmp_path):
 
 
 def test_a_static_binary_and_its_own_data(program, tmp_path):
-    compile_program("pages.c", tmp_path / "static", "-O2", "-static")
+    compile_program("pages.c", tmp_path / "static", "-static")
     profile = pages_of(profiled(tmp_path, f"{tmp_path}/static data"))
     assert_rows(profile["callers"], {"load": 64, "scribble": 8})
     assert_rows(profile["data_symbols"], {"own_table in static": 8})
@@ -130,7 +130,8 @@ def test_diff_and_gate_name_the_stack(program, tmp_path):
 
 
 def test_where_perf_events_are_forbidden(program, tmp_path):
-    words = [build(tmp_path, "forbid", NO_PERF_EVENTS), MAPBENCH, "run", "-r", 1, f"{program} alone"]
+    words = [build(tmp_path, "forbid", NO_PERF_EVENTS), MAPBENCH, "run", "-r", 1,
+             f"{program} alone"]
     line, = (line for line in execute(*words, "--profile", cwd=tmp_path).err.splitlines()
              if "warning" in line)
     assert "MiB" in line and "unexplained" in line and "would allow" in line
