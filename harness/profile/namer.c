@@ -224,7 +224,7 @@ static uint64_t find_tail_call(const struct naming *naming, struct site caller, 
 {
     struct namer *namer = naming->namer;
     uint32_t image = image_of(namer, caller.module);
-    if (image == NO_IMAGE)
+    if (!caller.module || image == NO_IMAGE)
         return 0;
     const struct binary *binary = symbolizer_binary(&namer->symbolizer, image);
     uint64_t offset = file_offset(naming, image, caller.address - caller.module->start);
