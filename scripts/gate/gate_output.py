@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from xml.etree import ElementTree
 
+from base import catalog
 from base.console import GREEN, RED, YELLOW, coloured, inert
 from base.tables import markdown_text
 from base.units import show
@@ -49,7 +50,8 @@ def _opening(checks: list[Check]) -> str:
         return f"{worst.name} is over budget: its {worst.metric} {_moved(worst)}.{cause}"
     if exit_status(checks):
         return "A check has failed."
-    if changed := [check for check in figured if _rise(check) and "_bytes" in check.metric]:
+    if changed := [check for check in figured if _rise(check) and "_bytes" in check.metric
+                   and (check.verdict != Verdict.OK or not catalog.is_noisy(check.metric))]:
         most = max(changed, key=lambda check: abs(_rise(check)))
         return (f"All that is enforced is within budget. What changed most is {most.name}: its "
                 f"{most.metric} {_moved(most)}.")

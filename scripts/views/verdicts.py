@@ -8,7 +8,6 @@ from results import chains, noise
 from results.profiles import PAGES, chains_of, snapshot, views_of_metric
 from results.results import Result, of_kind, reference_of
 from views import places, profile_tables, run_tables
-from views.run_breakdowns import FOOTPRINT_PARTS
 
 FOOTPRINT = "peak_footprint_bytes"
 MAIN = {"peak_heap_bytes": "peak heap", FOOTPRINT: "peak footprint"}
@@ -17,6 +16,8 @@ OTHERS = {"peak_tree_heap_bytes": "heap over all processes",
           "footprint_growth_bytes_per_second": "growth after start-up",
           "final_heap_bytes": "heap at the end", "final_footprint_bytes": "footprint at the end",
           "peak_tree_pss_bytes": "peak PSS", "peak_rss_bytes": "peak RSS"}
+PARTS = {"private": "private pages", "inherited": "pages that are shared since a fork",
+         "shmem": "shared memory or RAM files", "page_tables": "page tables", "swap": "swap"}
 
 
 def _change(before: Result, after: Result, metric: str) -> float:
@@ -57,10 +58,10 @@ def _part_behind(before: Result, after: Result, change: float) -> str:
     counts = [side.metric("processes") or 1 for side in (before, after)]
     if (counts[1] - counts[0]) * change > 0:
         return f", with {counts[1]:,.0f} processes in place of {counts[0]:,.0f}"
-    for part, label in FOOTPRINT_PARTS.items():
+    for part, words in PARTS.items():
         sizes = [side.metric(f"footprint_{part}_bytes") or 0 for side in (before, after)]
         if 2 * (sizes[1] - sizes[0]) / change > 1:
-            return f", most of it in the part '{label}'"
+            return f", most of it {words}"
     return ""
 
 

@@ -14,7 +14,7 @@ FUNCTIONS = ["parse", "load", "index", "render"]
 ROWS = ["peak heap", "peak footprint", "peak RSS", "heap at the end"]
 SENTENCE = re.compile(r"new (?P<name>\w+) has a (?P<what>.*?) of (?P<size>.*?)"
                       r"(?:, no different|: (?P<change>\S+ \w+) .*? against old \w+"
-                      r"(?:, (?:most of it|with \S+ \w+) in (?!the part)(?P<culprit>\w+))?)")
+                      r"(?:, (?:most of it|with \S+ \w+) in (?P<culprit>\w+))?)")
 
 
 def profile(profiler, sizes):
