@@ -82,7 +82,9 @@ static bool check_files_are_own(const char *folder, struct error *error)
         return true;
     if (exists(folder, PREVIOUS) && !exists(folder, PREVIOUS "/" COMPLETE_LIST))
         return fail_as_foreign(folder, PREVIOUS, error);
-    bool has_own_page = has_mark(folder, "report.html", "<title>mapbench report</title>");
+    bool has_own_page =
+        has_mark(folder, "report.html", "<title>mapbench ") &&
+        has_mark(folder, "report.html", "content=\"default-src 'none'; img-src data:;");
     for (size_t i = 0; i < LENGTH(standard_files); i++) {
         const char *name = standard_files[i];
         bool is_own = same_text(name, RESULTS_FILE) ? has_mark(folder, name, "\"schema\"") &&

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
@@ -61,8 +62,12 @@ def _finish(axes: Any, legend: dict[str, Any], figures: dict[str, str], columns:
                     ncol=columns, loc="upper center", bbox_to_anchor=(0.45, -0.3), columnspacing=1,
                     handlelength=1.4 if columns > 1 else 3, handletextpad=0.5)
     out = io.StringIO()
-    axes.figure.savefig(out, format="svg", bbox_inches="tight",
-                        metadata={"Date": None, "Creator": None})
+    # The picture grows to hold all its text. Asking savefig for that would draw it twice.
+    whole = axes.get_tightbbox(FigureCanvasAgg(axes.figure).get_renderer(),
+                               bbox_extra_artists=[axes.get_legend()] if legend else [])
+    axes.figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None},
+                        bbox_inches=whole.transformed(axes.figure.dpi_scale_trans.inverted())
+                        .padded(0.12))
     title = axes.get_title(loc="left").replace("\n", " ")
     return Chart(f"{title}. " + "; ".join(" ".join(item) for item in figures.items()) + ".",
                  out.getvalue(), caption)

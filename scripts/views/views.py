@@ -38,8 +38,8 @@ class View:
     @property
     def title(self) -> str:
         """What was measured, to tell one page from another."""
-        names = list(dict.fromkeys(r.text("label") or r.text("workload") or r.name
-                                   for r in self.results))
+        names = [workload.name for workload in bench_tables.workloads(self.results)] or list(
+            dict.fromkeys(r.text("label") or r.text("workload") or r.name for r in self.results))
         kind = "diff" if self.is_difference else self.results[0].text("kind").replace("replay",
                                                                                       "bench")
         more = f" and {len(names) - 2} more" if names[2:] else ""

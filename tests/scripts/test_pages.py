@@ -103,3 +103,11 @@ def test_twenty_commands_can_be_told_apart_and_read_whole(tmp_path):
 def test_a_log_hears_of_long_work():
     assert re.search(rb"(?m)^mapbench: \[\d+ s\] run 1 of 1: sleep",
                      mapbench("run", "--once", "sleep 2.5").stderr)
+
+
+def test_a_page_replaces_its_own_but_no_namesake(tmp_path):
+    mapbench("run", "--once", "true", "-o", tmp_path / "run")
+    for _ in range(2):
+        mapbench("render", tmp_path / "run", "-o", tmp_path / "out")
+    (tmp_path / "out/report.html").write_text("<title>mapbench notes</title>")
+    mapbench("render", tmp_path / "run", "-o", tmp_path / "out", status=2)
