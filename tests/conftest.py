@@ -68,7 +68,7 @@ def recorded(folder, family):
 
 # What a CI machine may lack. Anything else that is skipped there has failed.
 EXCUSED = re.compile("no CORPUS|the kernel refuses|knows the figures of perf|needs root"
-                     "|no hardware breakpoints|newer than this perf")
+                     "|no hardware breakpoints|newer than this perf|geckodriver")
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -50,7 +50,7 @@ int main(int argc, char **argv) {
 @pytest.fixture(scope="module")
 def program(folder):
     if execute("perf", "stat", "-e", "page-faults:u", "true", status=None).returncode:
-        pytest.skip("perf events are forbidden")
+        pytest.skip("the kernel refuses perf events")
     compile_program("pages.c", folder / "pages", "-fomit-frame-pointer")
     return folder / "pages"
 
