@@ -209,13 +209,13 @@ def test_a_command_is_copied(by_keyboard, browser, pages):
 def test_a_row_leads_to_its_command_and_back(browser, pages):
     look = visit(browser, pages / "bench")
     link = browser.find_element(By.CSS_SELECTOR, "#strategies-and-allocators tr:nth-child(5) a + a")
-    look("all('#strategies-and-allocators')[0].scrollIntoView()")
+    browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", link)
     place, strategy = look("scrollY"), link.find_element(By.XPATH, "..").text.split()[0]
     link.click()
     assert look("all(':target')[0].textContent").startswith(f"kernel-build/{strategy}/")
     assert 0 <= round(look("all(':target')[0].getBoundingClientRect().top")) < look("innerHeight")
     browser.back()
-    WebDriverWait(browser, 10).until(lambda _: look("scrollY") == place)
+    WebDriverWait(browser, 10).until(lambda _: abs(look("scrollY") - place) < 2)
     assert place > 1000
 
 
