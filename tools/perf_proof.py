@@ -17,8 +17,9 @@ from pathlib import Path
 from perf_tree import run
 
 BASIC = ["script", "report --stdio"]
-_SORTS = ["sym", "dso", "pid,sym", "cpu,dso", "parent", "srcfile", "time,comm", "socket,cgroup_id",
-          "comm,symbol_size"]
+# In a group, stock perf frees a row's srcfile twice, and so crashes or not by chance.
+_SORTS = ["sym", "dso", "pid,sym", "cpu,dso", "parent", "srcfile --no-group", "time,comm",
+          "socket,cgroup_id", "comm,symbol_size"]
 _GRAPHS = ["none", "flat", "folded", "graph,0.5,callee", "graph,0,caller,address",
            "fractal,2,callee,function,count", "graph,0.1,2,caller,srcline,period"]
 # Each patch adds its own.
