@@ -87,8 +87,8 @@ uint32_t programs_unwind(struct programs *programs, const struct thread *thread,
                                            &programs->frames);
     array_for_each(const struct located_frame, frame, &programs->frames.list)
         *array_push(HEAP_READER, &programs->addresses) = frame_at(frame->location);
-    return owners_add(owners, end == STACK_TOO_DEEP ? "(past the limit on depth)" : NULL,
-                      programs->addresses.items, programs->addresses.count);
+    return owners_add(owners, end == STACK_TOO_DEEP ? TOO_DEEP : NULL, programs->addresses.items,
+                      programs->addresses.count);
 }
 
 static const struct layout *layout_of(struct programs *programs, const struct dso *dso)

@@ -31,7 +31,7 @@ static const char *root_of(const struct journal_stack *stack)
         return "(before the probe started)";
     if (stack->kind == STACK_TOO_MANY)
         return "(past the limit on stacks)";
-    return stack->depth > JOURNAL_DEPTH ? "(past the limit on depth)" : NULL;
+    return stack->depth > JOURNAL_DEPTH ? TOO_DEEP : NULL;
 }
 
 uint64_t *raw_profile_add_stack(struct raw_profile *profile, const char *root,

@@ -21,6 +21,7 @@ enum heap_amount {
     COPIED_FROM,
 };
 
+#define TOO_DEEP "(past the limit on depth)" /* as the root of a stack */
 #define PAGE_AMOUNTS "footprint_space"
 #define GENERATED_CODE "[generated code]" /* as the path of a module */
 

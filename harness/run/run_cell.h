@@ -1,6 +1,7 @@
 /* One command under one allocator, and its executions. Private to the run study. */
 #pragma once
 
+#include "pages/page_profiler.h"
 #include "profile/profiles.h"
 #include "run/run.h"
 
@@ -57,5 +58,9 @@ struct named_profile cell_name_stacks(const struct run_cell *cell, const struct 
 
 /* Executes each command once more, with the page profiler, if the options call for that. */
 bool cells_add_page_profiles(struct run_cell *cells, size_t count, struct error *error);
+
+/* Frees the profiler. It adds the profiles only if the watch `is_whole`. */
+bool cell_finish_pages(const struct run_cell *cell, struct page_profiler *profiler,
+                       const struct watched *watched, bool is_whole, struct error *error);
 
 void cell_free(struct run_cell *cell);

@@ -1,9 +1,6 @@
 #include "base/clock.h"
 #include "base/notice.h"
-#include "pages/page_profiler.h"
 #include "pages/rings.h"
-#include "process/attach.h"
-#include "run/footprint_figures.h"
 #include "run/run_cell.h"
 #include "run/same_work.h"
 
@@ -53,9 +50,8 @@ static bool add_view(const struct run_cell *cell, const struct raw_profile *raw,
     return added;
 }
 
-/* Frees the profiler, which has watched to the end or else `is_whole` is false. */
-static bool add_profiles(const struct run_cell *cell, struct page_profiler *profiler,
-                         const struct watched *watched, bool is_whole, struct error *error)
+bool cell_finish_pages(const struct run_cell *cell, struct page_profiler *profiler,
+                       const struct watched *watched, bool is_whole, struct error *error)
 {
     struct page_profiles profiles;
     bool added =
@@ -88,7 +84,7 @@ static bool profile_cell(const struct run_cell *cell, struct error *error)
     result_add_real_run(cell->result, METRIC_page_profile_cpu_seconds,
                         outcome.watched.usage.cpu_seconds + seconds_on(CLOCK_PROCESS_CPUTIME_ID) -
                             before);
-    ran = add_profiles(cell, profiler, &outcome.watched, ran, error);
+    ran = cell_finish_pages(cell, profiler, &outcome.watched, ran, error);
     command_outcome_free(&outcome);
     return ran;
 }
@@ -127,47 +123,4 @@ bool cells_add_page_profiles(struct run_cell *cells, size_t count, struct error 
         *error = (struct error){0};
     }
     return true;
-}
-
-static struct result *add_attached_result(struct runner *runner, pid_t pid, const char *name)
-{
-    char program[PATH_MAX];
-    proc_program(pid, program);
-    name = name ? name : base_name(program);
-    struct result *result =
-        results_add(&runner->study->results, "run", path_of("%.2000s/attached", name).text);
-    result->label = result_keep(result, name);
-    result->allocator = "attached";
-    result->command = result->repeat = result_keep(result, runner->options->repeat);
-    return result;
-}
-
-bool runner_attach(struct runner *runner, pid_t pid, const char *name, struct error *error)
-{
-    const struct run_options *options = runner->options;
-    const char *obstacle = options->pages ? rings_obstacle() : NULL;
-    if (obstacle && options->pages == PAGES_ALWAYS)
-        return fail_measurement(error, "cannot profile pages: %s", obstacle);
-    if (obstacle)
-        warn("the footprint of process %d stays unexplained: %s", (int)pid, obstacle);
-    struct page_profiler *profiler =
-        options->pages && !obstacle ? page_profiler_new(true, true) : NULL;
-    struct watcher watcher = profiler ? page_profiler_watcher(profiler) : (struct watcher){0};
-    struct watched watched;
-    double seconds = options->watch.serving.duration_seconds;
-    progress("watching process %d for %g s", (int)pid, seconds);
-    bool done = attach_and_watch(pid, seconds, &watcher, &watched, error);
-    struct run_cell cell = {runner, .result = done ? add_attached_result(runner, pid, name) : NULL,
-                            1};
-    if (done) {
-        footprint_figures_add(cell.result, &watched, true);
-        result_add_run(cell.result, METRIC_peak_tree_pss_bytes, watched.usage.peak_tree.bytes);
-        result_add_run(cell.result, METRIC_processes, watched.usage.processes);
-        result_leave_out(cell.result, METRIC_peak_heap_bytes,
-                         "nothing is put into a running process");
-    }
-    if (profiler)
-        done = add_profiles(&cell, profiler, &watched, done, error);
-    usage_free(&watched.usage);
-    return done;
 }
