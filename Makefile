@@ -15,6 +15,7 @@ endif
 .DEFAULT_GOAL := all
 Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-5s %s\n' $(1) $(2))
+TOOL = PYTHONPATH=tools:scripts $(PYTHON) -B -m
 
 # Sources include the harness as "base/..." and the rest as "allocators/..." and "workloads/...".
 # Heap profiles need -g, and a frame for every function that allocates. nanopb has no .pc file, and
@@ -35,7 +36,7 @@ FACE_SOURCES := allocators/face/malloc.c allocators/face/new_delete.c
 CORE_SOURCES := $(wildcard $(patsubst %,harness/%/*.c,base trace symbols unwind spaces model stacks results replay report rescue)) \
 	build/generated/profile.pb.c
 ENGINE_SOURCES := $(CORE_SOURCES) $(ALLOCATOR_SOURCES) allocators/face/shadow.c \
-	$(wildcard $(patsubst %,harness/%/*.c,process explain profile pages run elf bench)) \
+	$(wildcard $(patsubst %,harness/%/*.c,process footprint watch explain profile heap pages holders savings runtimes run elf bench)) \
 	$(filter-out workloads/string_table.c,$(wildcard workloads/*.c))
 SOURCES := $(ENGINE_SOURCES) $(wildcard harness/cli/*.c)
 PROBE_SOURCES := $(wildcard allocators/face/*.c allocators/probe/*.c) $(ALLOCATOR_SOURCES) \
@@ -92,43 +93,9 @@ $(LIB)/workloads/%.zst: workloads/recordings/%.zst
 $(LIB)/scripts/%: scripts/%
 	$(Q)install -D -m 644 $< $@
 
-.PHONY: bench bench-perf bench-peers bench-overheads bench-scaling bench-glob baseline gate gate-update record
+.PHONY: bench gate gate-update record
 bench: all need-run ## compare the strategies; writes out/report.html
 	$(Q)build/mapbench bench -o $(OUT) $(ARGS)
-
-baseline: bench ## make that run the committed baseline, with the README's chart
-	$(Q)PYTHONPATH=scripts $(PYTHON) -B tools/baseline.py $(OUT)/results.json
-
-bench-perf: all need-run need-perf need-patch ## patch, build, measure and prove real perf: [PERF_SRC=kernel tree] [ARGS=--short]
-	$(Q)$(PYTHON) -B tools/bench_perf.py --output "$(OUT)/perf" --source "$(PERF_SRC)" --corpus "$(CORPUS)" $(ARGS)
-
-bench-peers: all need-run need-perf ## time `report` beside perf's: [TRACE=file] [GRAPH_TRACE=file] [PERF=another perf]
-	$(Q)$(PYTHON) -B tools/peers.py --trace "$(TRACE)" --graph-trace "$(GRAPH_TRACE)" --perf "$(PERF)"
-
-bench-overheads: all need-run need-perf need-peers ## measure what `run` costs a program, beside heaptrack
-	$(Q)$(PYTHON) -B tools/overheads.py
-
-.PHONY: bench-pages bench-footprints bench-gate bench-suites bench-blame
-bench-footprints: all need-run ## measure programs whose footprint is known, 20 times, idle and busy
-	$(Q)$(PYTHON) -B tools/footprints.py
-
-bench-pages: all need-run need-real ## try the page profiler on real programs, and measure its cost
-	$(Q)$(PYTHON) -B tools/page_trials.py
-
-bench-gate: all need-run need-real ## try the default gate on Python, Go, node, PostgreSQL and gunicorn
-	$(Q)$(PYTHON) -B tools/gate_trials.py
-
-bench-suites: all need-run need-real ## run other people's tests alone, measured and profiled
-	$(Q)$(PYTHON) -B tools/suites.py
-
-bench-blame: all need-run need-test ## plant changes in 200 programs and 200 histories, and find them
-	$(Q)MAPBENCH_SEEDS=200 $(PYTEST) tests/run -k 'planted_change or agrees_with_git'
-
-bench-scaling: all ## measure how lean and `report` grow with a trace
-	$(Q)$(PYTHON) -B tools/scaling.py
-
-bench-glob: all need-run need-perf ## compare true peaks with the sum of a glob of dumps
-	$(Q)tools/glob-recipe.sh "$(OUT)/glob"
 
 # Only what is the same on every x86-64 machine: synthetic traces with their own symbols.
 GATED ?= build,prefork,shell,threads,jit,systemwide,buildids,overlap,callgraph
@@ -151,5 +118,5 @@ clean: ## remove build/
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 16
 
-include packaging/deps.mk packaging/install.mk tests/tests.mk
+include packaging/deps.mk packaging/install.mk tests/tests.mk $(wildcard tools/*/targets.mk)
 -include $(wildcard build/obj/*/*/*.d build/obj/*/*/*/*.d)

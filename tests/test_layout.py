@@ -12,7 +12,7 @@ from support import CATALOG, ROOT
 LAYERS = re.findall(r"(?m)^\| `harness/(\w+)`", (ROOT / "docs/architecture.md").read_text())
 SCRIPT_LAYERS = "base results views page gate".split()
 ADAPTERS, LEDGER = "allocators/allocator.h", "allocators/probe/ledger.h"
-OUTSIDE = {"stacks": ["profile.pb.h"], "process": [ADAPTERS],
+OUTSIDE = {"stacks": ["profile.pb.h"], "process": [ADAPTERS], "heap": [ADAPTERS, LEDGER],
            "profile": [ADAPTERS, "allocators/probe/journal.h"], "run": [ADAPTERS, LEDGER],
            "bench": [ADAPTERS, "allocators/face/face.h", "workloads/"],
            "cli": [ADAPTERS, "workloads/synth.h"]}

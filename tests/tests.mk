@@ -41,17 +41,17 @@ test-browser: all need-run need-test need-browser ## open reports in Chromium, a
 
 .PHONY: test-debian test-aarch64
 test-debian: need-root ## as root, run the README's commands and the .deb in a Debian root: [SUITE=trixie] [ARGS=--short]
-	$(Q)tools/in-debian.sh $(SUITE) "$(or $(DEBIAN_ROOT),$(or $(TMPDIR),/var/tmp)/mapbench-$(SUITE))" $(ARGS)
+	$(Q)tools/systems/in-debian.sh $(SUITE) "$(or $(DEBIAN_ROOT),$(or $(TMPDIR),/var/tmp)/mapbench-$(SUITE))" $(ARGS)
 
 test-aarch64: all need-root need-aarch64 ## as root on Debian, cross-build and test under qemu
-	$(Q)tools/under-qemu.sh "$(or $(TMPDIR),/var/tmp)/mapbench-aarch64"
+	$(Q)tools/systems/under-qemu.sh "$(or $(TMPDIR),/var/tmp)/mapbench-aarch64"
 
 C_FILES = $(shell find harness allocators workloads include examples tests tools -name '*.c')
 lint: build/generated/profile.pb.h need-build need-lint ## run the formatter's check, the linters and the type checker
 	clang-format --dry-run -Werror $$(find harness allocators workloads include examples tests tools -name '*.[ch]' -o -name '*.cc')
 	$(Q)printf '%s\n' $(C_FILES) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(REQUIRED) -fno-caret-diagnostics
 	shellcheck -s bash packaging/completion.bash
-	shellcheck .ci/run $(wildcard */*.sh)
+	shellcheck .ci/* $(wildcard */*.sh */*/*.sh)
 	$(PYTHON) -m flake8 scripts tools tests examples
 	$(PYTHON) -m mypy scripts tools
 

@@ -6,7 +6,7 @@
 static struct costs totals;
 static double entered, clock_cost;
 
-static void start_timing(const struct observer *observer)
+static void start_timing(const struct storage_observer *observer)
 {
     (void)observer;
     /* Reading the clock costs more than many a call, and its cost drifts, so it is taken each time.
@@ -16,7 +16,7 @@ static void start_timing(const struct observer *observer)
     clock_cost = entered - before;
 }
 
-static void stop_timing(const struct observer *observer, enum operation operation)
+static void stop_timing(const struct storage_observer *observer, enum operation operation)
 {
     (void)observer;
     totals.seconds[operation] += clock_seconds() - entered - clock_cost;
@@ -26,7 +26,7 @@ static void stop_timing(const struct observer *observer, enum operation operatio
 bool costs_measure(const char *trace, const struct strategy *strategy, struct costs *costs,
                    struct error *error)
 {
-    static const struct observer timer = {start_timing, stop_timing};
+    static const struct storage_observer timer = {start_timing, stop_timing};
     struct observed_storage observed;
     struct strategy timed = *strategy;
     observed_init(&observed, strategy->storage, &timer);

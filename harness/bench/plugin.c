@@ -15,7 +15,7 @@
 #define LOADING_BYTES_MAX (128 * KIB) /* the loader and libstdc++ take most of that */
 
 struct plugin {
-    struct observer observer;
+    struct storage_observer observer;
     char *path;
 };
 
@@ -27,13 +27,13 @@ const char *plugin_running(void)
     return running;
 }
 
-static void enter(const struct observer *observer)
+static void enter(const struct storage_observer *observer)
 {
     running = ((const struct plugin *)observer)->path;
     outer_kind = heap_set_library_kind(HEAP_MAPS);
 }
 
-static void leave(const struct observer *observer, enum operation operation)
+static void leave(const struct storage_observer *observer, enum operation operation)
 {
     (void)observer, (void)operation;
     heap_set_library_kind(outer_kind);

@@ -1,8 +1,8 @@
 /* The owners of a process tree's pages, as faults, forks and system calls change them. */
 #pragma once
 
+#include "footprint/ram_files.h"
 #include "pages/page_table.h"
-#include "process/ram_files.h"
 
 /* The spaces that descend from one exec, and so may share pages, form a ring. */
 struct address_space {

@@ -1,9 +1,9 @@
 /* Who owns the footprint at one moment. The kernel says which pages are there, and which shared. */
 #pragma once
 
+#include "footprint/meter.h"
 #include "pages/address_spaces.h"
 #include "pages/programs.h"
-#include "process/meter.h"
 
 struct owned_bytes {
     uint64_t owner;

@@ -306,19 +306,19 @@ static void on_read(void *context, const struct footprint *footprint, bool is_fi
     }
 }
 
-struct watcher page_profiler_watcher(struct page_profiler *profiler)
+struct observer page_profiler_observer(struct page_profiler *profiler)
 {
-    struct watcher watcher = {profiler, .started = on_started, .tick = on_tick, .read = on_read};
+    struct observer observer = {profiler, .started = on_started, .tick = on_tick, .read = on_read};
     if (profiler->is_attached)
-        return watcher;
-    watcher.forked = on_forked;
-    watcher.ended = on_ended;
-    watcher.task_began = on_task_began;
-    watcher.task_ended = on_task_ended;
-    watcher.signalled = on_signalled;
-    watcher.calling = on_calling;
-    watcher.returned = on_returned;
-    return watcher;
+        return observer;
+    observer.forked = on_forked;
+    observer.ended = on_ended;
+    observer.task_began = on_task_began;
+    observer.task_ended = on_task_ended;
+    observer.signalled = on_signalled;
+    observer.calling = on_calling;
+    observer.returned = on_returned;
+    return observer;
 }
 
 /* The latest one up to that time, or else the earliest. NULL if there is none. */

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "process/tracer.h"
 #include "profile/raw_profile.h"
+#include "watch/tracer.h"
 
 struct page_profiler;
 
@@ -11,7 +11,7 @@ struct page_profiler;
 struct page_profiler *page_profiler_new(bool is_attached, bool is_server);
 
 /* It borrows the profiler. */
-struct watcher page_profiler_watcher(struct page_profiler *profiler);
+struct observer page_profiler_observer(struct page_profiler *profiler);
 
 struct page_profiles {
     struct raw_profile peak;

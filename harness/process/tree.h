@@ -3,8 +3,8 @@
 
 #include "base/table.h"
 #include "base/trend.h"
-#include "process/footprint.h"
-#include "process/ram_files.h"
+#include "footprint/footprint.h"
+#include "footprint/ram_files.h"
 
 /* All the processes that ran a program of one name. Peaks are those of the largest. */
 struct program_use {

@@ -152,15 +152,18 @@ static bool run(struct execution *execution, const struct words *settings, struc
     if (job->input && launch.input < 0)
         return fail_input(error, "cannot read %s: %s", job->input, strerror(errno));
     launch.errors = file_open_in_memory(error);
-    struct watcher watcher = {execution, on_began, execution->accounts.ledger ? on_releasing : NULL,
-                              on_ending, on_ended, on_forked,
-                              on_tick,   on_final};
+    struct observer observer = {
+        execution, on_began, execution->accounts.ledger ? on_releasing : NULL,
+        on_ending, on_ended, on_forked,
+        on_tick,   on_final};
+    struct observers observers = {0};
+    observers_add(&observers, observer);
+    observers_for_each(other, &job->observers)
+        observers_add(&observers, *other);
     struct watch_plan plan = job->plan;
     plan.own_fd = MAX(execution->accounts.fd, 0);
-    bool ran =
-        launch.errors >= 0 &&
-        watch_command(launch, &plan, job->watcher ? job->watcher : &watcher, watched, error) &&
-        check_end(execution, watched, launch.errors, error);
+    bool ran = launch.errors >= 0 && watch_command(launch, &plan, &observers, watched, error) &&
+               check_end(execution, watched, launch.errors, error);
     file_close(launch.errors);
     file_close(launch.input);
     return ran;

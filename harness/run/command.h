@@ -2,8 +2,8 @@
 #pragma once
 
 #include "allocators/allocator.h"
-#include "process/watch.h"
-#include "run/accounts.h"
+#include "heap/accounts.h"
+#include "watch/watch.h"
 
 enum probing {
     PROBING_NONE, /* the only kind whose RSS and time are the program's own */
@@ -26,7 +26,7 @@ struct command_job {
     enum probing probing;
     const char *dump_folder; /* for PROBING_DUMP: by its full path; the dump is DUMP_NAME there */
     uint64_t expected_peak_bytes;
-    const struct watcher *watcher; /* for PROBING_NONE: in place of the usual one; or NULL */
+    struct observers observers; /* who see it after the ledger's own */
 };
 
 #define DUMP_NAME "peak"

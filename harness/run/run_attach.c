@@ -1,8 +1,8 @@
 #include "base/notice.h"
 #include "pages/rings.h"
-#include "process/attach.h"
 #include "run/footprint_figures.h"
 #include "run/run_cell.h"
+#include "watch/attach.h"
 
 static struct result *add_attached_result(struct runner *runner, pid_t pid, const char *name)
 {
@@ -27,11 +27,13 @@ bool runner_attach(struct runner *runner, pid_t pid, const char *name, struct er
         warn("the footprint of process %d stays unexplained: %s", (int)pid, obstacle);
     struct page_profiler *profiler =
         options->pages && !obstacle ? page_profiler_new(true, true) : NULL;
-    struct watcher watcher = profiler ? page_profiler_watcher(profiler) : (struct watcher){0};
+    struct observers observers = {0};
+    if (profiler)
+        observers_add(&observers, page_profiler_observer(profiler));
     struct watched watched;
     double seconds = options->watch.serving.duration_seconds;
     progress("watching process %d for %g s", (int)pid, seconds);
-    bool done = attach_and_watch(pid, seconds, &watcher, &watched, error);
+    bool done = attach_and_watch(pid, seconds, &observers, &watched, error);
     struct run_cell cell = {runner, .result = done ? add_attached_result(runner, pid, name) : NULL,
                             1};
     if (done) {

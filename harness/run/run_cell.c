@@ -34,7 +34,7 @@ bool cell_run_helper(const struct run_cell *cell, const char *option, const stru
                             .folder = cell->revision ? cell->revision->worktree->folder.text : NULL,
                             .input = -1, .output = -1, .errors = file_open_in_memory(error)};
     bool ran = launch.errors >= 0 &&
-               watch_command(launch, &plan, &(struct watcher){0}, &watched, error) &&
+               watch_command(launch, &plan, &(struct observers){0}, &watched, error) &&
                launch_check(option, watched.status, launch.errors, error);
     usage_free(&watched.usage);
     file_close(launch.errors);

@@ -71,9 +71,8 @@ static bool profile_cell(const struct run_cell *cell, struct error *error)
     struct command_job job = cell_job(cell, PROBING_NONE);
     struct page_profiler *profiler =
         page_profiler_new(false, serving_is_planned(&job.plan.serving));
-    struct watcher watcher = page_profiler_watcher(profiler);
     struct command_outcome outcome;
-    job.watcher = &watcher;
+    observers_add(&job.observers, page_profiler_observer(profiler));
     job.plan.reads_footprint = true;
     job.plan.skips_timeline = !serving_is_planned(&job.plan.serving);
     progress("page profile of %s", job.name);

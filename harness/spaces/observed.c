@@ -67,7 +67,7 @@ static void observed_clear(void *context, struct mapbench_space *space)
 }
 
 void observed_init(struct observed_storage *observed, const struct mapbench_storage *inner,
-                   const struct observer *observer)
+                   const struct storage_observer *observer)
 {
     *observed = (struct observed_storage){*inner, inner, observer};
     struct mapbench_storage *storage = &observed->storage;

@@ -11,20 +11,20 @@ enum operation {
     OPERATIONS
 };
 
-struct observer {
-    void (*before)(const struct observer *observer);
-    void (*after)(const struct observer *observer, enum operation operation);
+struct storage_observer {
+    void (*before)(const struct storage_observer *observer);
+    void (*after)(const struct storage_observer *observer, enum operation operation);
 };
 
 /* `storage` is the one to use. It has the inner one's names, and must not move. */
 struct observed_storage {
     struct mapbench_storage storage;
     const struct mapbench_storage *inner;
-    const struct observer *observer;
+    const struct storage_observer *observer;
 };
 
 void observed_init(struct observed_storage *observed, const struct mapbench_storage *inner,
-                   const struct observer *observer);
+                   const struct storage_observer *observer);
 
 /* Opens any storage, observed or not. */
 void *storage_open(const struct mapbench_storage *storage, uint64_t *counters);

@@ -7,7 +7,7 @@ import pytest
 from support import ROOT
 
 sys.path.insert(0, str(ROOT / "tools"))
-import perf_rules  # noqa: E402
+from perf import rules  # noqa: E402
 
 SOURCE = """#include "own.h"
 
@@ -32,11 +32,11 @@ int shrink(struct box *box)
 
 
 def test_a_rule_stays_inside_its_definition():
-    text = perf_rules.edited(SOURCE, {"function": "shrink", "replace": r"\bwas\b", "by": "old",
-                                      "first": "\tcheck(box);\n", "above": "/* Less. */\n"})
+    text = rules.edited(SOURCE, {"function": "shrink", "replace": r"\bwas\b", "by": "old",
+                                 "first": "\tcheck(box);\n", "above": "/* Less. */\n"})
     assert text.startswith(SOURCE[:SOURCE.index("int shrink")] + "/* Less. */\nint shrink")
     assert text.endswith("int old = box->size;\n\n\tcheck(box);\n\treturn old - 1;\n}\n")
-    assert "size;\n\tint more;\n};" in perf_rules.edited(
+    assert "size;\n\tint more;\n};" in rules.edited(
         SOURCE, {"struct": "box", "append": "\tint more;\n"})
 
 
@@ -45,36 +45,36 @@ def test_a_rule_stays_inside_its_definition():
 def test_a_rule_that_does_not_match_changes_nothing(rule, tmp_path):
     (tmp_path / "a.c").write_text(SOURCE)
     edits = [{"file": "a.c", "include": "more.h"}, {"file": "a.c", **rule}]
-    with pytest.raises(perf_rules.Mismatch, match="rule 2 of trial"):
-        perf_rules.apply(perf_rules.Patch("trial", "", "", edits), tmp_path)
+    with pytest.raises(rules.Mismatch, match="rule 2 of trial"):
+        rules.apply(rules.Patch("trial", "", "", edits), tmp_path)
     assert (tmp_path / "a.c").read_text() == SOURCE
 
 
 def test_messages_fit_a_mail():
-    for patch in map(perf_rules.load, perf_rules.FOLDER.glob("*.toml")):
+    for patch in map(rules.load, rules.FOLDER.glob("*.toml")):
         assert max(map(len, [patch.subject, *patch.message.splitlines()])) <= 72, patch.name
 
 
 def test_taken_lines_move():
     rule = {"struct": "box", "take": r".*size;\n", "above": "struct rare {\n{taken}};\n"}
-    assert "struct rare {\n\tint size;\n};\nstruct box {\n};" in perf_rules.edited(SOURCE, rule)
+    assert "struct rare {\n\tint size;\n};\nstruct box {\n};" in rules.edited(SOURCE, rule)
 
 
 def test_a_rule_through_a_type_spares_the_same_name_of_another():
     text = SOURCE.replace("shrink(struct box", "shrink(struct bag")
-    edited = perf_rules.edited(text, {"through": "box", "replace": "size", "by": r"\1ext->size"})
+    edited = rules.edited(text, {"through": "box", "replace": "size", "by": r"\1ext->size"})
     assert edited == text.replace("box->size", "box->ext->size", 1)
 
 
 def test_each_saving_says_how_it_is_modelled_and_proven_and_fixes_come_first():
-    series = perf_rules.series()
+    series = rules.series()
     assert all(patch.proof and bool(patch.model) == bool(patch.measure) for patch in series)
     assert sorted(series, key=lambda patch: bool(patch.measure)) == series
     assert sorted(name for patch in series for name in patch.files) == sorted(
-        path.name for path in (perf_rules.FOLDER / "util").iterdir())
+        path.name for path in (rules.FOLDER / "util").iterdir())
 
 
 @pytest.mark.parametrize("when,result", [("was - 1", "was + 1"), (r"was \+ 1", "was + 2")])
 def test_a_rule_applies_only_when_its_condition_matches(when, result):
     rule = {"function": "grow", "when": when, "replace": r"\+ 1", "by": "+ 2"}
-    assert f"return {result};" in perf_rules.edited(SOURCE, rule)
+    assert f"return {result};" in rules.edited(SOURCE, rule)

@@ -1,0 +1,290 @@
+#include "heap/accounts.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "heap/handover.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A process that never held more can hardly have got past the loader. */
+#define LOADER_BYTES MIB
+
+#define accounts_for_each(account_, ledger)                                                      \
+    for (struct account *account_ = (ledger)->accounts; /* NOLINT(bugprone-macro-parentheses) */ \
+         (account_) < (ledger)->accounts + MIN((ledger)->accounts_used, LEDGER_ACCOUNTS);        \
+         (account_)++)
+
+bool accounts_open(struct accounts *accounts, struct heap_use *use, bool records_stacks,
+                   struct error *error)
+{
+    *accounts =
+        (struct accounts){use, .fd = memfd_create(LEDGER_NAME, MFD_CLOEXEC), .handover = -1};
+    uint64_t size = records_stacks ? journal_offset(LEDGER_ACCOUNTS) : LEDGER_BYTES;
+    void *mapped =
+        accounts->fd < 0 || ftruncate(accounts->fd, (off_t)size) != 0
+            ? MAP_FAILED
+            : mmap(NULL, LEDGER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, accounts->fd, 0);
+    if (mapped == MAP_FAILED)
+        return fail_measurement(error, "cannot share memory with the probe: %s", strerror(errno));
+    accounts->ledger = mapped;
+    accounts->ledger->records_stacks = records_stacks;
+    accounts->snapshots = (struct snapshots){mapped, accounts->fd, use->stacks};
+    accounts->handover = handover_open(file_path_of_fd(accounts->fd).text);
+    return true;
+}
+
+/* `member` may be NULL. */
+static struct account *account_of(const struct accounts *accounts, const struct member *member)
+{
+    accounts_for_each(account, accounts->ledger) {
+        if (member && account->pid && account->pid == member->own_pid.pid &&
+            (account->pid_space == member->own_pid.space || !account->pid_space ||
+             !member->own_pid.space))
+            return account;
+    }
+    return NULL;
+}
+
+static bool is_counted(const struct account *account)
+{
+    return account->is_proven && !account->trouble[0];
+}
+
+void accounts_began(struct member *member)
+{
+    struct resident resident;
+    struct stat status;
+    pid_t pid = member->pid;
+    member->own_pid = proc_own_pid(pid);
+    proc_resident(pid, &resident);
+    bool is_readable = proc_auxv(pid, AT_PAGESZ);
+    if (proc_auxv(pid, AT_SECURE) || (stat(path_of("/proc/%d/exe", (int)pid).text, &status) == 0 &&
+                                      status.st_mode & S_ISUID && status.st_uid != getuid()))
+        member->obstacle = "it is setuid or has capabilities";
+    else if (is_readable && !proc_auxv(pid, AT_BASE))
+        member->obstacle = "it is statically linked, or for another word size";
+    else if (!proc_may_have_variable(pid, LEDGER_VARIABLE, "") ||
+             !proc_may_have_variable(pid, "LD_PRELOAD", "probe"))
+        member->obstacle = "LD_PRELOAD or " LEDGER_VARIABLE " was dropped from its environment";
+    else if (resident.user != getuid())
+        member->obstacle = "it was started as another user";
+}
+
+/* Takes what a process has freed since the last look, and its copies still have. */
+static void take_freed(struct accounts *accounts, struct account *account, pid_t pid)
+{
+    for (size_t i = 0; account && i < FREED_SLOTS; i++) {
+        struct freed *slot = &account->freed[i];
+        if (slot->bytes)
+            accounts->ledger->tree_bytes -=
+                copies_leave(&accounts->copies, pid,
+                             (struct remnant){slot->birth, atomic_exchange(&slot->bytes, 0)});
+    }
+}
+
+static void settle_copy(struct accounts *accounts, const struct tree *tree, struct copy *copy)
+{
+    const struct account *account = account_of(accounts, tree_find(tree, copy->pid));
+    take_freed(accounts, account_of(accounts, tree_find(tree, copy->owner)), copy->owner);
+    if (account)
+        accounts->ledger->tree_bytes -=
+            copies_note_frees(&accounts->copies, copy, account->inherited_bytes);
+}
+
+void accounts_forked(struct accounts *accounts, struct tree *tree, struct member *child)
+{
+    struct account *owner = account_of(accounts, tree_find(tree, child->parent));
+    const struct copy *copy = copies_find(&accounts->copies, child->parent);
+    child->own_pid = proc_own_pid(child->pid);
+    if (child->shares_parents_memory || (!owner && !copy))
+        return;
+    take_freed(accounts, owner, child->parent);
+    copies_add(&accounts->copies, child->pid, child->parent, child->serial,
+               owner ? owner->live_bytes : copy->inherited_bytes);
+    if (owner)
+        owner->youngest_copy = (uint32_t)child->serial;
+}
+
+/* `account` may be NULL. */
+static void leave_tree(struct accounts *accounts, const struct tree *tree, pid_t pid,
+                       struct account *account)
+{
+    const struct copy *copy = copies_find(&accounts->copies, pid);
+    pid_t owner_pid = copy ? copy->owner : 0;
+    struct account *owner = account_of(accounts, tree_find(tree, owner_pid));
+    take_freed(accounts, owner, owner_pid);
+    take_freed(accounts, account, pid);
+    /* What was published lags, so it may be less than was left to copies. */
+    int64_t share = account ? (int64_t)account->published_bytes : 0;
+    accounts->ledger->tree_bytes -=
+        copies_end(&accounts->copies, pid, (uint64_t)MAX(share, 0)) + (uint64_t)MIN(share, 0);
+    if (owner) {
+        copy = copies_youngest(&accounts->copies, owner_pid);
+        owner->youngest_copy = copy ? (uint32_t)copy->serial : 0;
+    }
+}
+
+static void close_account(struct accounts *accounts, struct account *account)
+{
+    struct heap_use *use = accounts->use;
+    bool records_stacks = accounts->ledger->records_stacks;
+    /* A child that allocates nothing has no journal, and its parent was as large. */
+    bool is_largest = is_counted(account) &&
+                      (account->peak_bytes > use->peak_bytes ||
+                       (account->peak_bytes == use->peak_bytes && !accounts->has_peak_journal));
+    if (is_largest) {
+        /* The two differ only if it was killed or forked between counting a block here and there.
+         */
+        use->peak_bytes = records_stacks ? snapshots_take_peak(&accounts->snapshots, account)
+                                         : account->peak_bytes;
+        accounts->has_peak_journal = account->has_journal;
+    }
+    use->allocations += is_counted(account) ? account->allocations : 0;
+    use->had_address_limit |= account->has_address_limit;
+    if (records_stacks)
+        snapshots_close_journal(&accounts->snapshots, account);
+    account->pid = 0;
+    memset(account, 0, offsetof(struct account, is_taken));
+    account->has_journal = false;
+    account->is_taken = false;
+}
+
+static void note_uncounted(struct program_use *program, const struct member *member,
+                           const char *reason)
+{
+    program->uncounted_processes++;
+    program->uncounted_bytes = MAX(program->uncounted_bytes, member->peak_private_bytes);
+    text_format(program->trouble, sizeof program->trouble, "%.*s", TROUBLE_MAX - 1, reason);
+}
+
+void accounts_ended(struct accounts *accounts, struct tree *tree, const struct member *member)
+{
+    struct program_use *program = tree_program(tree, member);
+    struct account *account = account_of(accounts, member);
+    const struct copy *copy = copies_find(&accounts->copies, member->pid);
+    if (account && !is_counted(account)) {
+        note_uncounted(program, member,
+                       account->trouble[0] ? account->trouble
+                                           : "it ended before the probe could start");
+    } else if (account) {
+        program->peak_heap_bytes = MAX(program->peak_heap_bytes, account->peak_bytes);
+        timeline_add(&accounts->use->live, tree_elapsed_ms(tree), account->recent_peak_bytes);
+    } else if (member->obstacle && !member->shares_parents_memory) {
+        note_uncounted(program, member, member->obstacle);
+    } else if (!copy && member->peak_private_bytes > LOADER_BYTES) {
+        note_uncounted(program, member,
+                       "the probe could not join it, as happens in a sandbox or "
+                       "under a tight limit on address space");
+    }
+    leave_tree(accounts, tree, member->pid, account);
+    if (account)
+        close_account(accounts, account);
+}
+
+/* A block that is being given back is no longer counted, but is still resident. */
+static uint64_t recent_peak_heap(const struct account *account)
+{
+    uint64_t earlier = MAX(account->last_seen_bytes, account->recent_peak_bytes);
+    return MAX(earlier, account->live_bytes);
+}
+
+static void split_rss(struct accounts *accounts, const struct member *member, uint64_t margin)
+{
+    if (member->resident_bytes <= accounts->split_rss_bytes + margin ||
+        member->shares_parents_memory)
+        return;
+    const struct account *account = account_of(accounts, member);
+    struct rss_parts parts = rss_parts_read(member->live_thread, member->resident.shared_bytes);
+    /* The heap is read second, as it may grow meanwhile. */
+    if (account && is_counted(account)) {
+        parts.heap = recent_peak_heap(account);
+        parts.heap = MIN(parts.heap, parts.allocator_overhead);
+        parts.allocator_overhead -= parts.heap;
+    } else { /* nothing tells an allocator's memory from the rest */
+        parts.other_anonymous += parts.allocator_overhead;
+        parts.allocator_overhead = 0;
+    }
+    accounts->split_rss_bytes = member->resident_bytes;
+    /* RSS often stays at its peak while a program frees everything, which would hide the heap. */
+    uint64_t sum = rss_parts_sum(&parts), best = rss_parts_sum(&accounts->use->parts);
+    if (sum > best + (parts.heap < accounts->use->parts.heap ? best / 30 : 0))
+        accounts->use->parts = parts;
+}
+
+/* The process waits meanwhile, so the steps are larger than a tick's. */
+void accounts_releasing(struct accounts *accounts, const struct tree *tree,
+                        const struct member *member)
+{
+    struct copy *copy = copies_find(&accounts->copies, member->pid);
+    if (copy)
+        settle_copy(accounts, tree, copy);
+    split_rss(accounts, member, accounts->split_rss_bytes / 50);
+}
+
+void accounts_ending(struct accounts *accounts, const struct member *member)
+{
+    split_rss(accounts, member, 0);
+}
+
+void accounts_tick(struct accounts *accounts, struct tree *tree)
+{
+    uint64_t elapsed_ms = tree_elapsed_ms(tree);
+    handover_serve(accounts->handover, accounts->fd, tree);
+    if (accounts->is_server && accounts->ledger->records_stacks)
+        snapshots_tick(&accounts->snapshots, clock_seconds() - tree->started);
+    array_for_each(struct copy, copy, &accounts->copies.list) {
+        if (copy->remnants.count)
+            settle_copy(accounts, tree, copy);
+    }
+    /* First, while the last look's peak is still known. */
+    tree_for_each(member, tree)
+        split_rss(accounts, member, accounts->split_rss_bytes / 100);
+    accounts_for_each(account, accounts->ledger) {
+        if (!account->pid || !is_counted(account))
+            continue;
+        uint64_t live = account->live_bytes,
+                 recent = atomic_exchange(&account->recent_peak_bytes, live);
+        account->last_seen_bytes = MAX(recent, live);
+        timeline_add(&accounts->use->live, elapsed_ms, account->last_seen_bytes);
+    }
+}
+
+void accounts_final(struct accounts *accounts, const struct tree *tree)
+{
+    const struct account *largest = NULL;
+    accounts_for_each(account, accounts->ledger) {
+        if (account->pid && is_counted(account) &&
+            (!largest || account->live_bytes > largest->live_bytes))
+            largest = account;
+    }
+    if (!largest)
+        return;
+    accounts->use->final_bytes = largest->live_bytes;
+    if (accounts->ledger->records_stacks)
+        snapshots_take_end(&accounts->snapshots, largest);
+    if (accounts->ledger->records_stacks && accounts->is_server)
+        snapshots_final(&accounts->snapshots, clock_seconds() - tree->started);
+}
+
+void accounts_close(struct accounts *accounts, double ready_seconds)
+{
+    struct ledger *ledger = accounts->ledger;
+    if (ledger) {
+        accounts_for_each(account, ledger) {
+            if (account->pid)
+                close_account(accounts, account);
+        }
+        accounts->use->peak_tree_bytes = MAX(ledger->peak_tree_bytes, accounts->use->peak_bytes);
+        if (ledger->records_stacks)
+            snapshots_finish(&accounts->snapshots, ready_seconds);
+        munmap(ledger, LEDGER_BYTES);
+        file_close(accounts->handover);
+    }
+    copies_free(&accounts->copies);
+    file_close(accounts->fd);
+}

@@ -1,0 +1,133 @@
+#include "heap/snapshots.h"
+
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <sys/mman.h>
+
+/* Nobody knows beforehand when halfway is, so each snapshot comes this much later than the last. */
+#define FIRST_SECONDS 0.1
+#define LATER_BY 1.25
+enum {
+    KEPT_ALONG_THE_WAY = 6 /* they reach back past half of any time */
+};
+
+static uint64_t offset_of(const struct snapshots *snapshots, const struct account *account)
+{
+    return journal_offset((uint64_t)(account - snapshots->ledger->accounts));
+}
+
+static const void *map(const struct snapshots *snapshots, uint64_t offset, size_t size)
+{
+    void *mapped = mmap(NULL, size, PROT_READ, MAP_SHARED, snapshots->fd, (off_t)offset);
+    return heap_checked(mapped == MAP_FAILED ? NULL : mapped);
+}
+
+/* Returns the journal's own peak. */
+static uint64_t add(struct snapshots *snapshots, struct raw_profile *profile,
+                    const struct account *account, enum journal_view view)
+{
+    const struct journal *journal = map(snapshots, offset_of(snapshots, account), JOURNAL_BYTES);
+    uint64_t peak_bytes = journal->peak[POOL_HEAP];
+    raw_profile_add_journal(profile, journal, view, snapshots->tree_peak_bytes);
+    munmap((void *)journal, JOURNAL_BYTES);
+    return peak_bytes;
+}
+
+uint64_t snapshots_take_peak(struct snapshots *snapshots, const struct account *account)
+{
+    struct raw_profile *profile = &snapshots->taken[SNAPSHOT_PEAK];
+    raw_profile_restart(profile, NULL);
+    if (account->has_journal)
+        return add(snapshots, profile, account, VIEW_ALL);
+    raw_profile_add_rest(profile, "(in a process without room for stacks)", account->peak_bytes);
+    return account->peak_bytes;
+}
+
+void snapshots_take_end(struct snapshots *snapshots, const struct account *account)
+{
+    raw_profile_restart(&snapshots->taken[SNAPSHOT_END], "exit_space");
+    if (account->has_journal)
+        add(snapshots, &snapshots->taken[SNAPSHOT_END], account, VIEW_NOW);
+}
+
+void snapshots_close_journal(struct snapshots *snapshots, const struct account *account)
+{
+    struct raw_profile *tree = &snapshots->taken[SNAPSHOT_TREE];
+    if (snapshots->tree_peak_bytes != snapshots->ledger->peak_tree_bytes || !tree->amount_count)
+        raw_profile_restart(tree, "inuse_space");
+    snapshots->tree_peak_bytes = snapshots->ledger->peak_tree_bytes;
+    if (account->has_journal)
+        add(snapshots, tree, account, VIEW_OWN_AT_TREE_PEAK);
+    fallocate(snapshots->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+              (off_t)offset_of(snapshots, account), JOURNAL_BYTES);
+}
+
+static struct timed_profile take_all(struct snapshots *snapshots, double seconds)
+{
+    const struct ledger *ledger = snapshots->ledger;
+    struct timed_profile all = {.seconds = seconds};
+    raw_profile_restart(&all.profile, "growth_space");
+    for (size_t i = 0; i < MIN(ledger->accounts_used, LEDGER_ACCOUNTS); i++)
+        if (ledger->accounts[i].pid && ledger->accounts[i].has_journal)
+            add(snapshots, &all.profile, &ledger->accounts[i], VIEW_OWN_NOW);
+    return all;
+}
+
+void snapshots_tick(struct snapshots *snapshots, double seconds)
+{
+    size_t count = snapshots->along_the_way.count;
+    struct timed_profile *kept = snapshots->along_the_way.items;
+    if (snapshots->last.seconds ||
+        seconds < (count ? kept[count - 1].seconds * LATER_BY : FIRST_SECONDS))
+        return;
+    if (count == KEPT_ALONG_THE_WAY) {
+        raw_profile_free(&kept->profile);
+        memmove(kept, kept + 1, --snapshots->along_the_way.count * sizeof *kept);
+    }
+    *array_push(HEAP_ANALYSIS, &snapshots->along_the_way) = take_all(snapshots, seconds);
+}
+
+void snapshots_final(struct snapshots *snapshots, double seconds)
+{
+    snapshots->last = take_all(snapshots, seconds);
+}
+
+static void take_growth(struct snapshots *snapshots, double ready_seconds)
+{
+    double halfway = (ready_seconds + snapshots->last.seconds) / 2;
+    const struct timed_profile *from = NULL;
+    array_for_each(const struct timed_profile, kept, &snapshots->along_the_way) {
+        if (kept->seconds >= ready_seconds && kept->seconds < snapshots->last.seconds &&
+            (!from || fabs(kept->seconds - halfway) < fabs(from->seconds - halfway)))
+            from = kept;
+    }
+    if (!from)
+        return;
+    struct raw_profile *growth = &snapshots->taken[SNAPSHOT_GROWTH];
+    *growth = snapshots->last.profile;
+    snapshots->last.profile = (struct raw_profile){0};
+    raw_profile_subtract(growth, &from->profile);
+    growth->seconds = snapshots->last.seconds - from->seconds;
+}
+
+void snapshots_finish(struct snapshots *snapshots, double ready_seconds)
+{
+    struct raw_profile *tree = &snapshots->taken[SNAPSHOT_TREE];
+    uint64_t owned = raw_profile_total(tree), all = snapshots->tree_peak_bytes;
+    /* The tree's figure lags a little, so a small difference is nobody's. */
+    if (all > owned + all / 100)
+        raw_profile_add_rest(tree, "(left in forked children by a parent that freed it or ended)",
+                             all - owned);
+    take_growth(snapshots, ready_seconds);
+    const struct module *modules = map(snapshots, LEDGER_BYTES, MODULES_BYTES);
+    for (enum snapshot snapshot = 0; snapshot < SNAPSHOTS; snapshot++)
+        raw_profile_set_modules(&snapshots->taken[snapshot], modules,
+                                MIN(snapshots->ledger->module_count, LEDGER_MODULES));
+    munmap((void *)modules, MODULES_BYTES);
+    array_for_each(struct timed_profile, kept, &snapshots->along_the_way)
+        raw_profile_free(&kept->profile);
+    array_free(HEAP_ANALYSIS, &snapshots->along_the_way);
+    raw_profile_free(&snapshots->last.profile);
+}

@@ -1,8 +1,0 @@
-/* Observes a process that runs already, with its descendants. It only reads what /proc says. */
-#pragma once
-
-#include "process/watch.h"
-
-/* Free the usage even after a failure. */
-bool attach_and_watch(pid_t pid, double seconds, const struct watcher *watcher,
-                      struct watched *watched, struct error *error);

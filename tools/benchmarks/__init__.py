@@ -1,0 +1,1 @@
+"""What mapbench costs, as ratios within one run."""

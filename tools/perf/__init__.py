@@ -1,0 +1,1 @@
+"""Patches, builds, measures and proves real perf."""

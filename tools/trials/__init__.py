@@ -1,0 +1,1 @@
+"""Whether mapbench is right, on generated programs and on real ones."""

@@ -1,0 +1,19 @@
+.PHONY: bench-footprints
+bench-footprints: all need-run ## measure programs whose footprint is known, 20 times, idle and busy
+	$(Q)$(TOOL) trials.footprints
+
+.PHONY: bench-pages
+bench-pages: all need-run need-real ## try the page profiler on real programs, and measure its cost
+	$(Q)$(TOOL) trials.page_trials
+
+.PHONY: bench-gate
+bench-gate: all need-run need-real ## try the default gate on Python, Go, node, PostgreSQL and gunicorn
+	$(Q)$(TOOL) trials.gate_trials
+
+.PHONY: bench-suites
+bench-suites: all need-run need-real ## run other people's tests alone, measured and profiled
+	$(Q)$(TOOL) trials.suites
+
+.PHONY: bench-blame
+bench-blame: all need-run need-test ## plant changes in 200 programs and 200 histories, and find them
+	$(Q)MAPBENCH_SEEDS=200 $(PYTEST) tests/run -k 'planted_change or agrees_with_git'
