@@ -1,8 +1,8 @@
 """Rules about the source that no single file can keep."""
 
+import ast
 import graphlib
 import re
-from pathlib import Path
 
 import pytest
 
@@ -40,14 +40,39 @@ def test_a_folder_includes_only_those_before_it(layer):
             for name in includes(text) if not name.startswith(allowed)] == []
 
 
-def test_no_circles_within_the_probe():
-    """A file depends on each whose header it includes."""
-    folder, graph = "allocators/probe", {}
-    for path in (ROOT / folder).glob("*.[ch]"):
-        graph.setdefault(path.stem, set()).update(
-            Path(name).stem for name in includes(path.read_text())
-            if folder.endswith(str(Path(name).parent)) and Path(name).stem != path.stem)
-    assert list(graphlib.TopologicalSorter(graph).static_order())
+def circle_in(graph):
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return " <- ".join(error.args[1])
+    return None
+
+
+def test_no_circles_between_files_of_c():
+    """A source and its header are one file, which depends on each whose header it includes."""
+    graph = {}
+    for top in ("harness", "allocators", "workloads"):
+        for path in (ROOT / top).rglob("*.[ch]"):
+            own = str(path.relative_to(ROOT).with_suffix("")).removeprefix("harness/")
+            graph.setdefault(own, set()).update(
+                {name.removesuffix(".h") for name in includes(path.read_text())} - {own})
+    assert "replay/images" in graph["replay/replay"]
+    assert circle_in(graph) is None
+
+
+def test_no_circles_between_files_of_python():
+    graph = {}
+    for top in ("scripts", "tools"):
+        for path in (ROOT / top).rglob("*.py"):
+            names = graph.setdefault(".".join(path.relative_to(ROOT / top).with_suffix("").parts),
+                                     set())
+            for node in ast.walk(ast.parse(path.read_text())):
+                if isinstance(node, ast.ImportFrom):
+                    names.update([node.module], (f"{node.module}.{a.name}" for a in node.names))
+                elif isinstance(node, ast.Import):
+                    names.update(alias.name for alias in node.names)
+    assert "base.failure" in graph["base.files"]
+    assert circle_in(graph) is None
 
 
 @pytest.mark.parametrize("layer", SCRIPT_LAYERS)

@@ -168,6 +168,11 @@ bool binary_write(unsigned index, const char *symfs, struct error *error)
     return output_commit(&output, error);
 }
 
+bool kallsyms_is_synthetic(const char *path)
+{
+    return file_mentions(path, " T kernel_function_0\n");
+}
+
 bool kallsyms_write(const char *path, struct error *error)
 {
     struct output output;

@@ -47,3 +47,6 @@ bool kallsyms_write(const char *path, struct error *error);
 
 /* Also offers the map in /tmp, the only place where stock perf looks, if `publish` is set. */
 bool jit_map_write(int32_t pid, const char *symfs, bool publish, struct error *error);
+
+/* Whether kallsyms_write wrote it. */
+bool kallsyms_is_synthetic(const char *path);

@@ -404,6 +404,9 @@ void synth_stream(const struct synth_request *request, FILE *file)
     heap_free(HEAP_ANALYSIS, write_world(request, file, true), sizeof(struct world));
 }
 
+const struct output_kind synthetic_kallsyms = {"a kallsyms that synth wrote",
+                                               kallsyms_is_synthetic};
+
 bool synth_write(const struct synth_request *request, const char *path, struct error *error)
 {
     struct output output;

@@ -1,7 +1,7 @@
 /* Writes synthetic traces. The same request always gives the same bytes. */
 #pragma once
 
-#include "base/error.h"
+#include "base/output.h"
 #include "workloads/shapes.h"
 
 #include <stdio.h>
@@ -28,3 +28,6 @@ bool synth_write(const struct synth_request *request, const char *path, struct e
 
 /* In pipe mode, and without symbols. Write errors stay in the FILE. */
 void synth_stream(const struct synth_request *request, FILE *file);
+
+/* What synth_write puts in PATH.kallsyms. */
+extern const struct output_kind synthetic_kallsyms;

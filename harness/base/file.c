@@ -57,6 +57,13 @@ bool file_starts_with(const char *path, const char *start)
     return file_read_path(path, head, sizeof head - 1) > 0 && starts_with(head, start);
 }
 
+bool file_mentions(const char *path, const char *mark)
+{
+    char head[4096] = "";
+    file_read_path(path, head, sizeof head - 1);
+    return strstr(head, mark);
+}
+
 bool file_write_all(int fd, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {
@@ -86,11 +93,16 @@ bool file_make_folder(const char *path, struct error *error)
 /* Uses system calls alone, because signal handlers clean up through it. */
 static void remove_tree_at(int parent, const char *name)
 {
-    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (folder < 0) {
-        unlinkat(parent, name, 0);
+    struct stat status;
+    if (unlinkat(parent, name, 0) == 0 ||
+        fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISDIR(status.st_mode))
         return;
-    }
+    /* Some builds leave read-only folders, as Go's module cache does. */
+    if ((status.st_mode & S_IRWXU) != S_IRWXU)
+        fchmodat(parent, name, S_IRWXU, 0);
+    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0)
+        return;
     _Alignas(struct dirent64) char entries[2048];
     for (ssize_t size; (size = getdents64(folder, entries, sizeof entries)) > 0;) {
         for (ssize_t at = 0; at < size;) {

@@ -18,6 +18,9 @@ ssize_t file_read_path(const char *path, void *to, size_t size);
 /* Whether it is a regular file that is not empty, and starts so. */
 bool file_starts_with(const char *path, const char *start);
 
+/* Whether the text of its first 4 KiB holds the mark. */
+bool file_mentions(const char *path, const char *mark);
+
 bool file_write_all(int fd, const void *bytes, size_t size);
 
 /* Creates the folder and any missing parents. */

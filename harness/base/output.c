@@ -4,56 +4,24 @@
 #include "base/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static struct temporary *volatile temporaries;
-
-static void track(struct temporary *temporary)
+bool output_may_replace(const char *path, const struct output_kind *kind, struct error *error)
 {
-    temporary->next = temporaries;
-    temporaries = temporary;
+    struct stat status;
+    return stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size ||
+           kind->includes(path) ||
+           fail_input(
+               error,
+               "%s is not %s, so it is not replaced; choose another name, or remove it first", path,
+               kind->name);
 }
 
-static void untrack(struct temporary *temporary)
+static bool fail_to_write(struct output *output, int cause, struct error *error)
 {
-    struct temporary *volatile *link = &temporaries;
-    while (*link && *link != temporary)
-        link = &(*link)->next;
-    if (*link)
-        *link = temporary->next;
-    temporary->path[0] = '\0';
-}
-
-bool temporary_make_folder(struct temporary *folder, const char *parent, struct error *error)
-{
-    text_format(folder->path, sizeof folder->path, "%s/.mapbench.XXXXXX", parent);
-    if (!mkdtemp(folder->path)) {
-        folder->path[0] = '\0';
-        return fail_input(error, "cannot write in %s: %s", parent, strerror(errno));
-    }
-    track(folder);
-    return true;
-}
-
-void temporary_remove(struct temporary *temporary)
-{
-    if (temporary->path[0])
-        file_remove_tree(temporary->path);
-    untrack(temporary);
-}
-
-void temporary_remove_all(void)
-{
-    for (struct temporary *temporary = temporaries; temporary; temporary = temporary->next)
-        file_remove_tree(temporary->path);
-}
-
-static bool fail_to_write(struct output *output, struct error *error)
-{
-    error_set(error, ERROR_INPUT, "cannot write %s: %s", output->path, strerror(errno));
+    error_set(error, ERROR_INPUT, "cannot write %s: %s", output->path, strerror(cause));
     output_abandon(output);
     return false;
 }
@@ -69,22 +37,13 @@ bool output_open_unlinked(struct output *output, const char *path, struct error 
     if (!text_format(output->path, sizeof output->path, "%s", path))
         return fail_input(error, "cannot write %s: the path is too long", path);
 
-    struct temporary *temporary = &output->temporary;
-    text_format(temporary->path, sizeof temporary->path, "%s.part.XXXXXX", output->path);
-    int fd = mkostemp(temporary->path, O_CLOEXEC);
-    if (fd < 0) {
-        temporary->path[0] = '\0';
-        return fail_to_write(output, error);
-    }
-    track(temporary);
+    if (!temporary_make_file(&output->temporary, path_parent(path).text))
+        return fail_to_write(output, errno, error);
     mode_t mask = umask(0);
     umask(mask);
-    fchmod(fd, 0666 & ~mask);
-    output->file = fdopen(fd, "w");
-    if (!output->file) {
-        close(fd);
-        return fail_to_write(output, error);
-    }
+    output->sink.fd = output->temporary.fd;
+    fchmod(output->sink.fd, 0666 & ~mask);
+    output->file = sink_open(&output->sink);
     return true;
 }
 
@@ -100,19 +59,20 @@ bool output_open(struct output *output, const char *path, struct error *error)
 
 bool output_flush(struct output *output, struct error *error)
 {
-    return (fflush(output->file) == 0 && !ferror(output->file)) || fail_to_write(output, error);
+    fflush(output->file);
+    return !output->sink.failure || fail_to_write(output, output->sink.failure, error);
 }
 
 bool output_commit(struct output *output, struct error *error)
 {
     if (!output_flush(output, error))
         return false;
-    FILE *file = output->file;
+    fclose(output->file);
     output->file = NULL;
-    if (fclose(file) != 0 || rename(output->temporary.path, output->path) != 0)
-        return fail_to_write(output, error);
-    untrack(&output->temporary);
-    return true;
+    /* NFS tells of a full disk only at a close. The lock stays with the first descriptor. */
+    return (close(dup(output->sink.fd)) == 0 &&
+            temporary_keep_as(&output->temporary, output->path)) ||
+           fail_to_write(output, errno, error);
 }
 
 void output_abandon(struct output *output)

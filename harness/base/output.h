@@ -1,25 +1,22 @@
 /* Output that appears under its name whole or not at all, even after a signal. */
 #pragma once
 
-#include "base/error.h"
+#include "base/sink.h"
+#include "base/temporary.h"
 
-#include <limits.h>
-#include <stdio.h>
-
-/* A file or folder that is removed unless its owner keeps it. All zero is unused. */
-struct temporary {
-    char path[PATH_MAX];
-    struct temporary *next;
+/* What an output is, and how an earlier one can be told from any other file. */
+struct output_kind {
+    const char *name; /* as in "it is not ..." */
+    bool (*includes)(const char *path);
 };
 
-bool temporary_make_folder(struct temporary *folder, const char *parent, struct error *error);
-void temporary_remove(struct temporary *temporary);
+/* The rule for every name that a user gives: it is free, or empty, or holds the same kind. */
+bool output_may_replace(const char *path, const struct output_kind *kind, struct error *error);
 
-/* Safe in a signal handler. */
-void temporary_remove_all(void);
-
+/* It must not move while it is open. */
 struct output {
     FILE *file;
+    struct sink sink; /* under `file` */
     char path[PATH_MAX];
     struct temporary temporary;
 };

@@ -21,7 +21,7 @@ static bool unpack(const struct bench *bench, const char *workload, struct trace
     bool unpacked =
         folder_claim(&bench->study->folder, name.text, &input->path, error) &&
         output_open(&output, input->path.text, error) &&
-        trace_unpack(packed.text, fileno(output.file), &is_cut, error) &&
+        trace_unpack(packed.text, output.sink.fd, &is_cut, error) &&
         (!is_cut || fail_measurement(error, "%s is partial; use replay to measure what there is",
                                      packed.text)) &&
         output_commit(&output, error);

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "bench/plugin.h"
-#include "bench/worker.h"
 #include "process/launch.h"
 #include "process/preload.h"
 #include "process/resources.h"
@@ -85,7 +84,7 @@ static bool execute_in_worker(const struct job *job, struct outcome *outcome, st
 
 bool (*job_execute)(const struct job *, struct outcome *, struct error *) = execute_in_worker;
 
-bool job_serve(const char *const *words)
+bool job_serve(const char *const *words, void (*measure)(const struct job *, struct outcome *))
 {
     for (enum word word = 0; word < WORDS; word++)
         if (!words[word])
@@ -107,7 +106,7 @@ bool job_serve(const char *const *words)
         .dump_prefix = words[WORD_DUMP_PREFIX],
     };
     if (job.strategy && job.allocator)
-        worker_measure(&job, &outcome);
+        measure(&job, &outcome);
     return job.allocator &&
            file_write_all((int)strtol(words[WORD_OUTCOME_FD], NULL, 10), &outcome, sizeof outcome);
 }

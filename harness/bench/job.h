@@ -50,4 +50,4 @@ struct outcome {
 extern bool (*job_execute)(const struct job *job, struct outcome *outcome, struct error *error);
 
 /* The worker's side, given the words after WORKER_COMMAND. False if it could not even answer. */
-bool job_serve(const char *const *words);
+bool job_serve(const char *const *words, void (*measure)(const struct job *, struct outcome *));

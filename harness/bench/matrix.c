@@ -1,5 +1,5 @@
 #include "base/notice.h"
-#include "base/output.h"
+#include "base/temporary.h"
 #include "bench/bench.h"
 #include "bench/proofs.h"
 #include "bench/replays.h"

@@ -24,13 +24,15 @@ struct trace_input option_input(const struct arguments *arguments, const char *p
     return input;
 }
 
-void refuse_to_overwrite(const struct arguments *arguments, const char *output)
+void claim_output(const struct arguments *arguments, const char *output,
+                  const struct output_kind *kind)
 {
     struct words inputs = option_words(arguments, "plugin");
     words_add(&inputs, option_text(arguments, "input", ""));
     words_add(&inputs, option_text(arguments, "kallsyms", ""));
-    array_for_each(const char *, operand, &arguments->operands)
-        words_add(&inputs, *operand);
+    words_add(&inputs, option_text(arguments, "budgets", ""));
+    for (size_t i = 0; !arguments->command->operand_choices && i < arguments->operands.count; i++)
+        words_add(&inputs, arguments->operands.items[i]);
     array_for_each(char *, input, &inputs.list) {
         if (file_is_same(*input, output))
             die_with(ERROR_INPUT, "writing %s would destroy the input %s", output, *input);
@@ -38,6 +40,8 @@ void refuse_to_overwrite(const struct arguments *arguments, const char *output)
     words_free(&inputs);
     if (same_text(output, "-"))
         die_of_usage(arguments, "this output must be a file, not -");
+    struct error error;
+    must(output_may_replace(output, kind, &error), &error);
 }
 
 /* Returns the first strategy that they bring, or NULL. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "allocators/allocator.h"
+#include "base/output.h"
 #include "cli/console.h"
 #include "cli/options.h"
 #include "replay/input.h"
@@ -30,8 +31,9 @@ struct symbol_options option_symbols(const struct arguments *arguments);
 /* The trace at `path`, with its symbols. */
 struct trace_input option_input(const struct arguments *arguments, const char *path);
 
-/* Dies if writing `output` would destroy an operand or a plug-in. */
-void refuse_to_overwrite(const struct arguments *arguments, const char *output);
+/* For every file that an option names. Dies if it is an input, or a file of another kind. */
+void claim_output(const struct arguments *arguments, const char *output,
+                  const struct output_kind *kind);
 
 /* Both load any plug-ins first. The first of their storages takes the place of `fallback`. */
 const struct strategy *option_strategy(const struct arguments *arguments, const char *fallback);

@@ -3,13 +3,13 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/heap.h"
-#include "base/output.h"
 #include "base/path.h"
+#include "base/sink.h"
+#include "base/temporary.h"
 #include "base/text.h"
 #include "bench/plugin.h"
 #include "process/launch.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -27,6 +27,7 @@ enum {
 };
 
 static bool shows_progress;
+static struct sink standard_output = {STDOUT_FILENO};
 
 static void clean_up(void)
 {
@@ -169,10 +170,19 @@ void die(const struct error *error)
     die_with(error->kind, "%s", error->text);
 }
 
+void console_open_output(void)
+{
+    stdout = sink_open(&standard_output);
+    if (isatty(STDOUT_FILENO))
+        setvbuf(stdout, NULL, _IOLBF, 0);
+}
+
 void console_check_output(void)
 {
-    if (fflush(stdout) != 0 || ferror(stdout))
-        die_with(ERROR_INPUT, "cannot write to standard output: %s", strerror(errno));
+    fflush(stdout);
+    if (standard_output.failure)
+        die_with(ERROR_INPUT, "cannot write to standard output: %s",
+                 strerror(standard_output.failure));
 }
 
 void print_name(const char *name, size_t width)

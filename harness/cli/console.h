@@ -25,6 +25,9 @@ static inline void must(bool succeeded, const struct error *error)
         die(error);
 }
 
+/* Call it before anything is printed. */
+void console_open_output(void);
+
 /* Dies if anything written to standard output was lost. */
 void console_check_output(void);
 

@@ -1,4 +1,5 @@
 #include "bench/bench.h"
+#include "bench/worker.h"
 #include "cli/commands.h"
 #include "cli/scripts.h"
 
@@ -66,7 +67,9 @@ int main(int argc, char **argv)
     occupy_standard_descriptors();
     console_init();
     if (argc > 1 && same_text(argv[1], WORKER_COMMAND))
-        return job_serve((const char *const *)argv + 2) ? EXIT_SUCCESS : ERROR_MEASUREMENT;
+        return job_serve((const char *const *)argv + 2, worker_measure) ? EXIT_SUCCESS
+                                                                        : ERROR_MEASUREMENT;
+    console_open_output();
     /* libdw asks the servers in DEBUGINFOD_URLS for debug files, by default for ever. */
     if (getenv("DEBUGINFOD_URLS")) {
         setenv("DEBUGINFOD_TIMEOUT", "10", false);

@@ -1,4 +1,3 @@
-#include "base/file.h"
 #include "cli/commands.h"
 #include "cli/report_graph.h"
 #include "replay/warnings.h"
@@ -98,11 +97,6 @@ static void report_inclusive(const struct report_request *request,
                             : by[SORT_SYM]    ? DETAIL_SOURCE_LINE
                                               : DETAIL_SOURCE_LINE_ALONE;
     options.rare_percent = request->graph ? request->graph_percent_limit : 100;
-    if (request->pprof && file_starts_with(request->pprof, "") &&
-        !file_starts_with(request->pprof, "\x1f\x8b"))
-        die_with(ERROR_INPUT,
-                 "--pprof would replace %s, which is no profile; it names the file to write",
-                 request->pprof);
     must(sample_tree_survey(&samples, &options, &error), &error);
     check_events(request, &replay_header(samples.replay)->attrs);
     must(sample_tree_build(&samples, &error), &error);
@@ -139,11 +133,6 @@ static void report_stacks(const struct report_request *request, struct sample_tr
     struct sample_tree samples;
     options.report = (struct report_options){{[SORT_COMM] = true}, request->options.filter};
     options.naming.detail = request->pprof ? DETAIL_LINE : DETAIL_FUNCTION;
-    if (request->pprof && file_starts_with(request->pprof, "") &&
-        !file_starts_with(request->pprof, "\x1f\x8b"))
-        die_with(ERROR_INPUT,
-                 "--pprof would replace %s, which is no profile; it names the file to write",
-                 request->pprof);
     must(sample_tree_survey(&samples, &options, &error), &error);
     check_events(request, &replay_header(samples.replay)->attrs);
     sample_tree_split_events(&samples, first_event(request, &samples),

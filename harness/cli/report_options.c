@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "cli/commands.h"
+#include "stacks/proto.h"
 
 #include <stdlib.h>
 
@@ -98,7 +99,7 @@ static void check_together(const struct report_request *request)
     if (arguments->operands.count && option_flag(arguments, "input"))
         die_of_usage(arguments, "the trace is given twice, with -i and without");
     if (request->pprof)
-        refuse_to_overwrite(arguments, request->pprof);
+        claim_output(arguments, request->pprof, &pprof_profile);
     if (request->pprof && file_is_same(request->pprof, request->trace))
         die_with(ERROR_INPUT, "writing %s would destroy the input", request->pprof);
 }

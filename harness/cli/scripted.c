@@ -4,6 +4,8 @@
 #include "cli/scripts.h"
 #include "results/folder.h"
 
+#include <unistd.h>
+
 static const struct registry formats =
     REGISTRY("format", WORD("table"), WORD("markdown"), WORD("csv"), WORD("text"), WORD("json"));
 
@@ -31,10 +33,35 @@ static int forward(const struct arguments *arguments)
     return status;
 }
 
+static bool is_junit_report(const char *path)
+{
+    return file_mentions(path, "<testsuite name=\"mapbench gate\"");
+}
+
+static bool is_bencher_report(const char *path)
+{
+    return file_starts_with(path, "{}\n") ||
+           (file_starts_with(path, "{\n \"") && file_mentions(path, "\n   \"lower_value\": "));
+}
+
+/* The scripts append to a file that our own output goes to. */
+static void check_report(const struct arguments *arguments, const char *option,
+                         const struct output_kind *kind)
+{
+    const char *path = option_text(arguments, option, "-");
+    if (!same_text(path, "-") && !file_is_same(path, file_path_of_fd(STDOUT_FILENO).text) &&
+        !file_is_same(path, file_path_of_fd(STDERR_FILENO).text))
+        claim_output(arguments, path, kind);
+}
+
 static int run_gate(const struct arguments *arguments)
 {
     if (!option_flag(arguments, "budgets"))
         die_of_usage(arguments, "gate needs --budgets FILE");
+    check_report(arguments, "junit",
+                 &(struct output_kind){"a JUnit report of gate", is_junit_report});
+    check_report(arguments, "bencher",
+                 &(struct output_kind){"a Bencher report of gate", is_bencher_report});
     return forward(arguments);
 }
 

@@ -10,7 +10,7 @@ static int run(const struct arguments *arguments)
                *output = option_text(arguments, "output", "-");
     if (same_text(output, "-"))
         die_of_usage(arguments, "slim needs -o FILE");
-    refuse_to_overwrite(arguments, output);
+    claim_output(arguments, output, &slimmed_trace);
     struct slim_summary summary;
     struct error error;
     progress("Slimming the trace");
@@ -21,8 +21,7 @@ static int run(const struct arguments *arguments)
     progress_clear();
     input_share_symbols(trace, output);
 
-    struct replay_totals totals = {.trace = summary.stats};
-    memcpy(totals.unwound, summary.unwound, sizeof totals.unwound);
+    struct replay_totals totals = {.trace = summary.stats, .unwound = summary.unwound};
     warn_about_replay(trace, &totals, NULL);
     if (unwinds)
         warn_about_stacks(&totals, false);

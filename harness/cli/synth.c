@@ -1,5 +1,4 @@
 #include "workloads/synth.h"
-#include "base/file.h"
 #include "cli/commands.h"
 
 #include <stdlib.h>
@@ -26,14 +25,13 @@ static int run(const struct arguments *arguments)
         .publishes_jit_maps = true,
     };
     struct error error;
-    if (!same_text(output, "-") && file_starts_with(output, "PERFILE2") &&
-        !input_is_synthetic(output))
-        die_with(ERROR_INPUT, "%s is a real recording; choose another name, or remove it first",
-                 output);
-    if (same_text(output, "-"))
+    if (same_text(output, "-")) {
         synth_stream(&request, stdout);
-    else
-        must(synth_write(&request, output, &error), &error);
+        return EXIT_SUCCESS;
+    }
+    claim_output(arguments, output, &synthetic_trace);
+    claim_output(arguments, path_of("%s.kallsyms", output).text, &synthetic_kallsyms);
+    must(synth_write(&request, output, &error), &error);
     return EXIT_SUCCESS;
 }
 

@@ -24,8 +24,9 @@ static void save_histories(const char *folder, uint64_t first_seed, uint64_t cou
     must(file_make_folder(folder, &error), &error);
     for (uint64_t seed = first_seed; seed < first_seed + count; seed++) {
         history_make(&history, seed);
-        must(verify_save(&history, path_of("%s/history-%" PRIu64 ".data", folder, seed).text,
-                         &error),
+        struct path path = path_of("%s/history-%" PRIu64 ".data", folder, seed);
+        must(output_may_replace(path.text, &synthetic_trace, &error) &&
+                 verify_save(&history, path.text, &error),
              &error);
     }
 }
@@ -42,7 +43,7 @@ static int run(const struct arguments *arguments)
     int status = EXIT_SUCCESS;
     struct error error;
     if (output)
-        refuse_to_overwrite(arguments, output);
+        claim_output(arguments, output, &synthetic_trace);
     if (option_flag(arguments, "save-all"))
         save_histories(option_text(arguments, "save-all", ""), seed, histories);
     choices_for_each(struct strategy, strategy, &chosen) {

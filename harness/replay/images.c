@@ -17,20 +17,3 @@ struct image dso_image(const struct dso *dso)
         .kernel.release = "",
     };
 }
-
-static struct image describe(const void *replay, uint32_t number)
-{
-    struct image image = dso_image(replay_dso(replay, number));
-    const struct kernel *kernel = replay_kernel(replay);
-    const struct dso *vmlinux = kernel->image.dso;
-    image.kernel = (struct recorded_kernel){vmlinux ? vmlinux->build_id : (struct build_id){0},
-                                            replay_header(replay)->kernel_release,
-                                            {kernel->reference_name, kernel->reference_address}};
-    return image;
-}
-
-struct symbolizer replay_symbolizer(const struct replay *replay,
-                                    const struct symbol_options *options)
-{
-    return (struct symbolizer){options, describe, .owner = replay};
-}

@@ -1,12 +1,8 @@
-/* A replay's DSOs, as the symbolizer's images. */
+/* The model's DSOs, as the symbolizer's images. */
 #pragma once
 
-#include "replay/replay.h"
+#include "model/dsos.h"
 #include "symbols/symbolizer.h"
-
-/* Images are numbered as the DSOs are. It borrows both arguments. */
-struct symbolizer replay_symbolizer(const struct replay *replay,
-                                    const struct symbol_options *options);
 
 static inline uint32_t image_of(const struct dso *dso)
 {

@@ -16,8 +16,8 @@ static bool is_kind(const char *path, mode_t kind)
     return stat(path, &status) == 0 && (status.st_mode & S_IFMT) == kind;
 }
 
-/* Goes by the first task. A pipe cannot be looked into, and passes. */
-static bool may_be_synthetic(const char *path)
+/* Not above 0 if there is none. A pipe cannot be looked into. */
+static int32_t first_pid(const char *path)
 {
     struct error ignored;
     struct event event = {0};
@@ -25,7 +25,13 @@ static bool may_be_synthetic(const char *path)
     while (reader && event.pid <= 0 && reader_next(reader, &event, &ignored) == STEP_ITEM)
         ;
     reader_close(reader);
-    return event.pid <= 0 || event.pid >= FIRST_SYNTHETIC_PID;
+    return event.pid;
+}
+
+static bool may_be_synthetic(const char *path)
+{
+    int32_t pid = first_pid(path);
+    return pid <= 0 || pid >= FIRST_SYNTHETIC_PID;
 }
 
 /* A mistyped path would otherwise only show as samples without symbols. */
@@ -85,8 +91,10 @@ bool input_make_rereadable(struct trace_input *input, struct error *error)
 
 bool input_is_synthetic(const char *path)
 {
-    return !trace_is_pipe(path) && !same_text(path, "-") && may_be_synthetic(path);
+    return !same_text(path, "-") && first_pid(path) >= FIRST_SYNTHETIC_PID;
 }
+
+const struct output_kind synthetic_trace = {"a synthetic trace", input_is_synthetic};
 
 void input_share_symbols(const char *trace, const char *copy)
 {

@@ -1,8 +1,9 @@
 /* A trace that a user named, and where its symbols are. */
 #pragma once
 
+#include "base/output.h"
 #include "base/path.h"
-#include "replay/images.h"
+#include "replay/replay.h"
 
 /* Plain data; an empty path means none. */
 struct trace_input {
@@ -23,6 +24,7 @@ bool input_make_rereadable(struct trace_input *input, struct error *error);
 
 /* Whether synth wrote it. A pipe cannot be looked into, and counts as a recording. */
 bool input_is_synthetic(const char *path);
+extern const struct output_kind synthetic_trace;
 
 /* Links the symbols that synth wrote for `trace`, if any, beside a copy of it. */
 void input_share_symbols(const char *trace, const char *copy);

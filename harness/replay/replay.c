@@ -3,7 +3,6 @@
 #include "base/notice.h"
 #include "replay/chains.h"
 #include "replay/deferred.h"
-#include "replay/images.h"
 #include "replay/user_stacks.h"
 
 /* How many exits a strategy that reclaims tasks remembers, when no first pass tells it better. */
@@ -37,7 +36,7 @@ struct replay {
     bool locates_stacks;
     const struct symbol_options *binaries;
     struct rule_cache rules; /* all zero until a stack is unwound */
-    uint64_t unwound[STACK_ENDS];
+    struct unwound_stacks unwound;
     struct deferred deferred;
     struct located_frames frames; /* of the batch's samples, one after another */
 
@@ -85,7 +84,7 @@ static bool start(struct replay *replay, const struct strategy *strategy, bool m
 static void stop(struct replay *replay)
 {
     rule_cache_free(&replay->rules);
-    memset(replay->unwound, 0, sizeof replay->unwound);
+    replay->unwound = (struct unwound_stacks){0};
     machine_free(&replay->machine);
     lifetimes_free(&replay->lifetimes);
     deferred_free(&replay->deferred);
@@ -216,7 +215,11 @@ static enum stack_end add_user_frames(struct replay *replay, const struct thread
                                        architecture_of(header->architecture, attr));
     enum stack_end end =
         user_stack_unwind(&record->user, attr, &replay->rules, &replay->machine, thread, frames);
-    replay->unwound[end]++;
+    struct unwound_stacks *unwound = &replay->unwound;
+    if (end == STACK_TOO_DEEP &&
+        (!unwound->by_end[end] || attr->user_stack_size < unwound->copy_size))
+        unwound->copy_size = attr->user_stack_size;
+    unwound->by_end[end]++;
     return end;
 }
 
@@ -395,6 +398,23 @@ const struct kernel *replay_kernel(const struct replay *replay)
     return &replay->machine.kernel;
 }
 
+static struct image describe(const void *replay, uint32_t number)
+{
+    struct image image = dso_image(replay_dso(replay, number));
+    const struct kernel *kernel = replay_kernel(replay);
+    const struct dso *vmlinux = kernel->image.dso;
+    image.kernel = (struct recorded_kernel){vmlinux ? vmlinux->build_id : (struct build_id){0},
+                                            replay_header(replay)->kernel_release,
+                                            {kernel->reference_name, kernel->reference_address}};
+    return image;
+}
+
+struct symbolizer replay_symbolizer(const struct replay *replay,
+                                    const struct symbol_options *options)
+{
+    return (struct symbolizer){options, describe, .owner = replay};
+}
+
 const struct header *replay_header(const struct replay *replay)
 {
     return reader_header(replay->reader);
@@ -420,13 +440,12 @@ struct reader *replay_reader(const struct replay *replay)
 struct replay_totals replay_totals(const struct replay *replay)
 {
     const struct machine *machine = &replay->machine;
-    struct replay_totals totals = {*reader_stats(replay->reader),
-                                   machine->threads.counts,
-                                   machine->threads.inherited_maps,
-                                   replay->has_callchains,
-                                   replay->has_user_stacks,
-                                   replay->has_branch_stacks,
-                                   .forgotten_samples = machine->reaper.forgotten_samples};
-    memcpy(totals.unwound, replay->unwound, sizeof totals.unwound);
-    return totals;
+    return (struct replay_totals){*reader_stats(replay->reader),
+                                  machine->threads.counts,
+                                  machine->threads.inherited_maps,
+                                  replay->has_callchains,
+                                  replay->has_user_stacks,
+                                  replay->has_branch_stacks,
+                                  replay->unwound,
+                                  machine->reaper.forgotten_samples};
 }

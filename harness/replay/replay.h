@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "replay/images.h"
 #include "replay/sample.h"
-#include "symbols/sources.h"
 #include "trace/reader.h"
 
 struct replay;
@@ -67,11 +67,20 @@ size_t replay_count_dsos(const struct replay *replay);
 const struct kernel *replay_kernel(const struct replay *replay);
 const struct header *replay_header(const struct replay *replay);
 
+/* Images are numbered as the DSOs are. It borrows both arguments. */
+struct symbolizer replay_symbolizer(const struct replay *replay,
+                                    const struct symbol_options *options);
+
 /* Call it for each batch; now and then it gives a notice. */
 void replay_show_progress(struct replay *replay, const char *activity);
 
 /* For copying what is not an event. */
 struct reader *replay_reader(const struct replay *replay);
+
+struct unwound_stacks {
+    uint64_t by_end[STACK_ENDS];
+    uint32_t copy_size; /* the least that was asked for, among those that were too deep */
+};
 
 /* What the replay has met so far. Plain data. */
 struct replay_totals {
@@ -79,8 +88,8 @@ struct replay_totals {
     struct storage_counts storage;
     uint64_t inherited_maps;
     bool has_callchains, has_user_stacks, has_branch_stacks;
-    uint64_t unwound[STACK_ENDS]; /* samples, by how their user stacks end */
-    uint64_t forgotten_samples;   /* of tasks that a strategy had reclaimed too early */
+    struct unwound_stacks unwound;
+    uint64_t forgotten_samples; /* of tasks that a strategy had reclaimed too early */
 };
 
 struct replay_totals replay_totals(const struct replay *replay);

@@ -15,6 +15,7 @@ enum stack_end {
     STACK_TOO_DEEP,    /* for the recorded copy */
     STACK_LOST,        /* in code without call-frame information or a frame pointer */
     STACK_NOT_UNWOUND, /* it is of another architecture, or of a 32-bit program */
+    STACK_DAMAGED,     /* its registers cannot be those of user code */
     STACK_ENDS
 };
 

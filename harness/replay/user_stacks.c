@@ -4,6 +4,7 @@
 
 enum {
     FRAMES_MAX = 4000,
+    X86_CALL_ALIGNMENT = 16,
     ABI_MASK = 3,
     ABI_64_BITS = 2,
     NONE = -1,
@@ -80,15 +81,19 @@ static void keep_popped(struct registers *now, const struct registers *before, u
     }
 }
 
+static bool has_code_in_a_file(struct location location)
+{
+    return location.dso && (location.dso->kind == DSO_FILE || location.dso->kind == DSO_VDSO);
+}
+
 static const struct rule *rule_at(struct rule_cache *rules, const struct registers *registers,
                                   struct location location, struct rule *buffer)
 {
-    const struct dso *dso = location.dso;
-    if (!dso || (dso->kind != DSO_FILE && dso->kind != DSO_VDSO))
+    if (!has_code_in_a_file(location))
         return rule_for_frame_pointer(rules->architecture);
-    const struct rule *rule = rule_cache_find(rules, dso->index, location.offset);
+    const struct rule *rule = rule_cache_find(rules, location.dso->index, location.offset);
     /* Nothing else returns into the vdso, but for calls within it, which have their rules. */
-    if (rules->architecture == ARCHITECTURE_AARCH64 && dso->kind == DSO_VDSO &&
+    if (rules->architecture == ARCHITECTURE_AARCH64 && location.dso->kind == DSO_VDSO &&
         registers->is_at_return && rule->kind != RULE_CALL) {
         rule_for_aarch64_signal(buffer);
         return buffer;
@@ -96,35 +101,116 @@ static const struct rule *rule_at(struct rule_cache *rules, const struct registe
     return rule;
 }
 
+struct unwinding {
+    struct rule_cache *rules;
+    const struct machine *machine;
+    const struct thread *thread;
+    struct stack_copy copy;
+    struct registers registers;
+};
+
+/* Nowhere, unless the address is in the code of a file. */
+static struct location locate_code(const struct unwinding *unwinding, uint64_t address)
+{
+    struct location location =
+        machine_locate(unwinding->machine, unwinding->thread, CPUMODE_USER, address);
+    return has_code_in_a_file(location) && location.mapping->prot & MMAP_EXEC
+               ? location
+               : (struct location){0};
+}
+
+static struct call_site call_saved_at(struct unwinding *unwinding, uint64_t slot)
+{
+    uint64_t word;
+    struct location location = read_copy(&unwinding->copy, slot, &word)
+                                   ? locate_code(unwinding, word)
+                                   : (struct location){0};
+    return location.dso
+               ? rule_cache_find_call(unwinding->rules, location.dso->index, location.offset)
+               : (struct call_site){CALLS_NOTHING};
+}
+
+static int find_return_on_x86(struct unwinding *unwinding, struct location location)
+{
+    const uint64_t *values = unwinding->registers.values;
+    uint64_t frame_slot = values[X86_FRAME_POINTER] + sizeof(uint64_t);
+    struct leaf leaf = {location.dso->index, location.offset,
+                        .of_frame = call_saved_at(unwinding, frame_slot)};
+    for (unsigned word = 0; word < LEAF_WORDS; word++) {
+        uint64_t slot = values[X86_STACK_POINTER] + word * sizeof(uint64_t);
+        if (slot == frame_slot)
+            break;
+        if (slot % X86_CALL_ALIGNMENT) /* as it is after a call has pushed one word */
+            leaf.on_stack[word] = call_saved_at(unwinding, slot);
+    }
+    return leaf_find_return(&leaf);
+}
+
+/* Once a function has made a call, the link register points into itself, where there is no rule. */
+static int find_return_on_arm(struct unwinding *unwinding)
+{
+    const uint64_t *values = unwinding->registers.values;
+    uint64_t saved, link = values[ARM_LINK] & ARM_ADDRESS_MASK;
+    if (read_copy(&unwinding->copy, values[ARM_FRAME_POINTER] + sizeof saved, &saved) &&
+        (saved & ARM_ADDRESS_MASK) == link)
+        return LEAF_BY_FRAME_POINTER;
+    struct location caller = locate_code(unwinding, link - 1);
+    return caller.dso &&
+                   rule_cache_find(unwinding->rules, caller.dso->index, caller.offset)->kind !=
+                       RULE_GUESS
+               ? 0
+               : LEAF_BY_FRAME_POINTER;
+}
+
+/* For interrupted code that has no rule of its own. NULL if its caller cannot be found. */
+static __attribute__((noinline)) const struct rule *
+rule_for_leaf(struct unwinding *unwinding, struct location location, struct rule *buffer)
+{
+    enum architecture architecture = unwinding->rules->architecture;
+    int word = architecture == ARCHITECTURE_X86_64 ? find_return_on_x86(unwinding, location)
+                                                   : find_return_on_arm(unwinding);
+    if (word < 0)
+        return word == LEAF_LOST ? NULL : rule_for_frame_pointer(architecture);
+    rule_for_fixed_frame(buffer, architecture, word * (int32_t)sizeof(uint64_t));
+    return buffer;
+}
+
 enum stack_end user_stack_unwind(const struct user_state *user, const struct attr *attr,
                                  struct rule_cache *rules, const struct machine *machine,
                                  const struct thread *thread, struct located_frames *frames)
 {
     enum architecture architecture = rules->architecture;
-    struct registers registers;
+    struct unwinding unwinding = {rules, machine, thread};
+    struct registers *registers = &unwinding.registers;
     if (architecture == ARCHITECTURE_OTHER || (user->abi & ABI_MASK) != ABI_64_BITS ||
-        !read_registers(user->registers, attr->user_regs, architecture, &registers))
+        !read_registers(user->registers, attr->user_regs, architecture, registers))
         return STACK_NOT_UNWOUND;
-    const struct registers first = registers;
-    struct stack_copy copy = {user->stack, registers.values[stack_pointer_of(architecture)]};
+    if (registers->pc >= CONTEXT_FIRST)
+        return STACK_DAMAGED;
+    const struct registers first = *registers;
+    unwinding.copy = (struct stack_copy){user->stack, first.values[stack_pointer_of(architecture)]};
     for (size_t depth = 0; depth < FRAMES_MAX; depth++) {
-        uint64_t address = registers_rule_address(&registers);
+        uint64_t address = registers_rule_address(registers);
         struct location location = machine_locate(machine, thread, CPUMODE_USER, address);
         if (depth && !(location.mapping && location.mapping->prot & MMAP_EXEC))
             return STACK_LOST;
-        *array_push(HEAP_READER, &frames->list) = (struct located_frame){
-            location, address, registers.is_at_return ? ADDRESS_CALL : ADDRESS_EXECUTING,
-            CPUMODE_USER};
         struct rule buffer;
-        const struct rule *rule = rule_at(rules, &registers, location, &buffer);
-        frames->list.items[frames->list.count - 1].lacks_rule = rule->kind == RULE_GUESS;
-        enum unwound result = unwind_step(&registers, rule, architecture, read_copy, &copy);
+        const struct rule *rule = rule_at(rules, registers, location, &buffer);
+        bool lacks_rule = rule->kind == RULE_GUESS;
+        *array_push(HEAP_READER, &frames->list) = (struct located_frame){
+            location, address, registers->is_at_return ? ADDRESS_CALL : ADDRESS_EXECUTING,
+            CPUMODE_USER, lacks_rule};
+        if (lacks_rule && !depth && has_code_in_a_file(location) &&
+            !(rule = rule_for_leaf(&unwinding, location, &buffer)))
+            return STACK_LOST;
+        enum unwound result =
+            unwind_step(registers, rule, architecture, read_copy, &unwinding.copy);
         if (result == UNWOUND_OUTERMOST)
             return STACK_WHOLE;
         if (result != UNWOUND_CALLER)
-            return result == UNWOUND_LOST || rule->kind == RULE_GUESS ? STACK_LOST : STACK_TOO_DEEP;
+            return result == UNWOUND_LOST || lacks_rule ? STACK_LOST : STACK_TOO_DEEP;
         if (!depth)
-            keep_popped(&registers, &first, copy.start);
+            keep_popped(registers, &first, unwinding.copy.start);
     }
     return STACK_TOO_DEEP;
 }

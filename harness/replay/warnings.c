@@ -36,13 +36,18 @@ void warn_about_replay(const char *path, const struct replay_totals *totals,
 
 void warn_about_stacks(const struct replay_totals *totals, bool shows_stacks)
 {
-    static const char *const causes[STACK_ENDS] = {
-        [STACK_TOO_DEEP] = "where the recorded copy ends; record with --call-graph dwarf,65528",
+    const char *const causes[STACK_ENDS] = {
+        [STACK_TOO_DEEP] =
+            totals->unwound.copy_size < USER_STACK_MAX
+                ? "where the recorded copy ends; record with --call-graph dwarf,65528"
+                : "where the recorded copy ends, though it is the longest that perf takes; build "
+                  "with frame pointers and record with -g",
         [STACK_LOST] = "in code that is not here, or has neither unwind tables nor frame pointers",
-        [STACK_NOT_UNWOUND] = "at their start, as only x86-64 and aarch64 are unwound"};
+        [STACK_NOT_UNWOUND] = "at their start, as only x86-64 and aarch64 are unwound",
+        [STACK_DAMAGED] = "at their start, as their registers are damaged"};
     for (enum stack_end end = STACK_TOO_DEEP; end < STACK_ENDS; end++)
-        if (totals->unwound[end])
-            warn("%s of %s stacks are cut short %s", text_count(totals->unwound[end]).text,
+        if (totals->unwound.by_end[end])
+            warn("%s of %s stacks are cut short %s", text_count(totals->unwound.by_end[end]).text,
                  text_count(totals->trace.samples).text, causes[end]);
     if (shows_stacks && totals->trace.samples && !totals->has_callchains)
         warn("the trace has no callchains, so each stack is one frame; record with -g");

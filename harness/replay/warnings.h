@@ -1,7 +1,7 @@
 /* Tells the user whatever makes a trace's figures less than whole. */
 #pragma once
 
-#include "replay/images.h"
+#include "replay/replay.h"
 
 /* `mismatches` may be NULL. */
 void warn_about_replay(const char *path, const struct replay_totals *totals,

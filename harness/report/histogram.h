@@ -2,7 +2,7 @@
 #pragma once
 
 #include "replay/comm_log.h"
-#include "replay/images.h"
+#include "replay/replay.h"
 #include "report/filter.h"
 
 struct histogram;

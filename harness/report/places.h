@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
-#include "replay/images.h"
+#include "replay/replay.h"
 #include "stacks/call_tree.h"
 
 #define NO_FRAME UINT32_MAX

@@ -169,6 +169,25 @@ static void write_features(struct writer *writer, const struct reader *reader, b
     writer_finish(writer);
 }
 
+static void write_mark(struct rewriter *rewriter, enum record_misc mark)
+{
+    draft_begin(&rewriter->draft, RECORD_FINISHED_ROUND, (uint16_t)mark);
+    writer_draft(&rewriter->writer, &rewriter->draft);
+}
+
+static bool has_mark(const char *path)
+{
+    struct error ignored;
+    struct event first;
+    struct reader *reader = reader_open(path, ORDER_OF_FILE, &ignored);
+    bool is_marked = reader && reader_next(reader, &first, &ignored) != STEP_ERROR &&
+                     reader_stats(reader)->is_slimmed;
+    reader_close(reader);
+    return is_marked;
+}
+
+const struct output_kind slimmed_trace = {"a trace that slim rewrote", has_mark};
+
 static bool rewrite(const char *trace, const struct slim_plan *plan, FILE *file,
                     struct slim_summary *summary, struct error *error)
 {
@@ -184,13 +203,12 @@ static bool rewrite(const char *trace, const struct slim_plan *plan, FILE *file,
             unwound_amend_attr(attr->raw, attr->raw_size, header->swap);
     }
     writer_start(&rewriter.writer, file, header->swap, header->pipe_mode, &header->attrs);
+    write_mark(&rewriter, MISC_SLIMMED);
 
     while ((rewriter.batch = replay_next(rewriter.replay, error)) && !ferror(file))
         write_event(&rewriter);
-    if (plan->stats.damage.count) {
-        draft_begin(&rewriter.draft, RECORD_FINISHED_ROUND, MISC_FROM_PARTIAL);
-        writer_draft(&rewriter.writer, &rewriter.draft);
-    }
+    if (plan->stats.damage.count)
+        write_mark(&rewriter, MISC_FROM_PARTIAL);
     if (!rewriter.batch && !error->kind)
         write_features(&rewriter.writer, replay_reader(rewriter.replay), plan->binaries);
     replay_close(rewriter.replay);
@@ -198,13 +216,13 @@ static bool rewrite(const char *trace, const struct slim_plan *plan, FILE *file,
 }
 
 /* Decoded, AUX data can reach any map of any task, and its index holds file offsets. */
-static bool copy_unchanged(const char *trace, FILE *file, struct error *error)
+static bool copy_unchanged(const char *trace, int fd, struct error *error)
 {
     struct reader *reader = reader_open(trace, ORDER_OF_FILE, error);
     if (!reader)
         return false;
     source_seek(reader_source(reader), 0);
-    bool copied = source_copy(reader_source(reader), fileno(file), error);
+    bool copied = source_copy(reader_source(reader), fd, error);
     reader_close(reader);
     return copied;
 }
@@ -246,18 +264,18 @@ bool slim(const char *trace, const char *output_path, const struct symbol_option
         slim_plan_make(&plan, trace, binaries, error) &&
         (!binaries || !plan.stats.has_aux_data ||
          fail_input(error, "--unwind cannot rewrite a trace with AUX data")) &&
-        (plan.stats.has_aux_data ? copy_unchanged(trace, output.file, error)
+        (plan.stats.has_aux_data ? copy_unchanged(trace, output.sink.fd, error)
                                  : rewrite(trace, &plan, output.file, summary, error)) &&
         output_flush(&output, error) && verify(output.temporary.path, &plan, summary, error);
 
     /* A trace tells much about a machine, so the copy is no more readable than the original. */
     struct stat status;
     if (done && stat(trace, &status) == 0 && !(status.st_mode & S_IROTH))
-        fchmod(fileno(output.file), S_IRUSR | S_IWUSR);
+        fchmod(output.sink.fd, S_IRUSR | S_IWUSR);
     done = done && output_commit(&output, error);
 
     summary->stats = plan.stats;
-    memcpy(summary->unwound, plan.unwound, sizeof plan.unwound);
+    summary->unwound = plan.unwound;
     summary->inherited_before = plan.inherited_maps;
     summary->has_user_stacks = plan.has_user_stacks;
     output_abandon(&output);

@@ -1,7 +1,7 @@
 /* Rewrites a trace so that stock perf copies almost no maps at forks, yet resolves the same. */
 #pragma once
 
-#include "base/error.h"
+#include "base/output.h"
 #include "replay/replay.h"
 
 struct slim_summary {
@@ -10,10 +10,12 @@ struct slim_summary {
     uint64_t announced_maps; /* written again for the child that needs them */
     uint64_t inherited_before, inherited_after;
     bool has_user_stacks;
-    uint64_t unwound[STACK_ENDS];
+    struct unwound_stacks unwound;
 };
 
 /* The output takes its name only after its own replay has matched the input's. With `binaries`,
  * copies of user stacks become call chains. */
 bool slim(const char *trace, const char *output_path, const struct symbol_options *binaries,
           struct slim_summary *summary, struct error *error);
+
+extern const struct output_kind slimmed_trace;

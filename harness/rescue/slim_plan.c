@@ -147,7 +147,7 @@ bool slim_plan_make(struct slim_plan *plan, const char *trace,
     }
     struct replay_totals totals = replay_totals(replay);
     plan->stats = totals.trace;
-    memcpy(plan->unwound, totals.unwound, sizeof plan->unwound);
+    plan->unwound = totals.unwound;
     plan->inherited_maps = totals.inherited_maps;
     replay_close(replay);
     table_seal(&plan->needs);

@@ -24,7 +24,7 @@ struct slim_plan {
     uint64_t inherited_maps;
     bool has_user_stacks;
     const struct symbol_options *binaries; /* if user stacks are to be unwound */
-    uint64_t unwound[STACK_ENDS];
+    struct unwound_stacks unwound;
     struct trace_stats stats;
 };
 

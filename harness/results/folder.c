@@ -57,9 +57,7 @@ static bool read_list(struct words *names, const char *path)
 /* A folder that render or diff filled has no list, so its page and results speak for it. */
 static bool has_mark(const char *folder, const char *name, const char *mark)
 {
-    char head[1024] = "";
-    file_read_path(path_of("%s/%s", folder, name).text, head, sizeof head - 1);
-    return strstr(head, mark);
+    return file_mentions(path_of("%s/%s", folder, name).text, mark);
 }
 
 static bool fail_as_foreign(const char *folder, const char *name, struct error *error)
@@ -154,9 +152,11 @@ static bool clear(struct folder *folder, const char *const *line, struct error *
         open(incomplete.text, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0666);
     bool cleared = folder->list >= 0 || fail_to_write(folder, error);
     array_for_each(char *, name, &names.list) {
-        if (!cleared || is_named_in(line, *name))
-            continue;
-        if (was_whole)
+        if (!cleared)
+            break;
+        if (is_named_in(line, *name))
+            words_add(&folder->own, *name);
+        else if (was_whole)
             cleared = set_aside(folder, *name, error);
         else
             file_remove_tree(inside(folder, *name).text);
@@ -172,13 +172,16 @@ bool folder_open(struct folder *folder, const char *path, const char *const *lin
     *folder = (struct folder){path, folder_lock(path, error), .list = -1};
     bool opened = folder->lock >= 0 && clear(folder, line, error);
     struct path unused;
-    for (size_t i = 0; opened && i < LENGTH(standard_files); i++)
+    for (size_t i = 0; opened && i < LENGTH(standard_files); i++) {
+        words_add(&folder->own, standard_files[i]); /* folder_lock has looked into them */
         opened = folder_claim(folder, standard_files[i], &unused, error);
+    }
     return opened;
 }
 
 void folder_close(struct folder *folder)
 {
+    words_free(&folder->own);
     file_close(folder->list);
     file_close(folder->lock);
 }
@@ -187,6 +190,9 @@ bool folder_claim(struct folder *folder, const char *name, struct path *path, st
 {
     struct path line = path_of("%s\n", name);
     *path = inside(folder, name);
+    if (exists(folder->path, name) && !words_contain(&folder->own, name))
+        return fail_as_foreign(folder->path, name, error);
+    words_add(&folder->own, name);
     return file_make_folder(path_parent(path->text).text, error) &&
            (file_write_all(folder->list, line.text, strlen(line.text)) ||
             fail_to_write(folder, error));

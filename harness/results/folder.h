@@ -14,6 +14,7 @@ struct folder {
     const char *path;
     int lock, list;
     double next_checkpoint;
+    struct words own; /* names that may be replaced */
 };
 
 /* Makes the folder, and returns a descriptor that keeps others out; or -1 if another mapbench has
@@ -26,7 +27,7 @@ bool folder_open(struct folder *folder, const char *path, const char *const *lin
 void folder_close(struct folder *folder);
 
 /* Call it before writing `name`, a path under the folder. It makes the parent, and gives the path.
- */
+ * It fails if a file is there that no invocation wrote. */
 bool folder_claim(struct folder *folder, const char *name, struct path *path, struct error *error);
 
 bool folder_save(struct folder *folder, const struct results *results, struct error *error);

@@ -1,9 +1,13 @@
 #include "results/study.h"
 
+#include "base/file.h"
+#include "base/temporary.h"
+
 bool study_open(struct study *study, const char *const *line, const char *folder,
                 struct error *error)
 {
     *study = (struct study){results_new(line), .folder = {.lock = -1, .list = -1}};
+    temporary_clear_abandoned(file_temporary_folder());
     if (folder && !folder_open(&study->folder, folder, line, error))
         return false;
     study->results.folder = folder;

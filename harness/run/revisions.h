@@ -1,7 +1,7 @@
 /* The same commands at several commits: all of them, or as few as find the first that grew. */
 #pragma once
 
-#include "run/run.h"
+#include "run/runner.h"
 
 struct revisions_request {
     struct words commits; /* oldest first */

@@ -1,3 +1,5 @@
+#include "run/runner.h"
+
 #include "base/notice.h"
 #include "pages/rings.h"
 #include "run/footprint_figures.h"

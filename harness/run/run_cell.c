@@ -1,6 +1,6 @@
 #include "run/run_cell.h"
 
-#include "base/file.h"
+#include "run/helper.h"
 
 struct command_job cell_job(const struct run_cell *cell, enum probing probing)
 {
@@ -26,19 +26,10 @@ struct command_job cell_job(const struct run_cell *cell, enum probing probing)
 bool cell_run_helper(const struct run_cell *cell, const char *option, const struct words *argv,
                      struct error *error)
 {
-    if (!argv->list.count)
-        return true;
-    struct watched watched = {0};
-    struct watch_plan plan = {.timeout_seconds = cell->runner->options->watch.timeout_seconds};
-    struct launch launch = {words_argv(argv),
-                            .folder = cell->revision ? cell->revision->worktree->folder.text : NULL,
-                            .input = -1, .output = -1, .errors = file_open_in_memory(error)};
-    bool ran = launch.errors >= 0 &&
-               watch_command(launch, &plan, &(struct observers){0}, &watched, error) &&
-               launch_check(option, watched.status, launch.errors, error);
-    usage_free(&watched.usage);
-    file_close(launch.errors);
-    return ran;
+    return !argv->list.count ||
+           helper_run(option, words_argv(argv),
+                      cell->revision ? cell->revision->worktree->folder.text : NULL,
+                      cell->runner->options->watch.timeout_seconds, error);
 }
 
 bool cell_execute(const struct run_cell *cell, const struct command_job *job,

@@ -1,5 +1,5 @@
 #include "base/notice.h"
-#include "base/output.h"
+#include "base/temporary.h"
 #include "base/text.h"
 #include "profile/profiles.h"
 #include "run/run_cell.h"

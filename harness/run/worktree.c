@@ -4,20 +4,23 @@
 #include "base/notice.h"
 #include "process/launch.h"
 #include "run/commits.h"
+#include "run/helper.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 /* A hook would have these set, and they would turn git on the user's own checkout. */
-static const char *const unset[] = {"GIT_DIR",        "GIT_WORK_TREE",        "GIT_INDEX_FILE",
-                                    "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", NULL};
+#define FORGET_REPOSITORY \
+    "unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY; "
 
 /*
  * Checks commit $3 of the repository $1 out in $2, and its submodules likewise. A clone of a
  * shallow repository lacks what was fetched into it later, so it is also lent the objects. Reading
- * a commit of a partial clone makes that fetch what it lacks.
+ * a commit of a partial clone makes that fetch what it lacks. A build may have left folders
+ * that git cannot clean.
  */
-static const char check_out_script[] =
+static const char check_out_script[] = FORGET_REPOSITORY
     "set -e\n"
     "check_out() (\n"
     "  [ -e \"$2/.git\" ] || git clone --quiet --shared --no-checkout \"$1\" \"$2\"\n"
@@ -41,14 +44,8 @@ static const char check_out_script[] =
     "    fi\n"
     "  done\n"
     ")\n"
+    "[ ! -d \"$2\" ] || find \"$2\" -type d ! -perm -700 -exec chmod u+rwx {} ';'\n"
     "check_out \"$@\"\n";
-
-static bool run_in(const char *folder, const char *name, const char *const *argv,
-                   struct error *error)
-{
-    return launch_to_success((struct launch){argv, unset, folder, .input = -1, .output = -1}, name,
-                             error);
-}
 
 static void note_uncommitted_changes(void)
 {
@@ -90,17 +87,18 @@ void worktree_remove(struct worktree *worktree)
 
 bool worktree_check_out(const struct worktree *worktree, const char *commit, struct error *error)
 {
-    return run_in(NULL, "git checkout",
-                  (const char *[]){"sh", "-c", check_out_script, "sh", worktree->original.text,
-                                   worktree->root.text, commit, NULL},
-                  error) &&
+    return helper_run("git checkout",
+                      (const char *[]){"sh", "-c", check_out_script, "sh", worktree->original.text,
+                                       worktree->root.text, commit, NULL},
+                      NULL, 0, error) &&
            file_make_folder(worktree->folder.text, error);
 }
 
 bool worktree_build(const struct worktree *worktree, const char *command, struct error *error)
 {
-    return run_in(worktree->folder.text, "--build", (const char *[]){"sh", "-c", command, NULL},
-                  error);
+    static const char script[] = FORGET_REPOSITORY "exec sh -c \"$1\"";
+    return helper_run("--build", (const char *[]){"sh", "-c", script, "sh", command, NULL},
+                      worktree->folder.text, 0, error);
 }
 
 static bool is_code(const char *path)

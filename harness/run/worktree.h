@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/output.h"
 #include "base/path.h"
+#include "base/temporary.h"
 #include "base/words.h"
 
 struct worktree {

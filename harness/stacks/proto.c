@@ -181,7 +181,7 @@ bool proto_save(const struct call_tree *tree, const char *path, struct error *er
     struct output output;
     if (!output_open(&output, path, error))
         return false;
-    gzFile file = gzdopen(dup(fileno(output.file)), "wb1");
+    gzFile file = gzdopen(dup(output.sink.fd), "wb1");
     bool written = file && write_profile(tree, file);
     if (gzclose(file) == Z_OK && written)
         return output_commit(&output, error);
@@ -189,3 +189,17 @@ bool proto_save(const struct call_tree *tree, const char *path, struct error *er
     output_abandon(&output);
     return false;
 }
+
+/* Ours start with two entries of the string table, of which the first is empty. */
+static bool is_own_profile(const char *path)
+{
+    const unsigned char entry = pprof_Profile_string_table_tag << 3 | PB_WT_STRING;
+    unsigned char head[3];
+    gzFile file = gzopen(path, "rbe");
+    bool is_own = file && gzread(file, head, sizeof head) == sizeof head && !gzdirect(file) &&
+                  head[0] == entry && head[1] == 0 && head[2] == entry;
+    gzclose(file);
+    return is_own;
+}
+
+const struct output_kind pprof_profile = {"a profile that mapbench wrote", is_own_profile};

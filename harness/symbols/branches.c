@@ -7,6 +7,9 @@ enum {
     X86_CALL = 0xe8,
     X86_JUMP = 0xe9,
     X86_SHORT_JUMP = 0xeb,
+    X86_INDIRECT = 0xff,
+    X86_INDIRECT_CALL = 2, /* in the middle bits of the next byte */
+    X86_INDIRECT_CALL_MAX = 7,
     ARM_CALL = 0x25, /* the top six bits */
     ARM_JUMP = 0x05
 };
@@ -34,6 +37,42 @@ uint64_t branches_call_target(const struct elf_file *file, uint64_t offset)
                    file_read_at(file->fd, code, sizeof code, offset - sizeof code) == sizeof code
                ? target_of(file->header.e_machine, code + sizeof code, offset, true)
                : 0;
+}
+
+/* Of an x86 operand that starts with this ModRM byte. */
+static size_t operand_length(const unsigned char *operand)
+{
+    unsigned mode = operand[0] >> 6, base = operand[0] & 7;
+    if (mode == 3)
+        return 1;
+    bool has_index = base == 4;
+    bool has_no_base = mode == 0 && (has_index ? operand[1] & 7 : base) == 5;
+    return 1U + has_index + (mode == 1 ? 1 : mode == 2 || has_no_base ? 4 : 0);
+}
+
+bool branches_call_is_indirect(const struct elf_file *file, uint64_t offset)
+{
+    unsigned char code[X86_INDIRECT_CALL_MAX + 1] = {0};
+    const unsigned char *end = code + X86_INDIRECT_CALL_MAX;
+    if (offset < X86_INDIRECT_CALL_MAX ||
+        file_read_at(file->fd, code, X86_INDIRECT_CALL_MAX, offset - X86_INDIRECT_CALL_MAX) !=
+            X86_INDIRECT_CALL_MAX)
+        return false;
+    for (const unsigned char *at = code; at + 1 < end; at++)
+        if (at[0] == X86_INDIRECT && (at[1] >> 3 & 7) == X86_INDIRECT_CALL &&
+            operand_length(at + 1) == (size_t)(end - at - 1))
+            return true;
+    return false;
+}
+
+uint64_t branches_end_of_frame_setup(const struct elf_file *file, uint64_t start)
+{
+    static const char landing_pad[] = "\xf3\x0f\x1e\xfa", /* endbr64 */
+        setup[] = "\x55\x48\x89\xe5";                     /* push %rbp; mov %rsp, %rbp */
+    char code[sizeof landing_pad + sizeof setup] = "";
+    file_read_at(file->fd, code, sizeof code - 1, start);
+    size_t at = starts_with(code, landing_pad) ? strlen(landing_pad) : 0;
+    return starts_with(code + at, setup) ? start + at + strlen(setup) : 0;
 }
 
 uint64_t branches_find_jump(const struct elf_file *file, uint64_t start, uint64_t size,

@@ -1,10 +1,8 @@
-/* The table by which Go's runtime names its own functions, and which stripping must leave. */
+/* The symbols of a Go program, from its runtime's own table. */
 #pragma once
 
-#include "symbols/elf_file.h"
+#include "symbols/go_table.h"
 #include "symbols/symtab.h"
-
-bool go_functions_are_in(const struct elf_file *file);
 
 /* By file offset. Empty unless the file has one, of Go 1.18 or later. `wanted` may be NULL. */
 struct symtab go_functions_load(const struct elf_file *file, const struct keys *wanted);

@@ -167,7 +167,7 @@ static struct loaded finish(struct search *search, const struct symbol_options *
         loaded.mismatched = search->mismatched;
     else if (!search->named.elf && mini_debug_open(runtime, &mini))
         loaded.symtab = elf_symtab_load(&mini, runtime, runtime, wanted);
-    else if (!search->named.elf && !options->as_perf && go_functions_are_in(runtime))
+    else if (!search->named.elf && !options->as_perf && go_table_is_in(runtime))
         loaded.symtab = go_functions_load(runtime, wanted);
     else
         loaded.symtab = elf_symtab_load(named, named, runtime, wanted);

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 enum {
-    ATTR_KNOWN_SIZE = 88 /* up to sample_regs_user */
+    ATTR_KNOWN_SIZE = 96 /* past sample_stack_user */
 };
 
 struct attrs attrs_new(void)
@@ -101,6 +101,7 @@ static struct attr parse(struct cursor raw)
     cursor_take(&cursor, 24);
     attr.branch_sample_type = cursor_u64(&cursor);
     attr.user_regs = cursor_u64(&cursor);
+    attr.user_stack_size = cursor_u32(&cursor);
 
     attr.sample_id_all = has_flag(flags, ATTR_SAMPLE_ID_ALL_BIT, raw.swap);
     attr.inherit = has_flag(flags, ATTR_INHERIT_BIT, raw.swap);

@@ -8,7 +8,8 @@
 
 struct attr {
     uint64_t sample_type, read_format, branch_sample_type, user_regs;
-    uint64_t period; /* for samples that carry none */
+    uint32_t user_stack_size; /* of the copy that it asks for */
+    uint64_t period;          /* for samples that carry none */
     bool sample_id_all, is_tracepoint;
     bool inherit; /* each thread has a counter of its own, under one id */
     /* Byte counts and offsets in a record's body; an offset of -1 means no such field. */

@@ -71,8 +71,9 @@ enum record_misc {
     MISC_FORK_EXEC = 0x2000,
     MISC_MMAP_BUILD_ID = 0x4000,
     MISC_BUILD_ID_SIZE = 0x8000,
-    /* Ours, on a round marker, where perf ignores it: this file was made from a partial trace. */
-    MISC_FROM_PARTIAL = 0x5a50,
+    /* Ours, on a round marker, where perf ignores them. */
+    MISC_FROM_PARTIAL = 0x5a50, /* this file was made from a partial trace */
+    MISC_SLIMMED = 0x5a53,      /* slim wrote it; this is its first record */
 };
 
 enum sample_field {
@@ -126,7 +127,8 @@ enum feature {
     FEATURE_COUNT = 256,
 };
 
-#define REGS_ABI_SIMD 4 /* vector registers follow the ordinary ones */
+#define USER_STACK_MAX 65528 /* the longest copy that perf asks for */
+#define REGS_ABI_SIMD 4      /* vector registers follow the ordinary ones */
 
 /* Callchain entries from CONTEXT_FIRST up are markers that set the mode of what follows. */
 #define CONTEXT_FIRST ((uint64_t)-4095)

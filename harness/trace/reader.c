@@ -110,6 +110,7 @@ static void count_event(struct trace_stats *stats, const struct event *event)
     stats->unclaimed_samples += record->type == RECORD_SAMPLE && event->kind != EVENT_SAMPLE;
     stats->unknown_records += !record_is_known(record);
     stats->has_aux_data |= record->type == RECORD_AUXTRACE || record->type == RECORD_AUXTRACE_INFO;
+    stats->is_slimmed |= record->type == RECORD_FINISHED_ROUND && record->misc == MISC_SLIMMED;
     if (event->kind == EVENT_LOST) {
         uint64_t *lost = record->type == RECORD_LOST ? &stats->lost_records : &stats->lost_samples;
         *lost = add_saturating(*lost, event->lost);

@@ -22,6 +22,7 @@ struct trace_stats {
     uint64_t late_records;      /* delivered after newer ones */
     uint64_t peak_queued_records, peak_queued_bytes;
     bool has_aux_data;
+    bool is_slimmed;
     bool has_compressed_records;
     struct damage damage;
 };

@@ -1,5 +1,7 @@
 #include "unwind/frame_info.h"
 
+#include "symbols/branches.h"
+#include "symbols/go_table.h"
 #include "unwind/step.h"
 
 #include <dwarf.h>
@@ -8,6 +10,7 @@
 
 enum {
     OPERATIONS_MAX = 16,
+    GO_FRAME_MAX = 1 << 30, /* its compiler refuses more */
     STUB_BYTES = 16,
     X86_PUSH_ENDS = 11,      /* in a lazy stub */
     X86_HEADER_PUSH_ENDS = 6 /* in the first */
@@ -22,6 +25,7 @@ struct frame_info {
     enum architecture architecture;
     struct binary *binary;
     Dwarf_CFI *eh_frame, *debug_frame;
+    struct go_table go;
     bool has_sought_debug_frame;
     struct elf_file debug_file;
     Dwarf *dwarf;
@@ -40,6 +44,7 @@ struct frame_info *frame_info_open(const struct symbol_options *options, const s
         info->binary->segments.count = 0;
     } else {
         info->eh_frame = dwarf_getcfi_elf(code->elf);
+        info->go = go_table_read(code);
         for (struct elf_section section = {0}; elf_file_next_section(code, &section);) {
             const char *name = elf_file_section_name(code, &section);
             if (starts_with(name, ".plt") || same_text(name, ".iplt"))
@@ -167,22 +172,41 @@ static int32_t pushed_by_stub(enum architecture architecture, uint64_t distance)
     return distance % STUB_BYTES < X86_PUSH_ENDS ? 0 : 8;
 }
 
-static bool find_in_stubs(const struct frame_info *info, uint64_t address, struct rule *rule)
+static const struct stubs *stubs_at(const struct frame_info *info, uint64_t address)
 {
     array_for_each(const struct stubs, stubs, &info->stubs) {
-        if (address - stubs->start >= stubs->size)
-            continue;
-        bool is_x86 = info->architecture == ARCHITECTURE_X86_64;
-        int32_t pushed =
-            stubs->are_lazy ? pushed_by_stub(info->architecture, address - stubs->start) : 0;
-        rule->kind = RULE_CALL;
-        rule->cfa = (struct term){(uint8_t)stack_pointer_of(info->architecture),
-                                  .offset = pushed + (is_x86 ? 8 : 0)};
-        rule->return_address =
-            is_x86 ? (struct term){BASE_CFA, true, .offset = -8} : (struct term){ARM_LINK};
-        return true;
+        if (address - stubs->start < stubs->size)
+            return stubs;
     }
-    return false;
+    return NULL;
+}
+
+static bool find_in_stubs(const struct frame_info *info, uint64_t address, struct rule *rule)
+{
+    const struct stubs *stubs = stubs_at(info, address);
+    if (stubs)
+        rule_for_fixed_frame(
+            rule, info->architecture,
+            stubs->are_lazy ? pushed_by_stub(info->architecture, address - stubs->start) : 0);
+    return stubs;
+}
+
+static bool find_in_go_table(const struct frame_info *info, uint64_t offset, struct rule *rule)
+{
+    struct go_function function;
+    if (!go_table_find(&info->go, offset, &function))
+        return false;
+    int32_t size = go_frame_size_at(&info->go, &function, offset);
+    if (function.is_outermost) {
+        rule->kind = RULE_OUTERMOST;
+    } else if (!function.switches_stacks && size >= 0 && size < GO_FRAME_MAX) {
+        rule_for_fixed_frame(rule, info->architecture, size);
+        if (size && info->architecture == ARCHITECTURE_X86_64)
+            rule_add_saved(rule, (struct term){BASE_CFA, true, X86_FRAME_POINTER, -16});
+        else if (size)
+            rule->return_address = (struct term){BASE_CFA, true, .offset = -size};
+    }
+    return rule->kind != RULE_NONE;
 }
 
 void frame_info_find(struct frame_info *info, uint64_t file_offset, struct rule *rule)
@@ -190,6 +214,31 @@ void frame_info_find(struct frame_info *info, uint64_t file_offset, struct rule 
     uint64_t address = binary_link_address(info->binary, file_offset);
     *rule = (struct rule){RULE_NONE};
     if (address != NO_ADDRESS && !find_in(info, info->eh_frame, address, rule) &&
-        !find_in_stubs(info, address, rule))
+        !find_in_stubs(info, address, rule) && !find_in_go_table(info, file_offset, rule))
         find_in(info, debug_frame_of(info), address, rule);
+}
+
+struct call_site frame_info_find_call(struct frame_info *info, uint64_t file_offset)
+{
+    struct call_site call = {CALLS_NOTHING};
+    if (binary_link_address(info->binary, file_offset) == NO_ADDRESS)
+        return call;
+    struct elf_file code = sources_open_code(info->binary->options, &info->binary->image);
+    if (!code.elf)
+        return call;
+    uint64_t target = branches_call_target(&code, file_offset),
+             address = target ? binary_link_address(info->binary, target) : NO_ADDRESS;
+    if (address == NO_ADDRESS) {
+        call.kind = branches_call_is_indirect(&code, file_offset) ? CALLS_UNKNOWN : CALLS_NOTHING;
+    } else if (stubs_at(info, address)) {
+        call.kind = CALLS_UNKNOWN;
+    } else {
+        struct rule rule;
+        frame_info_find(info, target, &rule);
+        call.kind = rule.kind == RULE_NONE ? CALLS_WITHOUT_RULE : CALLS_WITH_RULE;
+        call.target = target;
+        call.frame_set_at = branches_end_of_frame_setup(&code, target);
+    }
+    elf_file_close(&code);
+    return call;
 }

@@ -107,6 +107,16 @@ const struct rule *rule_for_frame_pointer(enum architecture architecture)
     return architecture == ARCHITECTURE_X86_64 ? &x86 : &arm;
 }
 
+void rule_for_fixed_frame(struct rule *rule, enum architecture architecture, int32_t size)
+{
+    bool is_x86 = architecture == ARCHITECTURE_X86_64;
+    *rule = (struct rule){
+        RULE_CALL,
+        .cfa = {(uint8_t)stack_pointer_of(architecture), .offset = size + (is_x86 ? 8 : 0)},
+        .return_address =
+            is_x86 ? (struct term){BASE_CFA, true, .offset = -8} : (struct term){ARM_LINK}};
+}
+
 void rule_for_aarch64_signal(struct rule *rule)
 {
     *rule = (struct rule){RULE_SIGNAL, .saved_count = ARM_STACK_POINTER};

@@ -26,6 +26,8 @@ enum {
     BASE_CFA = REGISTERS /* the stack pointer at the call */
 };
 
+#define ARM_ADDRESS_MASK (((uint64_t)1 << 48) - 1) /* the rest may be a signature */
+
 static inline unsigned frame_pointer_of(enum architecture architecture)
 {
     return architecture == ARCHITECTURE_X86_64 ? X86_FRAME_POINTER : ARM_FRAME_POINTER;
@@ -80,6 +82,9 @@ bool term_from_expression(const struct operation_code *operations, size_t count,
 
 /* For code without call-frame information. */
 const struct rule *rule_for_frame_pointer(enum architecture architecture);
+
+/* For code that has lowered the stack pointer by `size`, and left its return address in place. */
+void rule_for_fixed_frame(struct rule *rule, enum architecture architecture, int32_t size);
 
 /* The kernel's return from a signal on aarch64, which has none either. */
 void rule_for_aarch64_signal(struct rule *rule);

@@ -94,7 +94,7 @@ static ALWAYS_INLINE enum unwound unwind_step(struct registers *registers, const
     registers->values[stack_pointer] = cfa;
     registers->is_at_return = rule->kind != RULE_SIGNAL;
     if (architecture == ARCHITECTURE_AARCH64) {
-        pc &= ((uint64_t)1 << 48) - 1; /* the rest may be a signature */
+        pc &= ARM_ADDRESS_MASK;
         if (registers->is_at_return)
             registers->known &= ~((uint64_t)1 << ARM_LINK);
     }

@@ -1,5 +1,6 @@
 """Stacks that are not plain call chains, against programs whose true stacks are known."""
 
+import platform
 import random
 import re
 import shutil
@@ -10,7 +11,7 @@ import pytest
 
 import perfdata as pd
 from perfdata import PID
-from support import build, execute, mapbench, needs, pprof, record, table
+from support import ROOT, build, execute, mapbench, needs, pprof, record, table
 
 PRELUDE = """#include <alloca.h>
 #include <signal.h>
@@ -31,9 +32,9 @@ def folded(trace, *options):
         .out.splitlines())}
 
 
-def dwarf_trace(program):
+def dwarf_trace(program, size=8192):
     return record(program.with_suffix(".data"), "-e", "cpu-clock:u", "-c", "250000",
-                  "--call-graph", "dwarf", command=[program])
+                  "--call-graph", f"dwarf,{size}", command=[program])
 
 
 @pytest.mark.parametrize("seed,flags", enumerate([
@@ -74,14 +75,15 @@ def test_signals_the_vdso_and_stubs(tmp_path):
         assert ending and all(stack[stack.index("main") + 1] == caller for stack in ending)
 
 
-def test_a_stack_that_is_too_deep_is_marked_and_counted(tmp_path):
+@pytest.mark.parametrize("size,advice", [(8192, "dwarf,65528"), (65528, "record with -g")])
+def test_a_stack_that_is_too_deep_is_marked_and_counted(size, advice, tmp_path):
     source = PRELUDE + """OWN void leaf(void) { %s }
         int main(void) { use(alloca(100000 + sink)); leaf(); return 0; }""" % SPIN
-    trace = dwarf_trace(build(tmp_path, "app", source))
+    trace = dwarf_trace(build(tmp_path, "app", source), size)
     assert [stack for stack in folded(trace) if stack[-1] == "leaf"] == [
         ("[cut short]", "main", "leaf")]
-    assert "stacks are cut short where the recorded copy ends" in mapbench(
-        "report", trace, "--children").err
+    assert re.search(f"stacks are cut short where the recorded copy ends.*{advice}\n",
+                     mapbench("report", trace, "--children").err)
 
 
 @pytest.mark.parametrize("options", [(), ("-o", "-")], ids=["file", "pipe"])
@@ -109,15 +111,17 @@ leaf: .cfi_startproc; nop; ret; .cfi_endproc
 """
 
 
-def test_an_aarch64_stack_with_a_signed_return_address(tmp_path):
+@pytest.mark.parametrize("code", [ARM, ARM.replace(".cfi_startproc; nop; ret; .cfi_endproc",
+                                                   "nop; ret")], ids=["tables", "bare leaf"])
+def test_an_aarch64_stack_with_a_signed_return_address(code, tmp_path):
     needs("aarch64-linux-gnu-gcc")
-    (tmp_path / "a.s").write_text(ARM)
+    (tmp_path / "a.s").write_text(code)
     execute("aarch64-linux-gnu-gcc", "-nostdlib", "-static", "-Wl,-Ttext=0x401000", "a.s",
             "-o", "a", cwd=tmp_path)
     start, outer, leaf = 0x401000, 0x401008, 0x401018
     trace = pd.Trace((pd.IP | pd.TID | pd.TIME | pd.REGS | pd.STACK,), registers=2**33 - 1)
     trace.mmap(PID, 0x400000, 0x2000, str(tmp_path / "a"))
-    trace.sample(PID, leaf, registers=[*[0] * 30, outer + 12, 0x7000, leaf],
+    trace.sample(PID, leaf, registers=[*[0] * 29, 0x7000, outer + 12, 0x7000, leaf],
                  stack=struct.pack("<6Q", 0, 0x2a << 48 | start + 4, 0, 0, 0, 0))
     assert folded(trace.save(tmp_path / "t")) == {("_start", "outer", "leaf"): 1}
 
@@ -207,16 +211,74 @@ def test_a_hybrid_cpus_two_events_are_one_graph(tmp_path):
     assert folded(path, "-e", "cpu_atom/cycles/P") == {("[unknown]",): 1}
 
 
-def test_stripped_go_names_its_own_functions(tmp_path):
+GO = """package main
+var sink int
+//go:noinline
+func spin() { for i := 0; i < 1e8; i++ { sink += i } }
+//go:noinline
+func middle() { var wide [300]int; wide[sink&1] = 1; spin(); sink += wide[sink&255] }
+func main() { middle() }
+"""
+
+
+@pytest.mark.parametrize("flags", ["", "-s -w"])
+def test_go_names_and_unwinds_its_own_functions(flags, tmp_path):
     needs("go")
-    (tmp_path / "a.go").write_text("package main\nvar sink int\n//go:noinline\nfunc spin() { for i"
-                                   " := 0; i < 1e8; i++ { sink += i } }\nfunc main() { spin() }\n")
-    execute("go", "build", "-ldflags=-s -w", "-o", "a", "a.go", cwd=tmp_path)
-    trace = record(tmp_path / "t", command=[tmp_path / "a"])
-    assert table(mapbench("report", trace, "--tsv", "-s", "sym").out)[0][3] == "main.spin"
+    (tmp_path / "a.go").write_text(GO)
+    execute("go", "build", f"-ldflags={flags}", "-o", "a", "a.go", cwd=tmp_path,
+            env={"GOFLAGS": ""})
+    trace = dwarf_trace(tmp_path / "a")
+    assert {(stack[0].removesuffix(".abi0"), *stack[1:]) for stack in folded(trace, "--no-inline")
+            if stack[-1] == "main.spin"} == {
+        ("runtime.goexit", "runtime.main", "main.main", "main.middle", "main.spin")}
 
 
-@pytest.mark.parametrize("path", ["[stack]", "/absent/a-path-of-some-length"])
+LOOP = "1: dec %rdi; jnz 1b"
+LEAVES = {"bare": f"{LOOP}; ret",
+          "saving": f"push %rbx; push %r12; push %r13; {LOOP}; pop %r13; pop %r12; pop %rbx; ret",
+          "framed": f"push %rbp; mov %rsp, %rbp; sub $48, %rsp; {LOOP}; leave; ret"}
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the assembly is for x86-64")
+@pytest.mark.parametrize("flags", ["-fno-omit-frame-pointer", "-fomit-frame-pointer"])
+@pytest.mark.parametrize("is_library", [False, True])
+def test_assembly_without_unwind_tables_keeps_its_caller(is_library, flags, tmp_path):
+    (tmp_path / "leaves.s").write_text("".join(
+        f".globl {name}; .type {name}, @function; {name}: {code}; .size {name}, . - {name}\n"
+        for name, code in LEAVES.items()) + '.section .note.GNU-stack, "", @progbits\n')
+    execute("gcc", "-shared" if is_library else "-c", "leaves.s", "-o", "leaves", cwd=tmp_path)
+    source = PRELUDE + "".join(f"""void {name}(long); void (*volatile to_{name})(long) = {name};
+        OWN void calls_{name}(void) {{ {name}(20000000); to_{name}(20000000); sink++; }}
+        """ for name in LEAVES) + "OWN void outer(void) { %s sink++; }" % "".join(
+        f"calls_{name}();" for name in LEAVES) + "int main(void) { outer(); return 0; }"
+    trace = dwarf_trace(build(tmp_path, "app", source, tmp_path / "leaves", flags, "-Wl,-z,now"))
+    stacks = {stack[-4:] for stack in folded(trace, "--no-inline") if stack[-1] in LEAVES}
+    assert stacks == {("main", "outer", f"calls_{name}", name) for name in LEAVES}
+
+
+def test_slim_takes_damaged_registers_for_damage(tmp_path):
+    rng = random.Random(1)
+    trace = pd.Trace((pd.IP | pd.TID | pd.TIME | pd.REGS | pd.STACK,), registers=0x1c0)
+    trace.mmap(PID, 0x1000, 0x1000, "/absent/code")
+    trace.fork(PID, PID + 1)
+    words = [0, 1, 0x1000, 0x1100, 0x7000, 0x7010, 2**63, 2**64 - 1, 2**64 - 4095, 2**64 - 4096,
+             pd.CONTEXT_KERNEL, pd.CONTEXT_USER, pd.CONTEXT_DEFERRED]
+    for _ in range(2000):
+        trace.sample(PID + 1, 0x1000, registers=rng.choices(words, k=3),
+                     stack=struct.pack("<4Q", *rng.choices(words, k=4)))
+    done = mapbench("slim", "--unwind", trace.save(tmp_path / "t"), "-o", tmp_path / "slim")
+    assert "their registers are damaged" in done.err and "all 2,000 samples" in done.out
+
+
+def test_a_recording_after_perf_inject_jit(tmp_path):
+    recording = ROOT / "tests/replay/injected"
+    shutil.copytree(recording, tmp_path / "tmp/jit")
+    (jitted,) = recording.glob("jitted-*.so")
+    rows = table(mapbench("report", recording / "perf.data", "--symfs", tmp_path, "--tsv").out)
+    assert [(row[1], *row[3:]) for row in rows] == [("28", "jit", jitted.name, "count_down_in_jit")]
+
+
+@pytest.mark.parametrize("path", ["/a", "[stack]", "/absent/a-path-of-some-length"])
 def test_the_mmap2_of_old_kernels(path, tmp_path):
     trace = pd.Trace()
     trace.timed(10, trace.pack("iiQQQ24x", PID, PID, 0x1000, 0x1000, 0) + pd.padded(path), PID, PID,

@@ -163,13 +163,13 @@ def test_a_full_disk_leaves_nothing(tmp_path, small):
     def little_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 
-    (tmp_path / "out").write_text("precious")
+    out = tmp_path / "out"
+    mapbench("slim", small("shell"), "-o", out)
+    before = {path: path.lstat().st_ino for path in tmp_path.iterdir()}
     for command in (["synth", "build"], ["slim", small("build")]):
-        done = mapbench(*command, "-o", tmp_path / "out", preexec_fn=little_room, status=2)
-        assert "cannot write" in done.err
-        assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("out", "precious")]
-    with open("/dev/full", "w") as full:
-        assert subprocess.run([MAPBENCH, "report", small("build")], stdout=full).returncode == 2
+        done = mapbench(*command, "-o", out, preexec_fn=little_room, status=2)
+        assert f"cannot write {out}: File too large" in done.err
+        assert {path: path.lstat().st_ino for path in tmp_path.iterdir()} == before
 
 
 def test_output_goes_through_a_link(tmp_path):

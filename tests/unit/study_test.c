@@ -1,5 +1,5 @@
 /* Each proof is made to fail, by an executor that tampers with what really happened. */
-#include "base/output.h"
+#include "base/temporary.h"
 #include "bench/bench.h"
 #include "run/same_work.h"
 #include "tests/unit/unit.h"
@@ -73,7 +73,9 @@ static struct error matrix_with(const struct strategy *strategy,
     struct trace_input input;
     struct bench bench = {.study = &study, .runs = 2};
     assert_true(temporary_make_folder(&folder, P_tmpdir, &error));
-    assert_true(study_open(&study, (const char *[]){"test", NULL}, folder.path, &error));
+    static struct path out;
+    out = path_of("%s/out", folder.path);
+    assert_true(study_open(&study, (const char *[]){"test", NULL}, out.text, &error));
     job_execute = pretend;
     tamper = change;
     choices_add(&bench.strategies, STRATEGY_PERF);

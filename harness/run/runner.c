@@ -1,3 +1,5 @@
+#include "run/runner.h"
+
 #include "base/file.h"
 #include "base/notice.h"
 #include "run/run_cell.h"
