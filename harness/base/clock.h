@@ -9,7 +9,8 @@ static inline double seconds_on(clockid_t clock)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static inline double clock_seconds(void)
-{
-    return seconds_on(CLOCK_MONOTONIC);
-}
+/* Monotonic, but for the time that mapbench spent suspended. */
+double clock_seconds(void);
+
+/* Makes it read that again. For signal handlers too. */
+void clock_set_back(double seconds);

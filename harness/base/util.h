@@ -22,6 +22,11 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit)
     return (value + unit - 1) / unit * unit;
 }
 
+static inline uint64_t subtract_saturating(uint64_t a, uint64_t b)
+{
+    return a - MIN(a, b);
+}
+
 static inline uint64_t add_saturating(uint64_t a, uint64_t b)
 {
     return a > UINT64_MAX - b ? UINT64_MAX : a + b;

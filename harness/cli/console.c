@@ -42,6 +42,14 @@ static void on_signal(int number)
     raise(number);
 }
 
+static void on_suspension(int number)
+{
+    (void)number;
+    int code = errno;
+    launch_suspend();
+    errno = code;
+}
+
 static void on_crash(int number)
 {
     const char *words[] = {"mapbench: error: the plug-in ", plugin_running(), " crashed (SIG",
@@ -134,6 +142,8 @@ void console_init(void)
     for (size_t i = 0; i < LENGTH(fatal); i++)
         if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
             sigaction(fatal[i], &action, NULL);
+    if (signal(SIGTSTP, on_suspension) == SIG_IGN)
+        signal(SIGTSTP, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* so that it is an ordinary write error */
 #ifndef __SANITIZE_ADDRESS__
     catch_crashes();

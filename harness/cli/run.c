@@ -92,6 +92,8 @@ static struct run_options read_options(const struct arguments *arguments, struct
         .is_steady = option_flag(arguments, "steady"),
         .ignores_failure = option_flag(arguments, "ignore-failure"),
     };
+    if (option_flag(arguments, "watcher"))
+        options.watch.watcher = choose(&watchers, option_text(arguments, "watcher", NULL));
     choose_profilers(arguments, &options);
     if (option_flag(arguments, "pid"))
         check_attaching(arguments, &options);
@@ -206,6 +208,9 @@ const struct command run_command = {
             {"ignore-failure", 'i', NULL, "measure commands that fail, too"},
             {"check-output", 0, NULL, "exit 1 unless the commands print the same"},
             {"steady", 0, NULL, "turn huge pages and address randomisation off"},
+            {"watcher", 0, "NAME",
+             "how the processes are followed (default: trace, or poll where that cannot work)",
+             &watchers},
             {"allocator", 0, "NAME,...", "or paths of libraries, or all (default: glibc)",
              &allocators},
             {"duration", 0, "SECONDS", "the command is a server; stop it after this long"},

@@ -17,6 +17,14 @@ static void keep_higher(struct footprint *kept, const struct footprint *other)
         *kept = *other;
 }
 
+void reading_add(struct reading *sum, const struct reading *part)
+{
+    for (enum footprint_part i = 0; i < FOOTPRINT_PARTS; i++)
+        sum->footprint.parts[i] += part->footprint.parts[i];
+    sum->proportional.bytes += part->proportional.bytes;
+    sum->proportional.anonymous_bytes += part->proportional.anonymous_bytes;
+}
+
 void footprint_timeline_add(struct footprint_timeline *timeline, uint64_t ms,
                             const struct footprint *reading)
 {

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/timeline.h"
+#include "process/proc.h"
 
 enum footprint_part {
     PART_PRIVATE,
@@ -20,6 +21,14 @@ struct footprint {
 };
 
 uint64_t footprint_total(const struct footprint *footprint);
+
+/* A tree, or a part of one, at one moment. */
+struct reading {
+    struct footprint footprint;
+    struct proportional proportional;
+};
+
+void reading_add(struct reading *sum, const struct reading *part);
 
 /* Each point is the highest reading of its span, whole. Plain data; all zero is empty. */
 struct footprint_timeline {

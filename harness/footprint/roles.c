@@ -32,29 +32,28 @@ static void name_of(const struct member *member, char *name, size_t size)
     text_format(name, size, "%.*s: %.*s", (int)program, title, length, what);
 }
 
-void roles_list(struct tree *tree)
+void roles_list(const struct tree *tree, const struct meter *meter, struct footprint_record *record)
 {
     struct table known = TABLE_OF(HEAP_ANALYSIS, struct listed_role, position);
-    struct usage *usage = tree->usage;
-    usage->roles.count = 0;
+    record->roles.count = 0;
     tree_for_each(member, tree) {
         if (member->shares_parents_memory)
             continue;
-        struct listed_role key = {
-            .kind = !member->serial || (member->began_with_exec && !tree_is_alone(tree, member))
-                        ? "parent"
-                    : member->began_with_exec ? "helper"
-                                              : "worker"};
+        struct listed_role key = {.kind = !member->serial || (member->began_with_exec &&
+                                                              !meter_is_alone(meter, member->space))
+                                              ? "parent"
+                                          : member->began_with_exec ? "helper"
+                                                                    : "worker"};
         name_of(member, key.name, sizeof key.name);
         struct listed_role *listed = table_put(&known, &key);
-        if (known.count > usage->roles.count) {
-            listed->position = usage->roles.count;
-            struct role *added = array_push(HEAP_ANALYSIS, &usage->roles);
+        if (known.count > record->roles.count) {
+            listed->position = record->roles.count;
+            struct role *added = array_push(HEAP_ANALYSIS, &record->roles);
             *added = (struct role){.kind = key.kind};
             memcpy(added->name, key.name, sizeof key.name);
         }
-        struct role *role = &usage->roles.items[listed->position];
-        const uint64_t *parts = member->footprint.parts;
+        struct role *role = &record->roles.items[listed->position];
+        const uint64_t *parts = meter_share(meter, member->space)->reading.footprint.parts;
         role->processes++;
         role->private_bytes += parts[PART_PRIVATE] + parts[PART_SWAP];
         role->inherited_bytes += parts[PART_INHERITED];

@@ -106,7 +106,7 @@ static struct page count_lazy(uint64_t number, struct page page, void *context)
 }
 
 static void count_member(struct count *count, struct programs *programs,
-                         const struct member *member)
+                         const struct member *member, uint64_t lazy_bytes)
 {
     struct address_space *space = address_spaces_get(count->spaces, member->pid);
     count->space = space;
@@ -115,9 +115,9 @@ static void count_member(struct count *count, struct programs *programs,
     programs_find_data(programs, member->pid, &count->data);
     if (pagemap_open(&count->pagemap, member->live_thread)) {
         /* The kernel says how many lazily freed pages are still unused, but not which. */
-        if (member->walked.lazy_bytes)
+        if (lazy_bytes)
             page_table_change(&space->pages, 0, UINT64_MAX, count_lazy, count);
-        double unused = (double)member->walked.lazy_bytes / (double)count->spaces->page_bytes;
+        double unused = (double)lazy_bytes / (double)count->spaces->page_bytes;
         count->lazy_weight = 1 - MIN(unused / MAX(count->lazy_pages, 1), 1);
         page_table_change(&space->pages, 0, UINT64_MAX, count_page, count);
     }
@@ -141,20 +141,20 @@ static void count_file(struct count *count, const struct page_table *pages, uint
 }
 
 struct page_census page_census_take(struct address_spaces *spaces, struct programs *programs,
-                                    const struct meter *meter, const struct footprint *footprint)
+                                    const struct gauge *gauge, const struct footprint *footprint)
 {
     struct count count = {{TABLE_OF(HEAP_ANALYSIS, struct owned_bytes, bytes),
                            TABLE_OF(HEAP_ANALYSIS, struct placed_bytes, bytes), *footprint,
-                           .seconds = clock_seconds() - meter->tree->started},
+                           .seconds = clock_seconds() - gauge->tree->started},
                           spaces,
                           TABLE_OF(HEAP_ANALYSIS, struct counted, bits)};
-    tree_for_each(member, meter->tree) {
+    tree_for_each(member, gauge->tree) {
         if (!member->shares_parents_memory)
-            count_member(&count, programs, member);
+            count_member(&count, programs, member, gauge_process(gauge, member)->walked.lazy_bytes);
     }
     for (size_t i = 0; i < spaces->files.count; i++) {
         const struct file_pages *file = table_at(&spaces->files, i);
-        count_file(&count, &file->pages, ram_files_bytes_of(&meter->files, file->key));
+        count_file(&count, &file->pages, ram_files_bytes_of(&gauge->files, file->key));
     }
     table_free(&count.counted);
     array_free(HEAP_ANALYSIS, &count.data.list);

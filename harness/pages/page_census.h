@@ -1,7 +1,7 @@
 /* Who owns the footprint at one moment. The kernel says which pages are there, and which shared. */
 #pragma once
 
-#include "footprint/meter.h"
+#include "footprint/gauge.h"
 #include "pages/address_spaces.h"
 #include "pages/programs.h"
 
@@ -20,7 +20,7 @@ struct page_census {
 };
 
 struct page_census page_census_take(struct address_spaces *spaces, struct programs *programs,
-                                    const struct meter *meter, const struct footprint *footprint);
+                                    const struct gauge *gauge, const struct footprint *footprint);
 void page_census_free(struct page_census *census, struct owners *owners);
 
 /* What explains pages without an owner, at most, where a process was already running. */

@@ -20,7 +20,7 @@ enum {
 
 struct page_profiler {
     bool is_attached, is_server;
-    struct meter *meter;
+    struct gauge *gauge;
     struct rings rings;
     struct throttles throttles;
     struct programs programs;
@@ -46,11 +46,12 @@ struct page_profiler *page_profiler_new(bool is_attached, bool is_server)
 /* Up to date, since a mapping may be newer than the meter's last look. */
 static const struct file_holdings *files_of(struct page_profiler *profiler, pid_t pid)
 {
-    struct member *member = tree_find(profiler->meter->tree, pid);
-    if (member && member->files.maps_are_stale)
-        ram_files_look(&profiler->meter->files, &member->files, member->live_thread,
-                       &member->resident);
-    return member ? &member->files : NULL;
+    struct member *member = tree_find(profiler->gauge->tree, pid);
+    const struct file_holdings *files =
+        member ? &gauge_process(profiler->gauge, member)->files : NULL;
+    if (files && files->maps_are_stale)
+        gauge_look_at(profiler->gauge, member);
+    return files;
 }
 
 static struct toucher toucher_of(struct page_profiler *profiler, const struct thread *thread,
@@ -161,11 +162,11 @@ static void on_task_ended(void *context, pid_t tid)
     throttles_remove(&((struct page_profiler *)context)->throttles, tid);
 }
 
-static void on_started(void *context, struct meter *meter)
+static void on_started(void *context, struct gauge *gauge)
 {
     struct page_profiler *profiler = context;
-    profiler->meter = meter;
-    tree_for_each(member, meter->tree) {
+    profiler->gauge = gauge;
+    tree_for_each(member, gauge->tree) {
         if (!*profiler->program)
             proc_program(member->pid, profiler->program);
         attach_to(profiler, member->pid);
@@ -225,7 +226,7 @@ static void fill_file(struct filling *filling, const struct paging *paging)
 {
     struct page_profiler *profiler = filling->profiler;
     struct stat status;
-    if (ram_files_has_descriptor(&profiler->meter->files, filling->tid, paging->fd) &&
+    if (ram_files_has_descriptor(&profiler->gauge->files, filling->tid, paging->fd) &&
         stat(proc_descriptor_path(filling->tid, paging->fd).text, &status) == 0)
         address_spaces_fill_file(&profiler->spaces, (struct file_key){status.st_dev, status.st_ino},
                                  (struct span){paging->start, paging->length},
@@ -281,22 +282,22 @@ static void retake(struct page_profiler *profiler, struct page_census *census,
 {
     drain(profiler);
     page_census_free(census, &profiler->spaces.owners);
-    *census = page_census_take(&profiler->spaces, &profiler->programs, profiler->meter, footprint);
+    *census = page_census_take(&profiler->spaces, &profiler->programs, profiler->gauge, footprint);
 }
 
 static void on_read(void *context, const struct footprint *footprint, bool is_final)
 {
     struct page_profiler *profiler = context;
-    if (!profiler->meter || profiler->meter->tree->was_told_to_stop)
+    if (!profiler->gauge || profiler->gauge->tree->was_told_to_stop)
         return;
     uint64_t bytes = footprint_total(footprint), peak = footprint_total(&profiler->peak.footprint);
     if (profiler->is_attached && !peak)
         profiler->earlier_bytes =
             bytes - MIN(bytes, profiler->seeded_bytes + footprint->parts[PART_PAGE_TABLES]);
-    address_spaces_sweep(&profiler->spaces, &profiler->meter->files);
+    address_spaces_sweep(&profiler->spaces, &profiler->gauge->files);
     if (bytes > peak + (is_final ? 0 : peak / PEAK_SHARE))
         retake(profiler, &profiler->peak, footprint);
-    double now = clock_seconds() - profiler->meter->tree->started;
+    double now = clock_seconds() - profiler->gauge->tree->started;
     if (profiler->is_server && is_final) {
         retake(profiler, &profiler->final, footprint);
     } else if (profiler->is_server && now >= profiler->next_milestone) {

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "profile/raw_profile.h"
-#include "watch/tracer.h"
+#include "watch/observers.h"
 
 struct page_profiler;
 

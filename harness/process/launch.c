@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "process/guard.h"
 #include "process/traps.h"
 
 #include <errno.h>
@@ -23,6 +24,7 @@
 
 /* Unfinished children, as kill takes them: negative for one that leads a process group. */
 static volatile sig_atomic_t targets[2];
+static pid_t guards[LENGTH(targets)];
 
 static sigset_t only_sigchld(void)
 {
@@ -49,7 +51,8 @@ static void prepare_child(const struct launch *launch)
     sigprocmask(SIG_UNBLOCK, &blocked, NULL);
     if (!launch->in_foreground)
         setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (!launch->is_guarded) /* or its guard would not find its descendants */
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
 
     redirect(launch->input, STDIN_FILENO);
     redirect(launch->output, STDOUT_FILENO);
@@ -148,8 +151,11 @@ bool launch_start(const struct launch *launch, struct child *child, struct error
     *child = (struct child){.pid = pid};
     if (pid > 0 && !launch->in_foreground)
         setpgid(pid, pid);
+    size_t slot = targets[0] != 0;
     if (pid > 0)
-        targets[targets[0] != 0] = launch->in_foreground ? pid : -pid;
+        targets[slot] = launch->in_foreground ? pid : -pid;
+    if (pid > 0 && launch->is_guarded)
+        guards[slot] = guard_start(pid, launch->patience_seconds);
     bool started = pid > 0 && release_child(launch, channel[0], child, error);
     if (!started)
         launch_finish(pid);
@@ -206,6 +212,20 @@ pid_t launch_wait(double deadline, int *status, struct rusage *usage)
     return 0;
 }
 
+bool launch_can_await(pid_t tid)
+{
+    return waitid(P_PID, (id_t)tid, &(siginfo_t){0},
+                  WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) == 0;
+}
+
+bool launch_has_started(pid_t pid)
+{
+    bool has = false;
+    for (size_t slot = 0; slot < LENGTH(targets); slot++)
+        has |= abs(targets[slot]) == pid || guards[slot] == pid;
+    return has;
+}
+
 bool launch_is_silent(pid_t tid)
 {
     siginfo_t info = {0};
@@ -235,7 +255,8 @@ void launch_finish(pid_t child)
     for (pid_t pid; (pid = waitpid(target, &status, __WALL)) > 0;)
         if (WIFSTOPPED(status))
             ptrace(PTRACE_CONT, pid, 0, 0);
-    targets[slot] = 0;
+    guard_end(guards[slot]);
+    targets[slot] = guards[slot] = 0;
 }
 
 bool launch_run(const struct launch *launch, int *status, struct error *error)
@@ -246,7 +267,7 @@ bool launch_run(const struct launch *launch, int *status, struct error *error)
     pid_t ended;
     do
         ended = waitpid(child.pid, status, launch->in_foreground ? 0 : WUNTRACED);
-    while (ended < 0 && errno == EINTR);
+    while (ended < 0 ? errno == EINTR : WIFSTOPPED(*status) && WSTOPSIG(*status) == SIGSTOP);
     launch_finish(child.pid);
     return ended == child.pid || fail_measurement(error, "lost track of %s", launch->argv[0]);
 }
@@ -283,6 +304,30 @@ void launch_interrupt(void)
             kill(target, SIGKILL);
         await_end_briefly(target);
     }
+}
+
+static void signal_groups(int number)
+{
+    for (size_t slot = 0; slot < LENGTH(targets); slot++)
+        if (targets[slot] < 0)
+            kill(targets[slot], number);
+}
+
+/* SIGSTOP, since a command that ignored SIGTSTP would work on unseen. */
+void launch_suspend(void)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    struct sigaction own;
+    signal_groups(SIGSTOP);
+    double before = clock_seconds();
+    sigaction(SIGTSTP, &(struct sigaction){.sa_handler = SIG_DFL}, &own);
+    sigprocmask(SIG_UNBLOCK, &stop, NULL);
+    raise(SIGTSTP);
+    sigaction(SIGTSTP, &own, NULL);
+    clock_set_back(before);
+    signal_groups(SIGCONT);
 }
 
 bool launch_check(const char *name, int status, int errors, struct error *error)

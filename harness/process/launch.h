@@ -19,6 +19,8 @@ struct launch {
     unsigned ptrace_options; /* if not 0, the child is seized with them before its exec */
     bool traps_paging;       /* with PTRACE_O_TRACESECCOMP, at those calls too */
     bool may_go_untraced;    /* if that is forbidden */
+    bool is_guarded;         /* its descendants end too, even if we are killed */
+    double patience_seconds; /* for that guard */
     int stop_signal;         /* that it must not inherit as ignored, or 0 */
 };
 
@@ -38,6 +40,12 @@ bool launch_start(const struct launch *launch, struct child *child, struct error
  */
 pid_t launch_wait(double deadline, int *status, struct rusage *usage);
 
+/* Whether it is a child or tracee that has not been reaped. */
+bool launch_can_await(pid_t tid);
+
+/* Whether it is an unfinished child from launch_start, or the guard of one. */
+bool launch_has_started(pid_t pid);
+
 /* Whether a task has no change of state for launch_wait to report. */
 bool launch_is_silent(pid_t tid);
 
@@ -52,6 +60,9 @@ bool launch_run(const struct launch *launch, int *status, struct error *error);
 
 /* For signal handlers: gives the children a moment to clean up, then kills them. */
 void launch_interrupt(void);
+
+/* For signal handlers: stops the children and mapbench with them. That time is nobody's. */
+void launch_suspend(void);
 
 /* Fails unless `status` is success, naming the cause and quoting the end of the `errors` file. */
 bool launch_check(const char *name, int status, int errors, struct error *error);

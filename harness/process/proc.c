@@ -6,19 +6,22 @@
 #include <dirent.h>
 #include <elf.h>
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
+#include <time.h>
 #include <unistd.h>
 
-static struct short_text member_of(pid_t pid, const char *member)
+struct short_text proc_path(pid_t tid, const char *file)
 {
     struct short_text path;
-    text_format(path.text, sizeof path.text, "/proc/%d/%s", (int)pid, member);
+    text_format(path.text, sizeof path.text, "/proc/%d/%s", (int)tid, file);
     return path;
 }
 
@@ -29,18 +32,25 @@ static uint64_t field(const char *status, const char *label)
 }
 
 /* The kernel makes the whole text in one read. */
-static void read_member(pid_t pid, const char *member, char *text, size_t size)
+static void read_start(pid_t pid, const char *file, char *text, size_t size)
 {
-    int fd = open(member_of(pid, member).text, O_RDONLY | O_CLOEXEC);
+    int fd = open(proc_path(pid, file).text, O_RDONLY | O_CLOEXEC);
     ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
     text[MAX(length, 0)] = '\0';
     file_close(fd);
 }
 
+/* It lasts until the next call. A process's groups alone may take up 700 KiB of it. */
+static const char *status_of(pid_t tid)
+{
+    static char text[MIB];
+    read_start(tid, "status", text, sizeof text);
+    return text;
+}
+
 bool proc_resident(pid_t tid, struct resident *resident)
 {
-    char status[8192];
-    read_member(tid, "status", status, sizeof status);
+    const char *status = status_of(tid);
     *resident = (struct resident){
         .process = (pid_t)field(status, "\nTgid:"),
         .peak_bytes = field(status, "\nVmHWM:") * KIB,
@@ -60,13 +70,11 @@ bool proc_resident(pid_t tid, struct resident *resident)
 
 struct own_pid proc_own_pid(pid_t pid)
 {
-    char status[8192];
     struct stat space;
     struct own_pid own = {pid};
     if (stat(path_of("/proc/%d/ns/pid", (int)pid).text, &space) == 0)
         own.space = space.st_ino;
-    read_member(pid, "status", status, sizeof status);
-    char *at = strstr(status, "\nNSpid:");
+    char *at = strstr(status_of(pid), "\nNSpid:");
     for (at = at ? at + strlen("\nNSpid:") : NULL; at && *at == '\t';)
         own.pid = (pid_t)strtol(at, &at, 10);
     return own;
@@ -75,7 +83,7 @@ struct own_pid proc_own_pid(pid_t pid)
 bool proc_walk(pid_t tid, struct walked *walked)
 {
     char sums[4096];
-    read_member(tid, "smaps_rollup", sums, sizeof sums);
+    read_start(tid, "smaps_rollup", sums, sizeof sums);
     uint64_t dirty = field(sums, "\nPrivate_Dirty:") * KIB;
     *walked = (struct walked){
         .proportional = {field(sums, "\nPss:") * KIB, field(sums, "\nPss_Anon:") * KIB},
@@ -105,33 +113,82 @@ uint64_t proc_private_anonymous(pid_t tid, const struct walked *walked)
     return total;
 }
 
-/* From the state on; the name before that may hold anything. */
-static const char *read_stat(pid_t pid, char *text, size_t size)
+bool proc_stat(pid_t tid, struct task_stat *stat)
 {
-    read_member(pid, "stat", text, size);
-    const char *end = strrchr(text, ')');
-    return end && end[1] ? end + 2 : "";
+    /* By their numbers in proc(5). */
+    enum {
+        PARENT = 4,
+        FLAGS = 9,
+        MINOR_FAULTS,
+        MAJOR_FAULTS = 12,
+        STARTED = 22,
+        CODE_START = 26,
+        ENVIRONMENT_END = 51
+    };
+    char text[2048];
+    read_start(tid, "stat", text, sizeof text);
+    *stat = (struct task_stat){0};
+    char *name = strchr(text, '('), *at = strrchr(text, ')'); /* the name may hold anything */
+    if (!name || !at || !at[1] || !at[2])
+        return false;
+    text_format(stat->name, sizeof stat->name, "%.*s", (int)(at - name - 1), name + 1);
+    stat->state = at[2];
+    at += strlen(") S");
+    uint64_t fields[ENVIRONMENT_END + 1];
+    for (size_t i = PARENT; i < LENGTH(fields); i++)
+        fields[i] = strtoull(at, &at, 10);
+    stat->parent = (pid_t)fields[PARENT];
+    stat->flags = fields[FLAGS];
+    stat->faults = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS];
+    stat->started = fields[STARTED];
+    stat->code_start = fields[CODE_START];
+    stat->environment_end = fields[ENVIRONMENT_END];
+    return true;
 }
 
 uint64_t proc_faults(pid_t pid)
 {
-    char text[1024], minor[24] = "", major[24] = "";
-    sscanf(read_stat(pid, text, sizeof text), "%*s %*s %*s %*s %*s %*s %*s %23s %*s %23s", minor,
-           major);
-    return strtoull(minor, NULL, 10) + strtoull(major, NULL, 10);
+    struct task_stat stat;
+    proc_stat(pid, &stat);
+    return stat.faults;
 }
 
-char proc_state(pid_t tid)
+uint64_t proc_cpu_ns(pid_t pid)
 {
-    char status[256];
-    read_member(tid, "status", status, sizeof status);
+    /* The kernel's number for that clock. clock_getcpuclockid would make a call of its own. */
+    const unsigned scheduler_clock = 2;
+    struct timespec used = {0};
+    clock_gettime((clockid_t)(~(unsigned)pid << 3 | scheduler_clock), &used);
+    return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
+}
+
+/* stat would add up the times of all threads. */
+static char state_in(const char *status)
+{
     const char *line = strstr(status, "\nState:\t");
     return *(line ? line + strlen("\nState:\t") : "");
 }
 
+char proc_state(pid_t tid)
+{
+    return state_in(status_of(tid));
+}
+
+uint64_t proc_sleeps(pid_t tid, bool must_be_asleep)
+{
+    const char *status = status_of(tid);
+    return must_be_asleep && state_in(status) != 'S' ? 0
+                                                     : field(status, "\nvoluntary_ctxt_switches:");
+}
+
+bool proc_share_memory(pid_t a, pid_t b)
+{
+    return syscall(SYS_kcmp, a, b, KCMP_VM, 0, 0) == 0;
+}
+
 void proc_title(pid_t tid, char *title, size_t size)
 {
-    read_member(tid, "cmdline", title, size);
+    read_start(tid, "cmdline", title, size);
 }
 
 static bool has_signal(const char *status, const char *label, int number)
@@ -142,11 +199,20 @@ static bool has_signal(const char *status, const char *label, int number)
 
 bool proc_ignores_signal(pid_t tid, int number)
 {
-    char status[8192];
-    read_member(tid, "status", status, sizeof status);
+    const char *status = status_of(tid);
     return has_signal(status, "\nSigIgn:", number) ||
-           ((number == SIGCHLD || number == SIGWINCH || number == SIGURG) &&
+           ((number == SIGCHLD || number == SIGCONT || number == SIGWINCH || number == SIGURG) &&
             !has_signal(status, "\nSigCgt:", number));
+}
+
+bool proc_was_told_to_end(pid_t pid)
+{
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    const char *status = status_of(pid);
+    bool was = false;
+    for (size_t i = 0; i < LENGTH(endings); i++)
+        was |= has_signal(status, "\nShdPnd:", endings[i]);
+    return was;
 }
 
 static uint64_t effective_id(const char *status, const char *label)
@@ -159,7 +225,7 @@ static uint64_t effective_id(const char *status, const char *label)
 
 bool proc_has_lost_privilege(pid_t pid)
 {
-    struct short_text program = member_of(pid, "exe");
+    struct short_text program = proc_path(pid, "exe");
     struct stat file;
     struct statvfs system;
     if (!geteuid() || stat(program.text, &file) != 0)
@@ -170,8 +236,7 @@ bool proc_has_lost_privilege(pid_t pid)
         prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1 ||
         (statvfs(program.text, &system) == 0 && system.f_flag & ST_NOSUID))
         return false;
-    char status[8192];
-    read_member(pid, "status", status, sizeof status);
+    const char *status = status_of(pid);
     return (file.st_mode & S_ISUID && effective_id(status, "\nUid:") != file.st_uid) ||
            (file.st_mode & S_ISGID && effective_id(status, "\nGid:") != file.st_gid) ||
            (has_capabilities && strstr(status, "\nCapPrm:\t0000000000000000"));
@@ -180,36 +245,28 @@ bool proc_has_lost_privilege(pid_t pid)
 bool proc_is_32_bit(pid_t pid)
 {
     char identity[EI_NIDENT] = "";
-    read_member(pid, "exe", identity, sizeof identity);
+    read_start(pid, "exe", identity, sizeof identity);
     return identity[EI_CLASS] == ELFCLASS32;
 }
 
 struct short_text proc_descriptor_path(pid_t tid, int fd)
 {
-    struct short_text path = member_of(tid, "fd");
+    struct short_text path = proc_path(tid, "fd");
     text_append(path.text, sizeof path.text, "/%d", fd);
     return path;
 }
 
-static void read_counters(char *counters, size_t size)
+bool proc_is_stream(pid_t tid, int fd)
 {
-    ssize_t got = file_read_path("/proc/vmstat", counters, size - 1);
-    counters[MAX(got, 0)] = '\0';
-}
-
-struct page_events proc_page_events(void)
-{
-    char counters[16384];
-    read_counters(counters, sizeof counters);
-    struct page_events events = {0, field(counters, "\npgfault ")};
-    for (const char *at = counters; (at = strstr(at + 1, "\npgalloc_"));)
-        events.allocations += field(at, " ");
-    return events;
+    char protocol[32] = "";
+    getxattr(proc_descriptor_path(tid, fd).text, "system.sockprotoname", protocol,
+             sizeof protocol - 1);
+    return starts_with(protocol, "TCP") || same_text(protocol, "UNIX-STREAM");
 }
 
 void proc_threads(pid_t pid, struct pids *threads)
 {
-    DIR *folder = opendir(member_of(pid, "task").text);
+    DIR *folder = opendir(proc_path(pid, "task").text);
     for (const struct dirent *thread; folder && (thread = readdir(folder));)
         if (*thread->d_name != '.')
             *array_push(HEAP_ANALYSIS, &threads->list) = (pid_t)strtol(thread->d_name, NULL, 10);
@@ -236,7 +293,7 @@ void proc_children(pid_t pid, struct pids *children)
 
 static bool has_socket(pid_t pid, const char *inode)
 {
-    DIR *descriptors = opendir(member_of(pid, "fd").text);
+    DIR *descriptors = opendir(proc_path(pid, "fd").text);
     struct path wanted = path_of("socket:[%s]", inode);
     bool found = false;
     for (const struct dirent *fd; descriptors && !found && (fd = readdir(descriptors));) {
@@ -251,7 +308,7 @@ static bool has_socket(pid_t pid, const char *inode)
 
 static bool listens_in(pid_t pid, const char *table, const char *form, const char *listening)
 {
-    FILE *file = fopen(member_of(pid, table).text, "re");
+    FILE *file = fopen(proc_path(pid, table).text, "re");
     bool found = false;
     char line[512], state[10], inode[24];
     while (file && !found && fgets(line, sizeof line, file))
@@ -271,7 +328,7 @@ bool proc_listens(pid_t pid)
 
 bool proc_may_have_variable(pid_t pid, const char *name, const char *part)
 {
-    FILE *file = fopen(member_of(pid, "environ").text, "re");
+    FILE *file = fopen(proc_path(pid, "environ").text, "re");
     if (!file)
         return true;
     char *entry = NULL;
@@ -286,21 +343,22 @@ bool proc_may_have_variable(pid_t pid, const char *name, const char *part)
 uint64_t proc_personality(pid_t pid)
 {
     char text[32];
-    read_member(pid, "personality", text, sizeof text);
+    read_start(pid, "personality", text, sizeof text);
     return strtoull(text, NULL, 16);
 }
 
 uint64_t proc_oom_kills(void)
 {
     char counters[16384];
-    read_counters(counters, sizeof counters);
+    ssize_t got = file_read_path("/proc/vmstat", counters, sizeof counters - 1);
+    counters[MAX(got, 0)] = '\0';
     return field(counters, "\noom_kill ");
 }
 
 uint64_t proc_auxv(pid_t pid, uint64_t type)
 {
     unsigned long entries[128][2];
-    ssize_t size = file_read_path(member_of(pid, "auxv").text, entries, sizeof entries);
+    ssize_t size = file_read_path(proc_path(pid, "auxv").text, entries, sizeof entries);
     for (size_t i = 0; i < (size_t)MAX(size, 0) / sizeof *entries; i++)
         if (entries[i][0] == type)
             return entries[i][1];
@@ -309,7 +367,7 @@ uint64_t proc_auxv(pid_t pid, uint64_t type)
 
 void proc_program(pid_t pid, char path[PATH_MAX])
 {
-    ssize_t length = readlink(member_of(pid, "exe").text, path, PATH_MAX - 1);
+    ssize_t length = readlink(proc_path(pid, "exe").text, path, PATH_MAX - 1);
     path[MAX(length, 0)] = '\0';
 }
 
@@ -333,7 +391,7 @@ static bool parse_region(char *line, struct region *region)
 
 bool proc_regions(pid_t pid, bool with_memory, region_visitor *visit, void *context)
 {
-    FILE *file = fopen(member_of(pid, with_memory ? "smaps" : "maps").text, "re");
+    FILE *file = fopen(proc_path(pid, with_memory ? "smaps" : "maps").text, "re");
     if (!file)
         return false;
     struct region region = {0};

@@ -48,6 +48,29 @@ bool proc_walk(pid_t tid, struct walked *walked);
 /* The anonymous pages that no other process has. It may take a second, slower walk. */
 uint64_t proc_private_anonymous(pid_t tid, const struct walked *walked);
 
+/* What /proc/PID/stat says. */
+struct task_stat {
+    char name[16];
+    char state; /* as ps shows it */
+    pid_t parent;
+    uint64_t flags, faults, started;
+    uint64_t code_start, environment_end;
+};
+
+bool proc_stat(pid_t tid, struct task_stat *stat);
+
+/* The CPU time of all its threads; 0 if it is gone. It takes one quick system call. */
+uint64_t proc_cpu_ns(pid_t pid);
+
+/* How often the task has gone to sleep or been stopped. 0 if it `must_be_asleep` and is not. */
+uint64_t proc_sleeps(pid_t tid, bool must_be_asleep);
+
+/* Whether two processes have one address space. */
+bool proc_share_memory(pid_t a, pid_t b);
+
+/* Whether a signal such as SIGINT or SIGTERM is pending for it. */
+bool proc_was_told_to_end(pid_t pid);
+
 /* Of all its threads. */
 uint64_t proc_faults(pid_t pid);
 
@@ -64,14 +87,11 @@ bool proc_has_lost_privilege(pid_t pid);
 
 bool proc_is_32_bit(pid_t pid);
 
+struct short_text proc_path(pid_t tid, const char *file);
 struct short_text proc_descriptor_path(pid_t tid, int fd);
 
-/* Of the whole machine, since it started. */
-struct page_events {
-    uint64_t allocations, faults;
-};
-
-struct page_events proc_page_events(void);
+/* Whether the task's descriptor is a stream socket. */
+bool proc_is_stream(pid_t tid, int fd);
 
 struct pids {
     ARRAY(pid_t) list;

@@ -23,6 +23,7 @@ enum {
     ADVICE_POPULATE_READ = 22,
     ADVICE_POPULATE_WRITE = 23,
     WRITING = O_WRONLY | O_RDWR,
+    OWN_MARK = 0x6d62,       /* tells our filter's stops from those of a program's own */
     LARGE_READ = 0x7fffe000, /* 8 KiB or more; stopping at smaller ones would cost too much */
 };
 
@@ -31,6 +32,7 @@ static const struct trapped_call {
     enum trap_kind kind;
     uint32_t argument, bits; /* if there are bits, it is trapped only with one of them set there */
     bool is_for_paging;      /* alone */
+    bool is_exact;           /* the argument must equal the bits */
 } calls[] = {
     {SYS_mmap, TRAP_UNMAP, 3, MAP_FIXED | MAP_SHARED | MAP_HUGETLB | MAP_POPULATE | MAP_LOCKED,
      true},
@@ -56,6 +58,9 @@ static const struct trapped_call {
     {SYS_truncate, TRAP_DROP_FILES},
     {SYS_close_range, TRAP_DROP_FILES},
     {SYS_memfd_create, TRAP_OPEN},
+    {SYS_ptrace, TRAP_NOTHING},
+    {SYS_prctl, TRAP_NOTHING, 0, PR_SET_SECCOMP, .is_exact = true},
+    {SYS_seccomp, TRAP_NOTHING},
     {SYS_clone, TRAP_FORK},
     {SYS_clone3, TRAP_FORK},
     {SYS_execve, TRAP_EXEC},
@@ -85,9 +90,9 @@ static bool install(bool with_paging)
         *at++ = UNLESS(BPF_JEQ, call->number, call->bits ? 4 : 1);
         if (call->bits) {
             *at++ = LOAD(offsetof(struct seccomp_data, args) + call->argument * sizeof(uint64_t));
-            *at++ = UNLESS(BPF_JSET, call->bits, 1);
+            *at++ = UNLESS(call->is_exact ? BPF_JEQ : BPF_JSET, call->bits, 1);
         }
-        *at++ = RETURN(SECCOMP_RET_TRACE);
+        *at++ = RETURN(SECCOMP_RET_TRACE | OWN_MARK);
         if (call->bits)
             *at++ = RETURN(SECCOMP_RET_ALLOW);
     }
@@ -139,10 +144,28 @@ static struct trap refine(pid_t tid, uint64_t number, const uint64_t *arguments,
                              .length = trap.length - MIN(trap.length, arguments[2])};
     case SYS_openat:
         return (struct trap){TRAP_OPEN, .truncates = arguments[2] & O_TRUNC};
+    case SYS_ptrace:
+        if (arguments[0] == PTRACE_TRACEME || arguments[0] == PTRACE_ATTACH ||
+            arguments[0] == PTRACE_SEIZE)
+            trap.conflict = "uses ptrace itself";
+        return trap;
+    case SYS_prctl:
+    case SYS_seccomp:
+        if (number == SYS_prctl
+                ? arguments[1] == SECCOMP_MODE_STRICT
+                : arguments[0] == SECCOMP_SET_MODE_STRICT && !arguments[1] && !arguments[2])
+            trap.conflict = "enters seccomp's strict mode";
+        return trap;
     case SYS_clone3:
+        errno = 0;
         flags = (uint64_t)ptrace(PTRACE_PEEKDATA, tid, arguments[0], 0);
+        if (errno) /* programs pass no arguments to see whether the call exists */
+            return (struct trap){TRAP_NOTHING};
         __attribute__((fallthrough));
     case SYS_clone:
+        if (flags & CLONE_UNTRACED)
+            return (struct trap){
+                .conflict = "starts a task that no tracer may follow, as LeakSanitizer does"};
         return (struct trap){flags & CLONE_VM ? TRAP_SHARE_MEMORY : TRAP_FORK};
 #ifdef __x86_64__
     case SYS_open:
@@ -193,7 +216,11 @@ struct trap trap_of(pid_t tid)
 {
     struct __ptrace_syscall_info info = {0};
     if (ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) <= 0 ||
-        info.op != PTRACE_SYSCALL_INFO_SECCOMP || info.arch != OWN_AUDIT_ARCH)
+        info.op != PTRACE_SYSCALL_INFO_SECCOMP)
+        return (struct trap){TRAP_NOTHING};
+    if (info.seccomp.ret_data != OWN_MARK)
+        return (struct trap){.conflict = "has seccomp rules for a tracer of its own"};
+    if (info.arch != OWN_AUDIT_ARCH)
         return (struct trap){TRAP_NOTHING};
     uint64_t arguments[LENGTH(info.seccomp.args)];
     memcpy(arguments, info.seccomp.args, sizeof arguments);

@@ -47,6 +47,7 @@ struct trap {
     uint64_t start, length; /* a length of UINT64_MAX is not known */
     bool truncates;         /* for TRAP_OPEN: whatever file it names */
     struct paging paging;
+    const char *conflict; /* what it does that cannot work under our tracer, or NULL */
 };
 
 static inline bool trap_unmaps(const struct trap *trap)

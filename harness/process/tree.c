@@ -6,25 +6,29 @@
 void usage_free(struct usage *usage)
 {
     table_free(&usage->programs);
-    array_free(HEAP_ANALYSIS, &usage->roles);
 }
 
 struct tree tree_new(struct usage *usage)
 {
     *usage = (struct usage){.programs = TABLE_OF(HEAP_ANALYSIS, struct program_use, processes)};
     return (struct tree){usage, TABLE_OF(HEAP_ANALYSIS, struct member, live_thread),
-                         .families = TABLE_OF(HEAP_ANALYSIS, struct family, members)};
+                         .spaces = TABLE_OF(HEAP_ANALYSIS, struct space_users, owner)};
 }
 
 void tree_free(struct tree *tree)
 {
     table_free(&tree->members);
-    table_free(&tree->families);
+    table_free(&tree->spaces);
+}
+
+double tree_seconds(const struct tree *tree)
+{
+    return clock_seconds() - tree->started;
 }
 
 uint64_t tree_elapsed_ms(const struct tree *tree)
 {
-    return (uint64_t)((clock_seconds() - tree->started) * 1000);
+    return (uint64_t)(tree_seconds(tree) * 1000);
 }
 
 struct member *tree_find(const struct tree *tree, pid_t pid)
@@ -46,42 +50,40 @@ static void assign_program(struct tree *tree, struct member *member, const char 
     tree_program(tree, member)->processes++;
 }
 
-struct family *tree_family(const struct tree *tree, const struct member *member)
+struct space_users *tree_space(const struct tree *tree, uint64_t number)
 {
-    return table_find(&tree->families, &member->family);
+    return table_find(&tree->spaces, &number);
+}
+
+struct member *tree_owner(const struct tree *tree, uint64_t space)
+{
+    return tree_find(tree, tree_space(tree, space)->owner);
 }
 
 /* 0 starts a new one. */
-static void join_family(struct tree *tree, struct member *member, uint64_t number)
+static void enter_space(struct tree *tree, struct member *member, uint64_t number)
 {
-    member->family = number ? number : ++tree->family_numbers;
-    ((struct family *)table_put(&tree->families, &member->family))->members++;
-}
-
-static void leave_family(struct tree *tree, const struct member *member)
-{
-    struct family *family = tree_family(tree, member);
-    if (!--family->members)
-        table_remove(&tree->families, family);
+    member->space = number ? number : ++tree->space_numbers;
+    struct space_users *users = table_put(&tree->spaces, &member->space);
+    if (!users->count++)
+        users->owner = member->pid;
 }
 
 /* An address space that others still use is counted with one of them from now on. */
-static void hand_on_memory(struct tree *tree, const struct member *leaving)
+static void leave_space(struct tree *tree, const struct member *leaving)
 {
-    if (!leaving->lends_memory || leaving->shares_parents_memory)
+    struct space_users *users = tree_space(tree, leaving->space);
+    if (!--users->count) {
+        table_remove(&tree->spaces, users);
         return;
-    struct member *heir = NULL;
-    tree_for_each(member, tree) {
-        if (!member->shares_parents_memory || member->parent != leaving->pid)
-            continue;
-        if (heir) {
-            member->parent = heir->pid;
-        } else {
-            heir = member;
-            leave_family(tree, heir);
-            join_family(tree, heir, leaving->family);
+    }
+    if (users->owner != leaving->pid)
+        return;
+    tree_for_each(heir, tree) {
+        if (heir != leaving && heir->space == leaving->space) {
             heir->shares_parents_memory = false;
-            heir->lends_memory = true;
+            users->owner = heir->pid;
+            return;
         }
     }
 }
@@ -94,10 +96,8 @@ struct member *tree_add(struct tree *tree, pid_t pid, struct member *parent, boo
                            .threads = 1,
                            .serial = tree->usage->processes++,
                            .obstacle = parent ? parent->obstacle : NULL,
-                           .shares_parents_memory = shares_memory};
-    if (parent)
-        parent->lends_memory |= shares_memory;
-    join_family(tree, &fresh, parent && !shares_memory ? parent->family : 0);
+                           .shares_parents_memory = parent && shares_memory};
+    enter_space(tree, &fresh, fresh.shares_parents_memory ? parent->space : 0);
     assign_program(tree, &fresh, parent ? tree_program(tree, parent)->name : "");
     struct member *member = table_put(&tree->members, &pid);
     *member = fresh;
@@ -106,8 +106,7 @@ struct member *tree_add(struct tree *tree, pid_t pid, struct member *parent, boo
 
 static double cpu_seconds_of(pid_t process)
 {
-    clockid_t clock;
-    return clock_getcpuclockid(process, &clock) == 0 ? seconds_on(clock) : 0;
+    return (double)proc_cpu_ns(process) / 1e9;
 }
 
 static void charge_cpu(struct tree *tree, struct member *member)
@@ -129,8 +128,7 @@ double tree_cpu_seconds(const struct tree *tree)
 void tree_remove(struct tree *tree, struct member *member)
 {
     charge_cpu(tree, member);
-    hand_on_memory(tree, member);
-    leave_family(tree, member);
+    leave_space(tree, member);
     table_remove(&tree->members, member);
 }
 
@@ -141,15 +139,14 @@ void tree_exec(struct tree *tree, struct member *member, const char *path)
         charge_cpu(tree, member);
     else
         tree_program(tree, member)->processes--;
-    hand_on_memory(tree, member);
-    leave_family(tree, member);
+    leave_space(tree, member);
     *member = (struct member){member->pid,
-                              member->pid,
+                              member->live_thread,
                               .threads = 1,
                               .serial = member->serial,
                               .earlier_cpu_seconds = member->earlier_cpu_seconds,
                               .began_with_exec = true};
-    join_family(tree, member, 0);
+    enter_space(tree, member, 0);
     assign_program(tree, member, base_name(path));
 }
 
@@ -197,14 +194,11 @@ void tree_sample(struct tree *tree)
     tree->usage->peak_tree_rss_bytes = MAX(tree->usage->peak_tree_rss_bytes, resident_in_all(tree));
 }
 
-void tree_sample_final(struct tree *tree, const struct footprint *footprint,
-                       struct proportional proportional)
+void tree_sample_final(struct tree *tree)
 {
     struct usage *usage = tree->usage;
     tree_sample(tree);
     tree_for_each(member, tree)
         usage->final_rss_bytes = MAX(usage->final_rss_bytes, member->resident_bytes);
-    usage->final_tree = proportional;
-    usage->final_footprint = *footprint;
     tree->is_past_final = true;
 }

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "base/table.h"
-#include "base/trend.h"
-#include "footprint/footprint.h"
-#include "footprint/ram_files.h"
+#include "base/timeline.h"
+#include "process/proc.h"
 
 /* All the processes that ran a program of one name. Peaks are those of the largest. */
 struct program_use {
@@ -16,18 +15,11 @@ struct program_use {
     char trouble[192];
 };
 
-/* Processes that descend from one exec, and so may share anonymous pages. */
-struct family {
+/* The processes that use one address space. */
+struct space_users {
     uint64_t number;
-    uint64_t members;
-    uint64_t anchored_bytes; /* the most that it held when each member had its anchor */
-};
-
-/* Where a member of a family stood when its growth was last counted. */
-struct anchor {
-    uint64_t bytes, faults;
-    uint64_t shared_bytes;   /* that it may have had in common with others */
-    uint64_t unmapped_bytes; /* since */
+    pid_t owner; /* the one that it is counted with */
+    uint32_t count;
 };
 
 struct member {
@@ -35,7 +27,7 @@ struct member {
     pid_t live_thread; /* a thread that is alive, as /proc says nothing through one that is not */
     pid_t parent;      /* 0 once it has exec'd */
     uint32_t threads, program;
-    uint64_t serial, family;
+    uint64_t serial, space; /* the second is the number of its address space */
     struct resident resident;
     uint64_t resident_bytes;     /* at the latest look */
     uint64_t peak_private_bytes; /* under its present program */
@@ -43,20 +35,7 @@ struct member {
     struct own_pid own_pid;
     const char *obstacle; /* to preloading, if one is known */
     bool began_with_exec;
-    bool shares_parents_memory; /* the memory of its parent, after a vfork */
-    bool lends_memory;          /* or has done */
-
-    /* The meter's. */
-    struct file_holdings files;
-    struct anchor anchor;
-    struct walked walked;
-    struct resident when_walked;
-    struct footprint footprint; /* its share of the latest reading */
-    struct {
-        uint64_t growth_bytes, freed_bytes;
-    } leaving;
-    uint64_t program_break;
-    bool was_walked_alone, frees_lazily, has_opened_files;
+    bool shares_parents_memory; /* as after a vfork; it is then counted with the space's owner */
 };
 
 /* Unless they say "tree", memory figures are those of the largest process. */
@@ -67,15 +46,8 @@ struct usage {
     uint64_t peak_rss_bytes; /* the kernel's own high-water mark; its parts are sampled */
     uint64_t peak_anonymous_bytes, peak_file_bytes;
     uint64_t peak_tree_rss_bytes; /* counts a shared page in each process */
-    struct proportional peak_tree, final_tree;
     uint64_t final_rss_bytes;
-    struct footprint peak_footprint, final_footprint;
-    struct footprint_timeline footprints;
-    struct trend growth;      /* of the footprint, by second, until the final reading */
-    ARRAY(struct role) roles; /* at its peak */
-    /* Why the figures may be too low. */
-    bool has_unread_process, has_unread_family, has_unread_file, has_other_abi;
-    char unprivileged_program[64]; /* that tracing kept from its privilege, or "" */
+    bool has_other_abi; /* whose system calls are not trapped */
     bool had_huge_pages, had_random_addresses;
     struct timeline rss;   /* by millisecond */
     struct table programs; /* of struct program_use */
@@ -83,8 +55,8 @@ struct usage {
 
 struct tree {
     struct usage *usage;
-    struct table members, families;
-    uint64_t family_numbers;
+    struct table members, spaces;
+    uint64_t space_numbers;
     double started;
     bool is_past_final;
     bool was_told_to_stop;
@@ -103,12 +75,8 @@ void tree_remove(struct tree *tree, struct member *member);
 
 struct program_use *tree_program(const struct tree *tree, const struct member *member);
 
-struct family *tree_family(const struct tree *tree, const struct member *member);
-
-static inline bool tree_is_alone(const struct tree *tree, const struct member *member)
-{
-    return tree_family(tree, member)->members == 1;
-}
+struct space_users *tree_space(const struct tree *tree, uint64_t number);
+struct member *tree_owner(const struct tree *tree, uint64_t space);
 
 /* The member now runs the program at `path`. */
 void tree_exec(struct tree *tree, struct member *member, const char *path);
@@ -123,10 +91,10 @@ bool tree_sample_member(struct tree *tree, struct member *member);
 void tree_sample(struct tree *tree);
 
 /* Takes the figures for the end. */
-void tree_sample_final(struct tree *tree, const struct footprint *footprint,
-                       struct proportional proportional);
+void tree_sample_final(struct tree *tree);
 
 double tree_cpu_seconds(const struct tree *tree); /* of the members now alive */
+double tree_seconds(const struct tree *tree);     /* since it started */
 uint64_t tree_elapsed_ms(const struct tree *tree);
 
 #define tree_for_each(member_, tree)                                                              \

@@ -207,6 +207,7 @@ static json_t *result_as_json(const struct result *result, const char *folder)
     PUT_TEXT(largest_cost);
     PUT_TEXT(not_predicted);
     PUT_TEXT(unfinished);
+    PUT_TEXT(disturbed);
 #undef PUT_TEXT
     if (result->trace_path)
         json_object_set_new(object, "trace",
@@ -223,6 +224,7 @@ static json_t *result_as_json(const struct result *result, const char *folder)
                                       (json_int_t)result->sweep.maps));
     put_unless_empty(object, "missing", dictionary_as_json(&result->missing));
     put_unless_empty(object, "at_least", dictionary_as_json(&result->at_least));
+    put_unless_empty(object, "at_most", dictionary_as_json(&result->at_most));
     put_unless_empty(object, "settings", dictionary_as_json(&result->settings));
     put_unless_empty(object, "counters", ranking_as_json(&result->counters));
     put_curve(curves, "heap", &result->heap_curve);

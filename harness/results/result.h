@@ -114,6 +114,8 @@ struct result {
     struct figure figures[METRIC_END];
     struct dictionary missing;  /* by metric: why it is absent */
     struct dictionary at_least; /* by metric: why it is only a lower bound */
+    struct dictionary at_most;  /* likewise, an upper one */
+    const char *disturbed;      /* how being watched changed what it did, or NULL */
     struct dictionary settings; /* that were in force */
     struct ranking counters;    /* a plug-in's, in its own order */
     struct curve heap_curve, rss_curve;

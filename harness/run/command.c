@@ -120,11 +120,6 @@ static bool check_end(const struct execution *execution, const struct watched *w
                       struct error *error)
 {
     const struct command_job *job = execution->job;
-    if (*watched->usage.unprivileged_program)
-        return fail_measurement(error,
-                                "%s is setuid or has capabilities, and would do other work without "
-                                "that privilege, which it loses when watched; run mapbench as root",
-                                watched->usage.unprivileged_program);
     if (!job->ignores_failure && !launch_check(job->name, watched->status, errors, error))
         return false;
     if (!job->ignores_failure && watched->fatal_signal)
@@ -183,14 +178,13 @@ static bool read_dump(const struct command_job *job, const char *program,
     return read;
 }
 
-/* They refuse to run under ptrace, or after a preloaded library. The user's own options win. */
+/* They refuse to run after a preloaded library. The user's own options win. */
 static void allow_for_sanitizers(struct words *settings)
 {
     const char *own = getenv("ASAN_OPTIONS");
     array_for_each(char *const, setting, &settings->list)
         own = starts_with(*setting, "ASAN_OPTIONS=") ? strchr(*setting, '=') + 1 : own;
-    words_format(settings, "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0:%s",
-                 own ? own : "");
+    words_format(settings, "ASAN_OPTIONS=verify_asan_link_order=0:%s", own ? own : "");
 }
 
 bool command_execute(const struct command_job *job, struct command_outcome *outcome,
@@ -209,6 +203,9 @@ bool command_execute(const struct command_job *job, struct command_outcome *outc
                      getenv("LD_PRELOAD"));
     ran = ran && run(&execution, &settings, &outcome->watched, error);
     words_free(&settings);
+    if (job->tracer_obstacle)
+        text_format(outcome->watched.tracer_obstacle, sizeof outcome->watched.tracer_obstacle, "%s",
+                    job->tracer_obstacle);
 
     const struct ledger *ledger = execution.accounts.ledger;
     if (ledger) {
@@ -223,7 +220,7 @@ bool command_execute(const struct command_job *job, struct command_outcome *outc
 
 void command_outcome_free(struct command_outcome *outcome)
 {
-    usage_free(&outcome->watched.usage);
+    watched_free(&outcome->watched);
     for (enum snapshot snapshot = 0; snapshot < SNAPSHOTS; snapshot++)
         raw_profile_free(&outcome->heap.stacks[snapshot]);
 }

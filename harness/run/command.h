@@ -22,6 +22,7 @@ struct command_job {
     int output;                        /* for its standard output, or -1 */
     const struct allocator *allocator;
     struct watch_plan plan;
+    const char *tracer_obstacle; /* why that has the poller, or NULL */
     bool steady, ignores_failure;
     enum probing probing;
     const char *dump_folder; /* for PROBING_DUMP: by its full path; the dump is DUMP_NAME there */

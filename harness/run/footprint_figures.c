@@ -1,5 +1,6 @@
 #include "run/footprint_figures.h"
 
+#include "base/path.h"
 #include "base/sort.h"
 
 #include <math.h>
@@ -9,16 +10,16 @@ enum {
 };
 
 /* Why a peak may have gone unseen, or NULL. */
-static const char *doubt_of(const struct watched *watched)
+static const char *doubt_of(const struct watched *watched, const char *polled)
 {
-    const struct usage *usage = &watched->usage;
-    return watched->is_attached       ? "a process that runs already is only polled"
-           : !watched->was_traced     ? "ptrace is forbidden, so it was only polled"
-           : !watched->had_traps      ? "seccomp is forbidden, so it was only polled"
-           : usage->has_other_abi     ? "a 32-bit program in it was only polled"
-           : usage->has_unread_family ? "the memory of a process that forks may not be read"
-           : usage->has_unread_file   ? "some of its shared memory could not be read"
-                                      : NULL;
+    const struct footprint_record *record = &watched->footprint;
+    return watched->is_attached           ? "a process that runs already is only polled"
+           : !watched->was_traced         ? polled
+           : !watched->had_traps          ? "seccomp is forbidden, so it was only polled"
+           : watched->usage.has_other_abi ? "a 32-bit program in it was only polled"
+           : record->has_unread_family    ? "the memory of a process that forks may not be read"
+           : record->has_unread_file      ? "some of its shared memory could not be read"
+                                          : NULL;
 }
 
 static int by_bytes(const void *left, const void *right, void *context)
@@ -29,17 +30,18 @@ static int by_bytes(const void *left, const void *right, void *context)
     return ORDER(b[1] + b[2], a[1] + a[2]);
 }
 
-static struct breakdown breakdown_of(struct result *result, const struct usage *usage, uint64_t run)
+static struct breakdown breakdown_of(struct result *result, const struct footprint_record *record,
+                                     uint64_t run)
 {
-    struct breakdown breakdown = {.peak_bytes = footprint_total(&usage->peak_footprint),
+    struct breakdown breakdown = {.peak_bytes = footprint_total(&record->peak.footprint),
                                   .roles.is_present = true};
     for (enum footprint_part part = 0; part < FOOTPRINT_PARTS; part++) {
         breakdown.parts[part] =
             (struct part_curve){footprint_part_names[part],
-                                usage->peak_footprint.parts[part],
-                                {"ms", footprint_timeline_of(&usage->footprints, part), run}};
+                                record->peak.footprint.parts[part],
+                                {"ms", footprint_timeline_of(&record->timeline, part), run}};
     }
-    array_for_each(const struct role, role, &usage->roles) {
+    array_for_each(const struct role, role, &record->roles) {
         double own = (double)(role->private_bytes + role->page_table_bytes);
         result_list(result, &breakdown.roles,
                     (struct listed_row){
@@ -73,8 +75,8 @@ static void choose_median_run(struct result *result)
 static void add_growth(struct result *result, const struct watched *watched)
 {
     double slope;
-    if (trend_slope(&watched->usage.growth, (watched->ready_seconds + watched->wall_seconds) / 2,
-                    &slope))
+    if (trend_slope(&watched->footprint.growth,
+                    (watched->ready_seconds + watched->wall_seconds) / 2, &slope))
         result_add_run(result, METRIC_footprint_growth_bytes_per_second, (uint64_t)MAX(slope, 0));
     else
         result_leave_out(result, METRIC_footprint_growth_bytes_per_second,
@@ -86,16 +88,17 @@ void footprint_figures_add(struct result *result, const struct watched *watched,
     _Static_assert(FOOTPRINT_PARTS == LENGTH(result->breakdowns.items->parts), "one for each");
     static const enum metric peaks[] = {METRIC_peak_footprint_bytes, METRIC_peak_tree_pss_bytes,
                                         METRIC_peak_tree_pss_anonymous_bytes};
-    const struct usage *usage = &watched->usage;
-    const char *doubt = doubt_of(watched);
+    const struct footprint_record *record = &watched->footprint;
+    struct path polled = path_of("%s, so it was only polled", watched->tracer_obstacle);
+    const char *doubt = doubt_of(watched, polled.text);
     for (size_t i = 0; doubt && i < LENGTH(peaks); i++)
         result_define(result, &result->at_least, metric_forms[peaks[i]].name, doubt);
-    if (usage->has_unread_family || usage->has_unread_file)
+    if (record->has_unread_family || record->has_unread_file)
         result_define(result, &result->at_least, metric_forms[METRIC_final_footprint_bytes].name,
                       doubt);
-    result_add_run(result, METRIC_peak_footprint_bytes, footprint_total(&usage->peak_footprint));
-    result_add_run(result, METRIC_final_footprint_bytes, footprint_total(&usage->final_footprint));
-    struct breakdown breakdown = breakdown_of(result, usage, result->breakdowns.count + 1);
+    result_add_run(result, METRIC_peak_footprint_bytes, footprint_total(&record->peak.footprint));
+    result_add_run(result, METRIC_final_footprint_bytes, footprint_total(&record->final.footprint));
+    struct breakdown breakdown = breakdown_of(result, record, result->breakdowns.count + 1);
     *array_push(HEAP_ANALYSIS, &result->breakdowns) = breakdown;
     choose_median_run(result);
     if (is_server)

@@ -40,13 +40,14 @@ bool runner_attach(struct runner *runner, pid_t pid, const char *name, struct er
                             1};
     if (done) {
         footprint_figures_add(cell.result, &watched, true);
-        result_add_run(cell.result, METRIC_peak_tree_pss_bytes, watched.usage.peak_tree.bytes);
+        result_add_run(cell.result, METRIC_peak_tree_pss_bytes,
+                       watched.footprint.peak.proportional.bytes);
         result_add_run(cell.result, METRIC_processes, watched.usage.processes);
         result_leave_out(cell.result, METRIC_peak_heap_bytes,
                          "nothing is put into a running process");
     }
     if (profiler)
         done = cell_finish_pages(&cell, profiler, &watched, done, error);
-    usage_free(&watched.usage);
+    watched_free(&watched);
     return done;
 }

@@ -23,6 +23,7 @@ struct run_cell {
     struct words argv; /* the command's, with the revision's own programs */
     ARRAY(struct candidate) candidates[SNAPSHOTS];
     bool was_polled;
+    const char *tracer_obstacle; /* once it has turned out to have one */
 };
 
 struct command_job cell_job(const struct run_cell *cell, enum probing probing);
@@ -31,8 +32,11 @@ struct command_job cell_job(const struct run_cell *cell, enum probing probing);
 bool cell_run_helper(const struct run_cell *cell, const char *option, const struct words *argv,
                      struct error *error);
 
-/* Runs --prepare, then the job. Free the outcome even after a failure. */
-bool cell_execute(const struct run_cell *cell, const struct command_job *job,
+/*
+ * Runs --prepare, then the job. If that cannot live under the tracer, it starts over with the
+ * poller, and the cell keeps to that. Free the outcome even after a failure.
+ */
+bool cell_execute(struct run_cell *cell, const struct command_job *job,
                   struct command_outcome *outcome, struct error *error);
 
 /* run_profiles.c */

@@ -9,7 +9,11 @@
 
 #include <unistd.h>
 
+#define STOP_SECONDS 5e-6 /* two context switches take no less */
+#define NOTICEABLE_SECONDS 0.01
+
 enum {
+    SLOWDOWN_SHARE = 10, /* of a time: if watching took more, it is not the command's own */
     PROGRAMS_LISTED = 100,
     TREE_DOUBT_SHARE = 20 /* an uncounted process may hold this fraction of the tree's heap */
 };
@@ -52,7 +56,7 @@ static void record_settings(struct result *result, const struct command_job *job
         result_define(result, &result->settings, "once", "RSS and time include the probe's own");
     if (!watched->was_traced)
         result_define(result, &result->settings, "ptrace",
-                      "forbidden, so brief processes and peaks may be missed");
+                      path_of("not used, as %s", watched->tracer_obstacle).text);
     for (const char *const *setting = job->shown_settings; setting && *setting; setting++)
         define_variable(result, *setting);
     for (char **setting = environ; *setting; setting++)
@@ -60,8 +64,26 @@ static void record_settings(struct result *result, const struct command_job *job
             define_variable(result, *setting);
 }
 
+/* Each stop also costs two context switches, which nobody can time. */
+static void note_slowdown(struct result *result, const struct watched *watched)
+{
+    double seconds = watched->stopped_seconds + (double)watched->stops * STOP_SECONDS;
+    if (seconds < MAX(watched->wall_seconds / SLOWDOWN_SHARE, NOTICEABLE_SECONDS))
+        return;
+    struct path reason = path_of(
+        "it includes the overhead of %s ptrace stops; --watcher poll gives the command's own",
+        text_count(watched->stops).text);
+    result_define(result, &result->at_most, metric_forms[METRIC_wall_seconds].name, reason.text);
+    result_define(result, &result->at_most, metric_forms[METRIC_cpu_seconds].name, reason.text);
+}
+
 static void note_doubts(struct result *result, const struct watched *watched)
 {
+    if (watched->disturbance && !result->disturbed) {
+        result->disturbed = watched->disturbance;
+        warn("%s: under ptrace, %s; --watcher poll leaves it alone", result->label,
+             result->disturbed);
+    }
     if (watched->killed_leftovers && !result->unfinished) {
         result->unfinished = "it left processes running, which had to be stopped";
         warn("%s: %s; wait for them, or measure a server with --duration", result->label,
@@ -87,6 +109,7 @@ void run_figures_add_plain(struct result *result, const struct command_job *job,
                                                METRIC_final_tree_pss_bytes};
     const struct watched *watched = &plain->watched;
     const struct usage *usage = &watched->usage;
+    const struct footprint_record *record = &watched->footprint;
     if (!runs_so_far(result)) {
         record_settings(result, job, watched);
         if (watched->had_killed_child)
@@ -94,16 +117,17 @@ void run_figures_add_plain(struct result *result, const struct command_job *job,
                  "figures are too low",
                  result->label);
         if (!watched->was_traced)
-            warn("ptrace is forbidden here, so %s is polled: brief processes and peaks may be "
+            warn("%s, so %s is polled: brief processes and peaks may be "
                  "missed, and there is no count of processes, nor figures at the exit",
-                 result->label);
+                 watched->tracer_obstacle, result->label);
     }
     note_doubts(result, watched);
+    note_slowdown(result, watched);
     if (!watched->was_traced)
         leave_out(result, needing_ptrace,
                   serving_is_planned(&job->plan.serving) ? 1 : LENGTH(needing_ptrace),
-                  "ptrace is forbidden");
-    if (!usage->peak_tree.bytes || usage->has_unread_process)
+                  watched->tracer_obstacle);
+    if (!record->peak.proportional.bytes || record->has_unread_process)
         leave_out(result, proportional, LENGTH(proportional), "its memory map could not be read");
     if (!usage->peak_rss_bytes)
         result_leave_out(result, METRIC_peak_rss_bytes, "it ended before it could be polled");
@@ -111,10 +135,11 @@ void run_figures_add_plain(struct result *result, const struct command_job *job,
     result_add_run(result, METRIC_peak_rss_anonymous_bytes, usage->peak_anonymous_bytes);
     result_add_run(result, METRIC_peak_rss_file_bytes, usage->peak_file_bytes);
     result_add_run(result, METRIC_peak_tree_rss_bytes, usage->peak_tree_rss_bytes);
-    result_add_run(result, METRIC_peak_tree_pss_bytes, usage->peak_tree.bytes);
-    result_add_run(result, METRIC_peak_tree_pss_anonymous_bytes, usage->peak_tree.anonymous_bytes);
+    result_add_run(result, METRIC_peak_tree_pss_bytes, record->peak.proportional.bytes);
+    result_add_run(result, METRIC_peak_tree_pss_anonymous_bytes,
+                   record->peak.proportional.anonymous_bytes);
     result_add_run(result, METRIC_final_rss_bytes, usage->final_rss_bytes);
-    result_add_run(result, METRIC_final_tree_pss_bytes, usage->final_tree.bytes);
+    result_add_run(result, METRIC_final_tree_pss_bytes, record->final.proportional.bytes);
     footprint_figures_add(result, watched, serving_is_planned(&job->plan.serving));
     result_add_run(result, METRIC_processes, usage->processes);
     if (watched->was_traced)

@@ -66,7 +66,7 @@ bool cell_finish_pages(const struct run_cell *cell, struct page_profiler *profil
     return added;
 }
 
-static bool profile_cell(const struct run_cell *cell, struct error *error)
+static bool profile_cell(struct run_cell *cell, struct error *error)
 {
     struct command_job job = cell_job(cell, PROBING_NONE);
     struct page_profiler *profiler =

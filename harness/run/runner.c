@@ -98,7 +98,7 @@ static bool explain_probed_failure(const struct run_cell *cell,
 }
 
 /* Among three runs or more, the median leaves out a first execution that filled a cache. */
-static bool prove_no_cache(const struct run_cell *cell, const struct command_outcome *plain,
+static bool prove_no_cache(struct run_cell *cell, const struct command_outcome *plain,
                            const struct command_outcome *probed, struct error *error)
 {
     if (cell->runner->options->runs > 2 || !takes_less_memory(&probed->watched, &plain->watched))
@@ -136,7 +136,7 @@ static bool measure_cell(struct run_cell *cell, struct error *error)
     return done && study_checkpoint(cell->runner->study, error);
 }
 
-static bool warm_up(const struct run_cell *cell, struct error *error)
+static bool warm_up(struct run_cell *cell, struct error *error)
 {
     struct command_job job = cell_job(cell, PROBING_NONE);
     struct command_outcome outcome;

@@ -38,7 +38,7 @@ bool prove_same_work(const char *name, const struct watched *plain, const struct
 bool prove_same_footprint(const char *name, double usual_bytes, const struct watched *again,
                           struct error *error)
 {
-    double bytes = (double)footprint_total(&again->usage.peak_footprint);
+    double bytes = (double)footprint_total(&again->footprint.peak.footprint);
     return !is_far_below(MIN(bytes, usual_bytes), MAX(bytes, usual_bytes), 4.0 * MIB) ||
            fail_measurement(error,
                             "%s did different work in one more execution (a footprint of %s, then "

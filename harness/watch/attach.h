@@ -3,6 +3,6 @@
 
 #include "watch/watch.h"
 
-/* Free the usage even after a failure. */
+/* Free what was watched even after a failure. */
 bool attach_and_watch(pid_t pid, double seconds, const struct observers *observers,
                       struct watched *watched, struct error *error);

@@ -1,75 +1,139 @@
 #include "watch/interruptions.h"
 
-#ifdef __x86_64__
-
 #include "base/clock.h"
 #include "process/proc.h"
+#include "watch/redo.h"
+#include "watch/registers.h"
 
 #include <errno.h>
 #include <math.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <sys/user.h>
 
-enum {
-    RESTART_UNLESS_HANDLED = 514, /* the kernel's ERESTARTNOHAND */
-    USER_CODE_64_BITS = 0x33
-};
+#define SLEEP_LOOK_SECONDS 0.01
+#define LATENESS_SECONDS 0.1 /* a busy machine delays a timeout by as much */
 
-/* How long it had waited before the first interruption is not known, but later ones add nothing. */
-static void shorten_timeout(struct restarted_call *call, struct user_regs_struct *registers)
+bool interruption_request(struct interruption *interruption, pid_t tid)
 {
-    bool has_timeout =
-        (registers->orig_rax == SYS_epoll_wait || registers->orig_rax == SYS_epoll_pwait) &&
-        (int)registers->r10 > 0;
-    if (!call->was_interrupted || !has_timeout)
-        call->deadline = has_timeout ? clock_seconds() + (int)registers->r10 / 1e3 : 0;
-    call->timeout = registers->r10;
-    if (has_timeout)
-        registers->r10 = (uint64_t)ceil(MAX(call->deadline - clock_seconds(), 0) * 1e3);
+    interruption->is_requested = ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0;
+    return interruption->is_requested;
 }
 
-void interruption_undo(struct restarted_call *call, pid_t tid, int signal_number)
+/* Any other stop cancels the request, but not its effect on the call, which must still be undone.
+ */
+bool interruption_prepare_resume(const struct interruption *interruption, pid_t tid)
 {
-    struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, tid, 0, &registers) != 0 || registers.cs != USER_CODE_64_BITS ||
-        (int64_t)registers.orig_rax < 0)
+    if (interruption->is_requested)
+        ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+    return interruption->phase == REDO_ENTERING || interruption->phase == REDO_RUNNING;
+}
+
+void interruption_note_sleep(struct interruption *interruption, pid_t tid, double now)
+{
+    if (now < interruption->sleep.looked_at + SLEEP_LOOK_SECONDS)
         return;
-    if (!proc_ignores_signal(tid, signal_number)) {
-        /* The call ends after all, so the program gets its own timeout back. */
-        if (call->stops_left && call->deadline) {
-            registers.r10 = call->timeout;
-            ptrace(PTRACE_SETREGS, tid, 0, &registers);
-        }
-        *call = (struct restarted_call){0};
-    } else if ((int64_t)registers.rax == -EINTR) {
-        registers.rax = (uint64_t)-RESTART_UNLESS_HANDLED;
-        shorten_timeout(call, &registers);
-        call->stops_left = ptrace(PTRACE_SETREGS, tid, 0, &registers) == 0 ? 2 : 0;
+    uint64_t number = proc_sleeps(tid, true);
+    if (!number || number != interruption->sleep.number) {
+        interruption->sleep.number = number;
+        interruption->sleep.began_after = interruption->sleep.looked_at;
+        interruption->sleep.began_by = clock_seconds();
+    }
+    interruption->sleep.looked_at = now;
+}
+
+void interruption_end_if_due(struct interruption *interruption, pid_t tid, double now)
+{
+    if (interruption->phase == REDO_RUNNING && interruption->deadline &&
+        now >= interruption->deadline && !interruption->is_requested)
+        interruption_request(interruption, tid);
+}
+
+/* Returns how much later than alone it may end. */
+static double set_deadline(struct interruption *interruption, pid_t tid, double timeout)
+{
+    double now = clock_seconds();
+    /* The stop that it is in counts as a sleep too. */
+    bool was_seen =
+        interruption->sleep.number && proc_sleeps(tid, false) == interruption->sleep.number + 1;
+    double began_by = was_seen ? interruption->sleep.began_by : now,
+           began_after = was_seen ? interruption->sleep.began_after : interruption->sleep.looked_at;
+    interruption->deadline = began_by + timeout;
+    return began_after ? MIN(began_by - began_after, timeout) : 0;
+}
+
+static const char *redo_wait(struct interruption *interruption, pid_t tid, bool is_same_wait)
+{
+    struct made_call *call = &interruption->call;
+    struct timeout timeout = redo_timeout(call, tid);
+    double lateness = timeout.is_hidden ? INFINITY : 0;
+    if (!timeout.is_set)
+        interruption->deadline = 0;
+    else if (!is_same_wait)
+        lateness = set_deadline(interruption, tid, timeout.seconds);
+    interruption->piece_bytes = 0;
+    if (interruption->deadline && clock_seconds() >= interruption->deadline) {
+        call->result = timeout.result;
+        registers_return(tid, call, false);
+    } else if (registers_call_again(tid, call)) {
+        interruption->phase = REDO_ENTERING;
+    } else {
+        return "a signal that it ignores ended a system call with EINTR";
+    }
+    return lateness > LATENESS_SECONDS ? "a signal that it ignores made a timeout end late" : NULL;
+}
+
+/* False if there is a rest, and it cannot be done. */
+static bool redo_transfer(struct interruption *interruption, pid_t tid)
+{
+    struct made_call rest;
+    interruption->deadline = 0;
+    interruption->piece_bytes = redo_rest(&interruption->call, tid, &rest);
+    if (!interruption->piece_bytes)
+        return true;
+    if (registers_call_again(tid, &rest))
+        interruption->phase = REDO_ENTERING;
+    return interruption->phase == REDO_ENTERING;
+}
+
+static bool is_unseen_alone(pid_t tid, int signal_number)
+{
+    return !signal_number || proc_ignores_signal(tid, signal_number);
+}
+
+const char *interruption_undo(struct interruption *interruption, pid_t tid, int signal_number)
+{
+    struct made_call *call = &interruption->call;
+    enum redo_phase phase = interruption->phase;
+    interruption->is_requested = false;
+    if (phase == REDO_ENTERING && is_unseen_alone(tid, signal_number))
+        return NULL;
+    interruption->phase = REDO_NONE;
+    if (phase == REDO_ENTERING) {
+        registers_return(tid, call, true); /* the call is cut short after all */
+        return NULL;
+    }
+    if (!registers_ended_call(tid, call) || (call->result <= 0 && call->result != -EINTR) ||
+        !redo_is_possible(call) || !is_unseen_alone(tid, signal_number))
+        return NULL;
+    if (call->result == -EINTR)
+        return redo_wait(interruption, tid, phase == REDO_INTERRUPTED);
+    return redo_transfer(interruption, tid) ? NULL
+                                            : "a signal that it ignores cut a read or write short";
+}
+
+void interruption_follow(struct interruption *interruption, pid_t tid)
+{
+    struct made_call piece, *call = &interruption->call;
+    if (interruption->phase == REDO_ENTERING) {
+        interruption->phase = REDO_RUNNING;
+    } else if (interruption->phase == REDO_RUNNING && registers_ended_call(tid, &piece)) {
+        bool is_wait = !interruption->piece_bytes;
+        interruption->phase = is_wait && piece.result == -EINTR ? REDO_INTERRUPTED : REDO_NONE;
+        if (is_wait)
+            return;
+        /* An error after some bytes have moved is not reported, as in the kernel. */
+        call->result += MAX(piece.result, 0);
+        registers_return(tid, call, false);
+        if (piece.result == (int64_t)interruption->piece_bytes)
+            redo_transfer(interruption, tid);
     }
 }
-
-void interruption_follow(struct restarted_call *call, pid_t tid)
-{
-    struct user_regs_struct registers;
-    if (--call->stops_left || ptrace(PTRACE_GETREGS, tid, 0, &registers) != 0)
-        return;
-    call->was_interrupted = (int64_t)registers.rax == -EINTR;
-    registers.r10 = call->timeout;
-    ptrace(PTRACE_SETREGS, tid, 0, &registers);
-}
-
-#else
-
-/* Elsewhere the call's first argument is gone by then, so it cannot be started again. */
-void interruption_undo(struct restarted_call *call, pid_t tid, int signal_number)
-{
-    (void)call, (void)tid, (void)signal_number;
-}
-
-void interruption_follow(struct restarted_call *call, pid_t tid)
-{
-    (void)call, (void)tid;
-}
-
-#endif

@@ -1,6 +1,7 @@
 /*
- * The kernel drops a signal that a process ignores, unless that process is traced. Then the signal
- * ends a call such as epoll_wait with EINTR, which the program would never see alone.
+ * The kernel drops a signal that a process ignores, unless that process is traced. Then the signal,
+ * like a tracer's own request to stop, ends a call such as epoll_wait with EINTR, or a long write
+ * half way. The program would see neither alone, so the call is made again for what is left.
  */
 #pragma once
 
@@ -8,16 +9,48 @@
 
 #include <sys/types.h>
 
-/* One task's call that was started again. All zero is none. */
-struct restarted_call {
-    unsigned stops_left; /* at its entry and its exit */
-    double deadline;     /* 0 if it has no timeout that we know */
-    uint64_t timeout;    /* as the program gave it */
-    bool was_interrupted;
+enum redo_phase {
+    REDO_NONE,
+    REDO_ENTERING, /* the task is set to make the call again */
+    REDO_RUNNING,
+    REDO_INTERRUPTED /* again, so the stop for that comes next */
 };
 
-/* At a signal's delivery. Afterwards `stops_left` says whether to resume with PTRACE_SYSCALL. */
-void interruption_undo(struct restarted_call *call, pid_t tid, int signal_number);
+/* A system call as the program made it. */
+struct made_call {
+    uint64_t number, arguments[6];
+    int64_t result;
+};
 
-/* At each of those stops. */
-void interruption_follow(struct restarted_call *call, pid_t tid);
+/* One task's. All zero is none. */
+struct interruption {
+    bool is_requested; /* by us, and not yet reported */
+    enum redo_phase phase;
+    struct made_call call;
+    uint64_t piece_bytes; /* that the call in progress is to move; 0 for a wait */
+    double deadline;      /* of a wait; 0 if it has none that we know */
+    /* The kernel does not say since when a call has waited, so the task's sleeps are sampled. */
+    struct {
+        uint64_t number;
+        double looked_at, began_after, began_by;
+    } sleep;
+};
+
+/* Asks a task that runs to stop. */
+bool interruption_request(struct interruption *interruption, pid_t tid);
+
+/*
+ * At the stop for that, with a signal of 0, or at a signal's delivery. Returns what the program
+ * will notice all the same, or NULL.
+ */
+const char *interruption_undo(struct interruption *interruption, pid_t tid, int signal_number);
+
+/* Just before the task goes on. Returns whether it must stop at its next call's entry and exit. */
+bool interruption_prepare_resume(const struct interruption *interruption, pid_t tid);
+
+/* At each such stop. */
+void interruption_follow(struct interruption *interruption, pid_t tid);
+
+/* From time to time. A wait is made again with its whole timeout, and so has to be ended by us. */
+void interruption_end_if_due(struct interruption *interruption, pid_t tid, double now);
+void interruption_note_sleep(struct interruption *interruption, pid_t tid, double now);

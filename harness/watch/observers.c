@@ -37,6 +37,14 @@ bool observers_have_ticks(const struct observers *observers)
     return any;
 }
 
+bool observers_want_reading(const struct observers *observers)
+{
+    bool any = false;
+    observers_for_each(observer, observers)
+        any |= observer->wants_reading && observer->wants_reading(observer->context);
+    return any;
+}
+
 bool observers_own_signal(const struct observers *observers, pid_t tid, int number)
 {
     observers_for_each(observer, observers) {

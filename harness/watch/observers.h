@@ -1,7 +1,8 @@
 /* Those who are told what a watched tree does. Any number of them see the same execution. */
 #pragma once
 
-#include "footprint/meter.h"
+#include "footprint/gauge.h"
+#include "process/traps.h"
 
 /* Each function may be NULL. Under the tracer, the member is stopped during the first five. */
 struct observer {
@@ -15,8 +16,9 @@ struct observer {
     void (*tick)(void *context, struct tree *tree);
     void (*final)(void *context, struct tree *tree); /* the command exits, or is to be stopped */
 
-    /* These need a meter. */
-    void (*started)(void *context, struct meter *meter); /* before any but `began` */
+    /* These are told if the footprint is read. */
+    void (*started)(void *context, struct gauge *gauge); /* before any but `began` */
+    bool (*wants_reading)(void *context); /* asked at each tick and each trapped call */
     void (*read)(void *context, const struct footprint *footprint, bool is_final);
     /*
      * Asked after each reading, such as whether that is a new peak. If it says yes, the tracer
@@ -65,6 +67,7 @@ bool observers_follow_releases(const struct observers *observers);
 bool observers_follow_calls(const struct observers *observers);
 bool observers_have_ticks(const struct observers *observers);
 
+bool observers_want_reading(const struct observers *observers);
 bool observers_own_signal(const struct observers *observers, pid_t tid, int number);
 
 /* Returns those that are to hear of its return. */

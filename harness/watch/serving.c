@@ -69,7 +69,8 @@ bool serving_step(struct serving *serving, const struct tree *tree, struct error
     serving->load_errors = file_open_in_memory(error);
     return serving->load_errors >= 0 &&
            launch_start(&(struct launch){plan->load, .folder = serving->folder, .input = -1,
-                                         .output = -1, .errors = serving->load_errors},
+                                         .output = -1, .errors = serving->load_errors,
+                                         .is_guarded = true},
                         &serving->load, error);
 }
 

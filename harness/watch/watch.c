@@ -2,14 +2,10 @@
 
 #include "base/clock.h"
 #include "base/notice.h"
-#include "watch/polling.h"
 
 #include <math.h>
 #include <signal.h>
-#include <sys/prctl.h>
-#include <sys/ptrace.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #define TICK_SECONDS 0.002
 #define READING_SECONDS 0.005 /* between those that only the timeline needs */
@@ -23,6 +19,8 @@ enum {
     IDLE_PER_READING = 40
 };
 
+const struct registry watchers = REGISTRY("watcher", &tracer, &poller);
+
 enum phase {
     PHASE_RUNNING,
     PHASE_LEFTOVERS, /* the command has ended by itself, but some of its processes have not */
@@ -33,7 +31,9 @@ struct watch {
     const struct launch *launch;
     const struct watch_plan *plan;
     struct watched *seen;
-    struct tracer tracer;
+    struct tracking tracking;
+    const struct watcher *watcher;
+    void *state; /* its own */
     struct serving serving;
     struct child root;
     uint64_t oom_kills; /* before the command */
@@ -43,15 +43,6 @@ struct watch {
     bool has_failed;      /* and is only being stopped in good order */
     struct error *error;
 };
-
-/* Without ptrace. Orphans come to us, so the search starts from our own children. */
-static void poll_for_members(struct watch *watch)
-{
-    struct pids found = {0};
-    proc_children(getpid(), &found);
-    poll_tree(&watch->tracer, &found, watch->serving.load.pid);
-    array_free(HEAP_ANALYSIS, &found.list);
-}
 
 static double seconds_of(struct timeval time)
 {
@@ -97,44 +88,37 @@ static void note_death(struct watch *watch, int signal_number)
         watch->seen->fatal_signal = signal_number;
 }
 
-/* False if there is no point in going on. */
-static bool handle(struct watch *watch, pid_t tid, int status, const struct rusage *usage)
+static void handle(struct watch *watch, pid_t tid, int status, const struct rusage *usage)
 {
-    int number = WSTOPSIG(status);
     if (tid == watch->serving.load.pid) {
-        watch->has_failed |= !serving_note_end_of_load(&watch->serving, status, watch->error);
-    } else if (!WIFSTOPPED(status)) {
-        tracer_handle_end(&watch->tracer, tid, usage);
+        if (!WIFSTOPPED(status) || WSTOPSIG(status) != SIGSTOP)
+            watch->has_failed |= !serving_note_end_of_load(&watch->serving, status, watch->error);
+    } else if (WIFSTOPPED(status)) {
+        watch->watcher->note_stop(watch->state, tid, status, usage);
+    } else {
+        watch->watcher->note_end(watch->state, tid, usage);
         if (tid == watch->root.pid)
             note_end_of_root(watch, status, usage);
         else if (WIFSIGNALED(status))
             note_death(watch, WTERMSIG(status));
-    } else if (!(status >> 16) && (number == SIGTTIN || number == SIGTTOU) &&
-               getsid(tid) == getsid(0)) {
-        return launch_check(watch->launch->argv[0], status, -1, watch->error);
-    } else {
-        tracer_handle_stop(&watch->tracer, tid, status, usage);
     }
-    return true;
 }
 
 static void tick(struct watch *watch)
 {
-    struct tracer *tracer = &watch->tracer;
+    struct tracking *tracking = &watch->tracking;
     launch_trim_errors(watch->launch->errors);
     launch_trim_errors(watch->serving.load_errors);
     double before = seconds_on(CLOCK_THREAD_CPUTIME_ID);
-    if (!watch->root.is_traced)
-        poll_for_members(watch);
-    tree_sample(&tracer->tree);
-    TELL(tracer->observers, tick, &tracer->tree);
-    tracer_forget_sleepers(tracer);
+    watch->watcher->tick(watch->state);
+    tree_sample(&tracking->tree);
+    tracking_tick(tracking);
     still_busy();
     double now = clock_seconds(), cost = seconds_on(CLOCK_THREAD_CPUTIME_ID) - before;
     watch->next_tick = now + MAX(TICK_SECONDS, cost * IDLE_PER_SAMPLING);
-    if (tracer->has_meter && !watch->plan->skips_timeline &&
-        now >= watch->next_reading + tracer->reading_seconds * IDLE_PER_READING) {
-        tracer->wants_reading = true;
+    if (tracking->reads_footprint && !(watch->plan->skips_timeline && watch->seen->had_traps) &&
+        now >= watch->next_reading + tracking->reading_seconds * IDLE_PER_READING) {
+        tracking_need(tracking, READING_FOR_TIMELINE);
         watch->next_reading = now + READING_SECONDS;
     }
 }
@@ -146,28 +130,28 @@ static void stop(struct watch *watch, bool signals_each)
     serving_finish(&watch->serving);
     if (!signals_each)
         kill(-watch->root.pid, number);
-    tree_for_each(member, &watch->tracer.tree) {
+    tree_for_each(member, &watch->tracking.tree) {
         if (signals_each)
             kill(member->pid, number);
     }
     watch->phase = PHASE_STOPPING;
-    watch->tracer.tree.was_told_to_stop = true;
+    watch->tracking.tree.was_told_to_stop = true;
     watch->deadline = clock_seconds() + (signals_each ? LEFTOVER_IDLE_SECONDS : STOP_SECONDS);
 }
 
 static void serve(struct watch *watch)
 {
-    struct tracer *tracer = &watch->tracer;
+    struct tree *tree = &watch->tracking.tree;
     if (!watch->has_failed && !watch->serving.is_due_to_stop)
-        watch->has_failed = !serving_step(&watch->serving, &tracer->tree, watch->error);
+        watch->has_failed = !serving_step(&watch->serving, tree, watch->error);
     if (!watch->has_failed && !watch->serving.is_due_to_stop)
         return;
     if (!watch->seen->wall_seconds)
         watch->seen->wall_seconds = clock_seconds() - watch->root.started;
-    if (!tracer->tree.is_past_final)
-        tracer->wants_reading = tracer->wants_final = true;
-    tracer_settle(tracer);
-    if (tracer->tree.is_past_final)
+    if (!tree->is_past_final)
+        tracking_need(&watch->tracking, READING_FINAL);
+    watch->watcher->settle(watch->state);
+    if (tree->is_past_final)
         stop(watch, false);
 }
 
@@ -185,9 +169,9 @@ static bool advance(struct watch *watch)
         serve(watch);
     } else if (watch->phase == PHASE_LEFTOVERS &&
                (is_late || watch->has_failed ||
-                activity_idle_seconds(&watch->serving.activity, &watch->tracer.tree) >=
+                activity_idle_seconds(&watch->serving.activity, &watch->tracking.tree) >=
                     LEFTOVER_IDLE_SECONDS)) {
-        watch->seen->killed_leftovers = watch->tracer.tree.members.count;
+        watch->seen->killed_leftovers = watch->tracking.tree.members.count;
         stop(watch, true);
     } else if (is_late && !watch->root_ended_at && !watch->has_failed) {
         watch->has_failed = !fail_measurement(
@@ -197,76 +181,101 @@ static bool advance(struct watch *watch)
     return clock_seconds() < watch->deadline;
 }
 
+/* Ends a command that cannot go on as it would alone. */
+static void check_for_obstacles(struct watch *watch)
+{
+    const struct watched *seen = watch->seen;
+    if (watch->has_failed || !(seen->used_terminal || (seen->was_traced && *seen->tracer_obstacle)))
+        return;
+    watch->has_failed = true;
+    if (seen->used_terminal)
+        launch_check(watch->launch->argv[0], W_STOPCODE(SIGTTIN), -1, watch->error);
+    else
+        error_set(watch->error, ERROR_MEASUREMENT,
+                  "%s, and so cannot be traced; give --watcher poll", seen->tracer_obstacle);
+    /* One that job control has stopped would not hear a request to end. */
+    if (seen->used_terminal)
+        watch->deadline = 0;
+    else
+        stop(watch, true);
+}
+
 static bool follow(struct watch *watch)
 {
-    while (!watch->root_ended_at || watch->tracer.tree.members.count) {
+    while (!watch->root_ended_at || watch->tracking.tree.members.count) {
         int status;
         struct rusage usage;
         pid_t tid = launch_wait(MIN(watch->next_tick, watch->deadline), &status, &usage);
-        if (tid < 0 || (tid && !handle(watch, tid, status, &usage)))
-            return tid < 0 && watch->root_ended_at && !watch->has_failed;
-        if (!tid) {
-            tick(watch);
-            if (!advance(watch))
-                break;
+        if (tid < 0)
+            return watch->root_ended_at && !watch->has_failed;
+        if (tid) {
+            double before = clock_seconds();
+            handle(watch, tid, status, &usage);
+            watch->watcher->settle(watch->state);
+            watch->seen->stopped_seconds += WIFSTOPPED(status) ? clock_seconds() - before : 0;
+            check_for_obstacles(watch);
+            continue;
         }
-        tracer_settle(&watch->tracer);
+        tick(watch);
+        if (!advance(watch))
+            break;
+        watch->watcher->settle(watch->state);
     }
     return !watch->has_failed;
 }
 
-static void adopt_root(struct watch *watch, double timeout_seconds)
+static void adopt_root(struct watch *watch)
 {
-    struct tracer *tracer = &watch->tracer;
-    tracer->root = watch->root.pid;
-    tracer->tree.started = watch->root.started;
-    watch->next_tick = watch->root.started + TICK_SECONDS;
-    watch->deadline = timeout_seconds > 0 ? watch->root.started + timeout_seconds : INFINITY;
-    watch->seen->was_traced = watch->root.is_traced;
+    const struct watch_plan *plan = watch->plan;
+    struct tracking *tracking = &watch->tracking;
+    double started = watch->root.started;
+    tracking->root = watch->root.pid;
+    tracking->tree.started = started;
+    watch->next_tick = watch->root.is_traced ? started + TICK_SECONDS : started;
+    watch->deadline = plan->timeout_seconds > 0 ? started + plan->timeout_seconds : INFINITY;
     watch->seen->had_traps = watch->root.has_traps;
     const int own[] = {watch->launch->input, watch->launch->output, watch->launch->errors,
-                       watch->plan->own_fd ? watch->plan->own_fd : -1};
+                       plan->own_fd ? plan->own_fd : -1};
     for (size_t i = 0; i < LENGTH(own); i++)
-        ram_files_exclude(&tracer->meter.files, own[i]);
-    if (watch->root.is_traced)
-        return;
-    struct resident resident;
-    proc_resident(getpid(), &resident);
-    tracer->launcher_bytes = resident.anonymous_bytes + MIB;
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    tick(watch);
+        ram_files_exclude(&tracking->gauge.files, own[i]);
+    if (watch->watcher == &tracer && !watch->root.is_traced) {
+        text_format(watch->seen->tracer_obstacle, sizeof watch->seen->tracer_obstacle,
+                    "ptrace is forbidden");
+        watch->watcher = &poller;
+        poller.prepare(tracking, NULL);
+    }
+    watch->state = watch->watcher->start(tracking);
 }
 
 bool watch_command(struct launch launch, const struct watch_plan *plan,
                    const struct observers *observers, struct watched *watched, struct error *error)
 {
-    *watched = (struct watched){0};
     struct watch watch = {&launch,
                           plan,
                           watched,
+                          .watcher = plan->watcher ? plan->watcher : &tracer,
                           .serving = {&plan->serving, launch.folder, .load_errors = -1},
                           .oom_kills = proc_oom_kills(),
                           .error = error};
-    launch.ptrace_options =
-        PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
-        PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD |
-        (observers_follow_releases(observers) || plan->reads_footprint ? PTRACE_O_TRACESECCOMP : 0);
-    launch.traps_paging = observers_follow_calls(observers);
-    launch.may_go_untraced = !observers_follow_calls(observers);
+    tracking_init(&watch.tracking, observers, watched, plan->reads_footprint);
+    watch.watcher->prepare(&watch.tracking, &launch);
+    launch.may_go_untraced = !plan->watcher;
+    launch.is_guarded = true;
+    launch.patience_seconds = plan->timeout_seconds;
     launch.stop_signal = serving_is_planned(&plan->serving) ? plan->serving.stop_signal : 0;
-    tracer_init(&watch.tracer, observers, &watched->usage, plan->reads_footprint);
     bool ended = launch_start(&launch, &watch.root, error);
     if (ended) {
-        adopt_root(&watch, plan->timeout_seconds);
+        adopt_root(&watch);
         ended = follow(&watch);
         /* One that is seldom idle may seem ready only at the very end. */
         watched->ready_seconds = plan->serving.load
                                      ? watch.serving.ready_seconds
                                      : MIN(watch.serving.ready_seconds, watched->wall_seconds / 2);
         serving_finish(&watch.serving);
-        tracer_kill_all(&watch.tracer);
+        watch.watcher->kill_all(watch.state);
         launch_finish(watch.root.pid);
+        watch.watcher->free(watch.state);
     }
-    tracer_free(&watch.tracer);
+    tracking_free(&watch.tracking);
     return ended;
 }

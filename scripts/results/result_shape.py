@@ -35,6 +35,8 @@ SHAPE = {
     "roles?": [{"name": str, "kind": str, "processes": NUMBER, "private_bytes": NUMBER,
                 "inherited_bytes": NUMBER, "one_more_bytes?": NUMBER}],
     "at_least?": {ANY_KEY: str},
+    "at_most?": {ANY_KEY: str},
+    "disturbed?": str,
     "profiles?": [PROFILE],
     "snapshots?": [PROFILE],
 }

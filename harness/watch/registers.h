@@ -1,0 +1,13 @@
+/* A stopped task's system call, in its registers. Only on x86-64 can they be changed so. */
+#pragma once
+
+#include "watch/interruptions.h"
+
+/* False unless it is on its way back from one. */
+bool registers_ended_call(pid_t tid, struct made_call *call);
+
+/* Sets it back to the instruction that it has just made a call with, to make this one. */
+bool registers_call_again(pid_t tid, const struct made_call *call);
+
+/* Makes it return from this call: from another, or instead of the one that it `is_set_back` for. */
+void registers_return(pid_t tid, const struct made_call *call, bool is_set_back);
