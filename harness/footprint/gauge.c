@@ -109,7 +109,7 @@ void gauge_init(struct gauge *gauge, struct tree *tree, struct footprint_record 
 {
     struct meter_source source = {gauge, run_time, count, walk, common};
     *gauge = (struct gauge){tree, record, meter_new(source, (uint64_t)getpagesize()),
-                            ram_files_new(), TABLE_OF(HEAP_ANALYSIS, struct gauged, files)};
+                            ram_files_new(), TABLE_OF(HEAP_ANALYSIS, struct gauged, was_walked_alone)};
 }
 
 void gauge_free(struct gauge *gauge)
@@ -132,7 +132,7 @@ void gauge_note_birth(struct gauge *gauge, struct member *parent, struct member 
     if (from->files.maps_are_stale || from->files.descriptors_are_stale)
         gauge_look_at(gauge, parent);
     *born =
-        (struct gauged){child->pid, ram_files_inherit(&gauge->files, &from->files),
+        (struct gauged){child->pid, .files = ram_files_inherit(&gauge->files, &from->files),
                         .program_break = from->program_break, .frees_lazily = from->frees_lazily,
                         .has_opened_files = from->has_opened_files};
     if (!child->shares_parents_memory)

@@ -9,11 +9,11 @@
 /* What is kept of each process between readings. */
 struct gauged {
     pid_t pid;
+    bool was_walked_alone, frees_lazily, has_opened_files;
     struct file_holdings files;
     struct walked walked;
     struct resident when_walked;
     uint64_t program_break;
-    bool was_walked_alone, frees_lazily, has_opened_files;
 };
 
 struct gauge {

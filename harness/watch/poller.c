@@ -15,7 +15,7 @@ enum {
 };
 
 struct polled {
-    pid_t pid;
+    pid_t pid, padding;
     struct image image;
 };
 
@@ -57,7 +57,7 @@ static void add_process(struct poller_state *state, pid_t pid)
     if (polled_of(state, pid) || image_read(pid, &image) != IMAGE_LOADED)
         return;
     pid_t relative = find_relative(state, &image);
-    *(struct polled *)table_put(&state->processes, &pid) = (struct polled){pid, image};
+    *(struct polled *)table_put(&state->processes, &pid) = (struct polled){pid, .image = image};
     struct member *member =
         tracking_add(state->tracking, pid, relative, relative && proc_share_memory(pid, relative));
     member->live_thread = image.live_thread;
@@ -154,7 +154,7 @@ static void prepare(const struct tracking *tracking, struct launch *launch)
 static void *start(struct tracking *tracking)
 {
     struct poller_state *state = heap_new(HEAP_ANALYSIS, struct poller_state);
-    *state = (struct poller_state){tracking, TABLE_OF(HEAP_ANALYSIS, struct polled, image)};
+    *state = (struct poller_state){tracking, TABLE_OF(HEAP_ANALYSIS, struct polled, padding)};
     struct resident own;
     proc_resident(getpid(), &own);
     tracking->launcher_bytes = own.anonymous_bytes + LAUNCHER_MARGIN_BYTES;

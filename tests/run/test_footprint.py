@@ -10,7 +10,7 @@ import pytest
 from support import MIB, ROOT, build, mapbench, metrics
 
 sys.path.append(str(ROOT / "tools"))
-import footprints  # noqa: E402
+from trials import footprints  # noqa: E402
 
 MAPPER = """#include <stdlib.h>
 #include <string.h>
