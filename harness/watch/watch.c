@@ -193,11 +193,7 @@ static void check_for_obstacles(struct watch *watch)
     else
         error_set(watch->error, ERROR_MEASUREMENT,
                   "%s, and so cannot be traced; give --watcher poll", seen->tracer_obstacle);
-    /* One that job control has stopped would not hear a request to end. */
-    if (seen->used_terminal)
-        watch->deadline = 0;
-    else
-        stop(watch, true);
+    stop(watch, true);
 }
 
 static bool follow(struct watch *watch)

@@ -100,11 +100,13 @@ def test_a_program_in_a_container(awkward):
 def test_a_sanitized_build_has_a_footprint_and_no_false_heap(tmp_path):
     program = build(tmp_path, "app", """#include <stdlib.h>
         #include <string.h>
-        int main(void) { return !memset(malloc(32 << 20), 1, 32 << 20); }""",
+        void *kept;
+        int main(void) { return !memset(kept = malloc(32 << 20), 1, 32 << 20); }""",
                     "-fsanitize=address", "-fno-builtin")
-    result, = results("run", "--once", "-i", program, env={"ASAN_OPTIONS": ""})
+    result, = results("run", "-r", 1, "-i", program, env={"ASAN_OPTIONS": ""})
     assert "peak_heap_bytes" in result["missing"].keys() - result["metrics"].keys()
-    assert result["metrics"]["peak_footprint_bytes"] > 32 * MIB
+    assert "LeakSanitizer" in result["at_least"]["peak_footprint_bytes"]
+    assert result["metrics"]["peak_rss_bytes"] > 32 * MIB
 
 
 def test_a_first_execution_that_fills_a_cache(planted, tmp_path):
