@@ -10,6 +10,7 @@
 #include "bench/plugin.h"
 #include "process/launch.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
