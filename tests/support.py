@@ -135,6 +135,8 @@ def needs_perf(*versions):
 def record(path, *options, command):
     """Skips the test if the kernel refuses."""
     events = [] if "-e" in options else ["-e", "cpu-clock"]
+    # A buffer that holds the whole recording loses no samples, however late perf is scheduled.
+    events += ["-m", "16M"] * (os.geteuid() == 0 and "dwarf" in str(options))
     done = execute("perf", "record", *events, *([] if "-o" in options else ["-o", path]), *options,
                    "--", *command, status=None, cwd=path.parent)
     refusal = re.search(r".*(paranoid|[Pp]ermission|not permitted|not supported|Function not).*",

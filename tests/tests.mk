@@ -27,17 +27,30 @@ endef
 $(eval $(call test-programs,plain,build,-flto=auto $(CFLAGS)))
 $(eval $(call test-programs,sanitized,build/sanitized,$(SANITIZE)))
 
+BROWSER_TESTS := $(wildcard tests/scripts/test_browser*.py)
+NO_BROWSER := $(addprefix --ignore ,$(BROWSER_TESTS))
 PYTEST = MAPBENCH_CORPUS="$(CORPUS)" $(PYTHON) -B -m pytest -q -rsfE --numprocesses $(TEST_JOBS) $(ARGS)
 
-.PHONY: test test-sanitized test-browser lint fuzz
+.PHONY: test test-sanitized test-sanitized-short test-browser lint lint-changed bench-perf-changed fuzz
 test: all $(addprefix build/tests/,$(UNIT_TESTS) $(FUZZERS)) need-run need-perf need-test need-deb ## run the tests: [CORPUS=folder of recordings]
-	$(Q)$(PYTEST) --ignore tests/scripts/test_browser.py
+	$(Q)$(PYTEST) $(NO_BROWSER)
 
 test-sanitized: all $(addprefix build/sanitized/,mapbench $(addprefix tests/,$(UNIT_TESTS) $(FUZZERS))) need-run need-perf ## run them under ASan and UBSan
-	$(Q)MAPBENCH_BUILD=build/sanitized $(PYTEST) --ignore tests/scripts/test_browser.py --ignore tests/test_install.py
+	$(Q)MAPBENCH_BUILD=build/sanitized $(PYTEST) $(NO_BROWSER) --ignore tests/test_install.py
+
+# Where C reads bytes that it did not write, and the result does not depend on timing. The rest
+# spends its time in Python, compilers, git and stock perf.
+SANITIZED_TESTS := $(addprefix tests/,test_units.py test_outputs.py trace elf report/test_report.py \
+	$(addprefix replay/test_,stacks.py symbols.py oracle.py::test_corpus) bench/test_plugins.py \
+	$(addprefix replay/test_unwinding.py::test_,garbage_invents_no_frame slim_takes_damaged_registers_for_damage \
+		go_names_and_unwinds_its_own_functions assembly_without_unwind_tables_keeps_its_caller) \
+	report/test_call_graphs.py::test_rare_and_common_frames_against_a_plain_count \
+	rescue/test_rescue.py::test_slim_shapes run/test_profiles.py)
+test-sanitized-short: ## the same, for those in which a sanitizer sees most
+	+$(Q)$(MAKE) --no-print-directory test-sanitized ARGS="$(SANITIZED_TESTS)"
 
 test-browser: all need-run need-test need-browser ## open reports in Chromium, and in Firefox if geckodriver is there
-	$(Q)$(PYTEST) tests/scripts/test_browser.py
+	$(Q)$(PYTEST) $(BROWSER_TESTS)
 
 .PHONY: test-debian test-aarch64
 test-debian: need-root ## as root, run the README's commands and the .deb in a Debian root: [SUITE=trixie] [ARGS=--short]
@@ -47,13 +60,20 @@ test-aarch64: all need-root need-aarch64 ## as root on Debian, cross-build and t
 	$(Q)tools/systems/under-qemu.sh "$(or $(TMPDIR),/var/tmp)/mapbench-aarch64"
 
 C_FILES = $(shell find harness allocators workloads include examples tests tools -name '*.c')
-lint: build/generated/profile.pb.h need-build need-lint ## run the formatter's check, the linters and the type checker
+lint: ## run the formatter's check, the linters and the type checker
+lint-changed: ## the same, but clang-tidy only on files that have not passed as they are
+lint lint-changed: build/generated/profile.pb.h need-build need-lint
 	clang-format --dry-run -Werror $$(find harness allocators workloads include examples tests tools -name '*.[ch]' -o -name '*.cc')
-	$(Q)printf '%s\n' $(C_FILES) | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- $(REQUIRED) -fno-caret-diagnostics
+	$(Q)$(TOOL) checks.tidy $(if $(findstring changed,$@),--changed) $(C_FILES) -- $(REQUIRED)
 	shellcheck -s bash packaging/completion.bash
 	shellcheck .ci/* $(wildcard */*.sh */*/*.sh)
 	$(PYTHON) -m flake8 scripts tools tests examples
 	$(PYTHON) -m mypy scripts tools
+
+# The patches, their proof, and the workloads and forecasts that it holds them to.
+PERF_INPUTS := patches tools/perf workloads harness/explain harness/model harness/spaces
+bench-perf-changed: ## bench-perf ARGS=--short, unless it has passed with what it depends on
+	+$(Q)$(TOOL) checks.if_changed bench-perf $(PERF_INPUTS) -- $(MAKE) bench-perf ARGS=--short
 
 build/obj/fuzz/%.o: %.c Makefile | need-build need-fuzz
 	$(call say,CLANG,$<)

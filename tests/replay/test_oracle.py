@@ -19,8 +19,9 @@ CORPUS = os.environ.get("MAPBENCH_CORPUS")
 def test_synthetic_shape(shape, small):
     ours = assert_agrees_with_perf(small(shape))
     assert sum(row[4] != "[unknown]" for row in ours) > 0.85 * len(ours)
+    expected = samples(small(shape))
     for strategy in STRATEGIES:
-        assert samples(small(shape), "--strategy", strategy) == samples(small(shape))
+        assert samples(small(shape), "--strategy", strategy) == expected
 
 
 def test_synthetic_pipe_format(synth):

@@ -69,7 +69,7 @@ def test_growth_below_the_percentage_is_no_regression(history):
 def test_an_interrupt_leaves_no_worktree(history):
     folder, _ = history
     with subprocess.Popen([MAPBENCH, "run", "--revisions", "HEAD", "--build",
-                           "kill -INT $PPID; sleep 5", "./app"], cwd=folder,
+                           "kill -INT $PPID; sleep 200", "./app"], cwd=folder,
                           # A background job inherits SIGINT ignored.
                           preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
                           stderr=subprocess.DEVNULL) as running:

@@ -40,7 +40,7 @@ def test_a_late_failure_keeps_both_old_and_new(earlier, planted):
 def test_a_signal(number, earlier, tmp_path):
     out, check = earlier
     execute("mkfifo", tmp_path / "started")
-    with subprocess.Popen([MAPBENCH, "run", "-S", "sh", f"echo >{tmp_path}/started; sleep 3",
+    with subprocess.Popen([MAPBENCH, "run", "-S", "sh", f"echo >{tmp_path}/started; sleep 200",
                            "-o", out], stderr=subprocess.DEVNULL) as running:
         (tmp_path / "started").read_text()
         running.send_signal(number)

@@ -2,7 +2,9 @@
 
 import base64
 import functools
+import os
 import re
+import subprocess
 from urllib.parse import unquote
 
 import pytest
@@ -100,9 +102,13 @@ def test_twenty_commands_can_be_told_apart_and_read_whole(tmp_path):
                               svg))) == 20
 
 
-def test_a_log_hears_of_long_work():
-    assert re.search(rb"(?m)^mapbench: \[\d+ s\] run 1 of 1: sleep",
-                     mapbench("run", "--once", "sleep 2.5").stderr)
+def test_a_log_hears_of_long_work(tmp_path):
+    """The command lasts until the log has heard of it."""
+    os.mkfifo(tmp_path / "fifo")
+    with subprocess.Popen([MAPBENCH, "run", "--once", "--json", "--timeout", "200", "cat fifo"],
+                          cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as run:
+        assert any(re.match(rb"mapbench: \[\d+ s\] run 1 of 1: cat", line) for line in run.stderr)
+        run.terminate()
 
 
 def test_a_page_replaces_its_own_but_no_namesake(tmp_path):

@@ -1,0 +1,1 @@
+"""Slow checks, repeated only for what has changed."""
