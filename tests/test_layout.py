@@ -13,6 +13,7 @@ LAYERS = re.findall(r"(?m)^\| `harness/(\w+)`", (ROOT / "docs/architecture.md").
 SCRIPT_LAYERS = "base results views page gate".split()
 ADAPTERS, LEDGER = "allocators/allocator.h", "allocators/probe/ledger.h"
 OUTSIDE = {"stacks": ["profile.pb.h"], "process": [ADAPTERS], "heap": [ADAPTERS, LEDGER],
+           "holders": [ADAPTERS],
            "profile": [ADAPTERS, "allocators/probe/journal.h"], "run": [ADAPTERS, LEDGER],
            "bench": [ADAPTERS, "allocators/face/face.h", "workloads/"],
            "cli": [ADAPTERS, "workloads/synth.h"]}

@@ -49,8 +49,10 @@ EXPORT void free(void *block)
 {
     if (!block)
         return;
-    tally_release(tally_take(block));
+    struct block_note note = tally_take(block);
+    tally_release(note);
     real_allocator()->free(block);
+    shadow_forget(block, note);
 }
 
 EXPORT void *realloc(void *block, size_t size)
@@ -61,6 +63,7 @@ EXPORT void *realloc(void *block, size_t size)
         tally_release(note);
     else
         tally_put_back(block, note);
+    shadow_forget(block, note);
     return tally_allocated(moved, size, 0);
 }
 

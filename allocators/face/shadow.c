@@ -5,23 +5,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/*
- * A cell shadows every 8 bytes of address space, in a table of three levels that is mapped on
- * first use. A block too large for its first cell spells its size in the next four, which it owns.
- */
-enum {
-    TOP_BITS = 11,
-    MIDDLE_BITS = 13,
-    CELL_BITS = 21,
-    GRAIN_BITS = 3,
-    SIZE_BITS = 12,
-    LARGE = (1 << SIZE_BITS) - 1,
-    LARGE_CELLS = 4
-};
-
 typedef void *_Atomic slot;
 
-static slot size_cells[1 << TOP_BITS], word_cells[SHADOW_WORDS][1 << TOP_BITS];
+struct shadow_tables shadow_tables;
 
 /* By system call, because mmap itself may be a stand-in. */
 void *shadow_map(size_t size)
@@ -61,88 +47,130 @@ static ALWAYS_INLINE void *follow(slot *from, size_t size, bool create)
     return level || !create ? level : fill(from, size);
 }
 
-/* The top bits of a pointer may hold a tag, and are ignored. */
-static ALWAYS_INLINE void *cell_of(slot *top, size_t cell_size, const void *block, size_t index,
-                                   bool create)
+static ALWAYS_INLINE void *cell_at(struct shadow_table *table, struct shadow_place place,
+                                   size_t cell_size, unsigned leaf_bits, bool create)
 {
-    uint64_t cell = ((uintptr_t)block >> GRAIN_BITS) + index;
-    slot *middle = follow(&top[(cell >> (MIDDLE_BITS + CELL_BITS)) % (1 << TOP_BITS)],
-                          sizeof(slot) << MIDDLE_BITS, create);
-    char *cells = middle ? follow(&middle[(cell >> CELL_BITS) % (1 << MIDDLE_BITS)],
-                                  cell_size << CELL_BITS, create)
-                         : NULL;
-    return cells ? cells + cell % (1 << CELL_BITS) * cell_size : NULL;
+    slot *middle = follow(&table->middles[place.top], sizeof(slot) << SHADOW_MIDDLE_BITS, create);
+    char *cells = middle ? follow(&middle[place.middle], cell_size << leaf_bits, create) : NULL;
+    return cells ? cells + place.cell * cell_size : NULL;
 }
 
-static ALWAYS_INLINE enum noted put_cell(const void *block, size_t index, uint64_t value)
+static ALWAYS_INLINE small_cell *small_cell_of(const void *block, bool create)
 {
-    uint16_t *cell = cell_of(size_cells, sizeof *cell, block, index, true);
-    if (!cell || *cell)
+    return cell_at(&shadow_tables.small, small_place((uintptr_t)block), sizeof(small_cell),
+                   SMALL_LEAF_BITS, create);
+}
+
+static ALWAYS_INLINE struct large_cell *large_cell_of(const void *block, bool create)
+{
+    return cell_at(&shadow_tables.large, large_place((uintptr_t)block), sizeof(struct large_cell),
+                   LARGE_LEAF_BITS, create);
+}
+
+static union large_head head_of(const struct large_cell *cell)
+{
+    return (union large_head){cell ? atomic_load_explicit(&cell->head, memory_order_relaxed) : 0};
+}
+
+static unsigned offset_of(const void *block)
+{
+    return (uintptr_t)block % LARGE_BLOCK_BYTES / BLOCK_ALIGNMENT;
+}
+
+static __attribute__((noinline)) enum noted put_large(const void *block, struct block_note note)
+{
+    struct large_cell *cell = large_cell_of(block, true);
+    if (!cell || (head_of(cell).tag && !head_of(cell).is_leaving))
         return cell ? ALREADY_NOTED : NO_ROOM;
-    *cell = (uint16_t)value;
+    union large_head head = {0};
+    head.size = note.size & (((uint64_t)1 << ADDRESS_BITS) - 1);
+    head.tag = note.tag & SHADOW_TAGS;
+    head.offset = offset_of(block) % (LARGE_BLOCK_BYTES / BLOCK_ALIGNMENT);
+    atomic_store_explicit(&cell->head, head.bits, memory_order_relaxed);
     return NOTED;
 }
 
 enum noted shadow_put(const void *block, struct block_note note)
 {
-    enum noted noted = put_cell(block, 0, note.tag << SIZE_BITS | MIN(note.size, LARGE));
-    for (size_t i = 0; note.size >= LARGE && i < LARGE_CELLS && noted == NOTED; i++)
-        noted = put_cell(block, 1 + i, (uint64_t)note.size >> 16 * i);
-    return noted;
+    if (note.size >= LARGE_BLOCK_BYTES)
+        return put_large(block, note);
+    small_cell *cell = small_cell_of(block, true);
+    if (!cell || *cell)
+        return cell ? ALREADY_NOTED : NO_ROOM;
+    *cell = (small_cell)(note.tag << LARGE_GRAIN_BITS | note.size);
+    return NOTED;
 }
 
-static ALWAYS_INLINE uint32_t take_cell(const void *block, size_t index)
+static __attribute__((noinline)) struct block_note take_large(const void *block)
 {
-    uint16_t *cell = cell_of(size_cells, sizeof *cell, block, index, false);
-    if (!cell)
-        return 0;
-    uint16_t value = *cell;
-    *cell = 0;
-    return value;
+    struct large_cell *cell = large_cell_of(block, false);
+    union large_head head = head_of(cell);
+    if (!head.tag || head.is_leaving || head.offset != offset_of(block))
+        return (struct block_note){0};
+    head.is_leaving = true;
+    atomic_store_explicit(&cell->head, head.bits, memory_order_relaxed);
+    return (struct block_note){.size = head.size, .tag = head.tag};
 }
 
 struct block_note shadow_take(const void *block)
 {
-    uint32_t first = take_cell(block, 0);
-    struct block_note note = {.size = first & LARGE, .tag = first >> SIZE_BITS};
-    if (note.size < LARGE)
-        return note;
-    note.size = 0;
-    for (size_t i = 0; i < LARGE_CELLS; i++)
-        note.size |= (uint64_t)take_cell(block, 1 + i) << 16 * i;
-    return note;
+    small_cell *cell = small_cell_of(block, false), value = cell ? *cell : 0;
+    if (!value)
+        return take_large(block);
+    *cell = 0;
+    return (struct block_note){.size = value % LARGE_BLOCK_BYTES, .tag = value / LARGE_BLOCK_BYTES};
 }
 
-/* `first` is the number of the first of these cells. */
-static void add_up_cells(const uint16_t *cells, uint64_t first, uint64_t *next, uint64_t *bytes,
-                         uint64_t *blocks)
+/* By now another thread may have been given the address. */
+void shadow_forget_large(const void *block)
 {
-    for (uint64_t cell = MAX(first, *next); cell < first + (1 << CELL_BITS);
-         cell = MAX(cell + 1, *next)) {
-        if (!cells[cell - first])
-            continue;
-        const void *block = (const void *)(cell << GRAIN_BITS); // NOLINT(*-int-to-ptr)
-        struct block_note note = shadow_take(block);
-        shadow_put(block, note);
-        *bytes += note.size;
-        *blocks += 1;
-        *next = cell + 1 + (note.size < LARGE ? 0 : LARGE_CELLS);
+    struct large_cell *cell = large_cell_of(block, false);
+    union large_head head = head_of(cell);
+    if (head.is_leaving)
+        atomic_compare_exchange_strong(&cell->head, &head.bits, 0);
+}
+
+static void add_up_small(const void *leaf, uint64_t *bytes, uint64_t *blocks)
+{
+    for (const small_cell *cell = leaf, *end = cell + (1 << SMALL_LEAF_BITS); cell < end; cell++) {
+        *bytes += *cell % LARGE_BLOCK_BYTES;
+        *blocks += *cell != 0;
+    }
+}
+
+static void add_up_large(const void *leaf, uint64_t *bytes, uint64_t *blocks)
+{
+    for (const struct large_cell *cell = leaf, *end = cell + (1 << LARGE_LEAF_BITS); cell < end;
+         cell++) {
+        union large_head head = head_of(cell);
+        *bytes += head.is_leaving ? 0 : head.size;
+        *blocks += head.tag && !head.is_leaving;
+    }
+}
+
+static void add_up(const struct shadow_table *table,
+                   void (*add_leaf)(const void *leaf, uint64_t *bytes, uint64_t *blocks),
+                   uint64_t *bytes, uint64_t *blocks)
+{
+    for (size_t top = 0; top < LENGTH(table->middles); top++) {
+        slot *middle = table->middles[top];
+        for (size_t i = 0; middle && i < 1 << SHADOW_MIDDLE_BITS; i++)
+            if (middle[i])
+                add_leaf(middle[i], bytes, blocks);
     }
 }
 
 void shadow_add_up(uint64_t *bytes, uint64_t *blocks)
 {
-    uint64_t next = 0;
-    for (uint64_t top = 0; top < LENGTH(size_cells); top++) {
-        slot *middle = size_cells[top];
-        for (uint64_t i = 0; middle && i < 1 << MIDDLE_BITS; i++)
-            if (middle[i])
-                add_up_cells(middle[i], (top << MIDDLE_BITS | i) << CELL_BITS, &next, bytes,
-                             blocks);
-    }
+    add_up(&shadow_tables.small, add_up_small, bytes, blocks);
+    add_up(&shadow_tables.large, add_up_large, bytes, blocks);
 }
 
-uint32_t *shadow_word(const void *block, enum shadow_word which)
+uint32_t *shadow_word(const void *block, size_t size, enum shadow_word which)
 {
-    return cell_of(word_cells[which], sizeof(uint32_t), block, 0, true);
+    if (size < LARGE_BLOCK_BYTES)
+        return cell_at(&shadow_tables.small_words[which], small_place((uintptr_t)block),
+                       sizeof(uint32_t), SMALL_LEAF_BITS, true);
+    struct large_cell *cell = large_cell_of(block, true);
+    return cell ? &cell->words[which] : NULL;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include "allocators/face/shadow_tables.h"
 
 #include <sys/mman.h>
 
@@ -27,21 +27,29 @@ enum noted {
     ALREADY_NOTED, /* so the block there before was freed behind our back */
 };
 
+extern struct shadow_tables shadow_tables;
+
 /* Size and tag. */
 enum noted shadow_put(const void *block, struct block_note note);
 struct block_note shadow_take(const void *block);
 
+/*
+ * Call it once the allocator has a taken block back. Until then a large one still shows from
+ * outside, since memory is at its highest just before the allocator unmaps it.
+ */
+void shadow_forget_large(const void *block);
+
+static inline void shadow_forget(const void *block, struct block_note note)
+{
+    if (note.size >= LARGE_BLOCK_BYTES)
+        shadow_forget_large(block);
+}
+
 /* Adds up all live blocks. It reads the whole table, so no other thread may run. */
 void shadow_add_up(uint64_t *bytes, uint64_t *blocks);
 
-enum shadow_word {
-    SHADOW_STACK,
-    SHADOW_BIRTH,
-    SHADOW_WORDS
-};
-
 /* These are kept apart, so that counting alone does not pay for them. NULL if there is no room. */
-uint32_t *shadow_word(const void *block, enum shadow_word which);
+uint32_t *shadow_word(const void *block, size_t size, enum shadow_word which);
 
 /* Zeroed memory that is not the heap's, or NULL. */
 void *shadow_map(size_t size);

@@ -63,7 +63,7 @@ static const struct site *add_site(const struct loaded *module, uint64_t address
         return NULL;
     site->address = site->frame = address;
     if (module->number != NO_MODULE)
-        site->frame += module_base(module->number) - module->range.start;
+        site->frame += module_base(module->number) - module->bias;
     site->module = module;
     site->next = *chain_of(address);
     memcpy(&site->rule, best, rule_size(best));

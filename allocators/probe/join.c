@@ -11,9 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct holding private_holding;
+struct amount private_amount;
 uint64_t inherited_blocks;
-uint32_t generation = 1;
 
 static pid_t joined_as;
 static PER_THREAD bool has_prepared_fork;
@@ -38,12 +37,13 @@ static void open_account(bool is_fork)
     struct rlimit limit;
     struct stat space;
     account = take_account();
-    account->live_bytes = private_holding.bytes;
-    account->peak_bytes = is_fork ? private_holding.bytes : private_account.peak_bytes;
-    account->inherited_bytes = is_fork ? private_holding.bytes : 0;
+    account->live_bytes = private_amount.bytes;
+    account->peak_bytes = is_fork ? private_amount.bytes : private_account.peak_bytes;
+    account->inherited_bytes = is_fork ? private_amount.bytes : 0;
     account->allocations = is_fork ? 0 : private_account.allocations;
     account->frees = is_fork ? 0 : private_account.frees;
-    inherited_blocks = is_fork ? private_holding.blocks : 0;
+    inherited_blocks = is_fork ? private_amount.blocks : 0;
+    account->tables = (uintptr_t)&tables;
     account->is_proven = proven_allocator;
     account->has_address_limit =
         getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
@@ -100,10 +100,10 @@ static void join_after_exec(void)
     close(fd);
 }
 
-static void take_holding(void)
+static void take_private_amount(void)
 {
     if (!__libc_single_threaded)
-        private_holding = (struct holding){account->live_bytes, live_blocks()};
+        private_amount = (struct amount){account->live_bytes, live_blocks()};
 }
 
 void join_now(void)
@@ -114,15 +114,15 @@ void join_now(void)
     bool was_busy = is_busy;
     uninherited->has_joined = is_busy = true;
     if (!ledger) {
-        take_holding();
+        take_private_amount();
     } else if (!has_prepared_fork && !__libc_single_threaded) {
         /* No handler ran, and the parent's account has moved on, so only the blocks can tell. */
-        private_holding = (struct holding){0};
-        shadow_add_up(&private_holding.bytes, &private_holding.blocks);
+        private_amount = (struct amount){0};
+        shadow_add_up(&private_amount.bytes, &private_amount.blocks);
     }
     has_prepared_fork = false;
     if (ledger) {
-        generation = generation % SHADOW_TAGS + 1;
+        tables.generation = tables.generation % SHADOW_TAGS + 1;
         open_account(true);
     } else {
         join_after_exec();
@@ -134,7 +134,7 @@ void join_now(void)
 void join_before_fork(void)
 {
     join();
-    take_holding();
+    take_private_amount();
     has_prepared_fork = true;
 }
 

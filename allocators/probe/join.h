@@ -7,15 +7,13 @@
  * The account is shared, so a child could not tell from it what its fork gave it. Threads would
  * fight over a second count, so with those it is taken only as they fork.
  */
-extern struct holding private_holding;
+extern struct amount private_amount;
 extern uint64_t inherited_blocks;
 
 static inline uint64_t live_blocks(void)
 {
     return inherited_blocks + account->allocations - account->frees;
 }
-
-extern uint32_t generation; /* tags the blocks allocated since this process's fork */
 
 void join_now(void);
 

@@ -9,7 +9,8 @@
 #define JOURNAL_BYTES (256 * MIB) /* at most; it is mapped as it fills */
 
 enum {
-    JOURNAL_DEPTH = 128 /* one more frame says that the stack goes on */
+    JOURNAL_DEPTH = 128,  /* one more frame says that the stack goes on */
+    LEDGER_MODULES = 8192 /* distinct binaries in all */
 };
 
 /* Each has a peak of its own. */
@@ -20,31 +21,31 @@ enum pool {
     POOLS
 };
 
-struct holding {
+struct amount {
     uint64_t bytes, blocks;
 };
 
-struct stamped_holding {
-    struct holding now, at_peak;
+struct stamped_amount {
+    struct amount now, at_peak;
     uint64_t stamp;
 };
 
-static inline struct holding holding_at_peak(const struct stamped_holding *holding, uint64_t peak)
+static inline struct amount amount_at_peak(const struct stamped_amount *amount, uint64_t peak)
 {
-    return holding->stamp == peak ? holding->at_peak : holding->now;
+    return amount->stamp == peak ? amount->at_peak : amount->now;
 }
 
 enum stack_kind {
-    STACK_OF_FRAMES,
     STACK_TOO_EARLY,
     STACK_TOO_MANY,
+    STACK_OF_FRAMES,
 };
 
 struct journal_stack {
     uint64_t hash;
     uint32_t depth, kind;
-    struct holding ever;
-    struct stamped_holding pools[POOLS];
+    struct amount ever;
+    struct stamped_amount pools[POOLS];
     uint64_t frames[]; /* return addresses, innermost first; see module_base */
 };
 
@@ -54,15 +55,23 @@ static inline uint64_t journal_stack_bytes(uint32_t depth)
 }
 
 struct journal {
-    uint64_t live[POOL_TREE], peak[POOL_TREE];
+    uint64_t peak[POOL_TREE];
     uint64_t used_bytes; /* with this header, which the stacks follow */
     uint32_t program;    /* among the ledger's modules */
+};
+
+/* What a frame's distance from the start of its module is. */
+enum module_addressing {
+    BY_LOAD_DISTANCE, /* from the module's first byte in memory */
+    BY_LINK_ADDRESS,
+    BY_FILE_OFFSET,
 };
 
 /* A binary, and what tells whether a file is still that one. */
 struct module {
     uint64_t start, end;
     uint64_t inode, changed_ns; /* 0 if unknown */
+    enum module_addressing addressing;
     struct build_id id;
     char path[1024];
 };
@@ -74,4 +83,12 @@ struct module {
 static inline uint64_t module_base(uint32_t number)
 {
     return (uint64_t)1 << 62 | (uint64_t)number << 40;
+}
+
+/* A frame that a language's runtime has named, by its number among those. */
+#define RUNTIME_FRAMES ((uint64_t)1 << 61)
+
+static inline bool is_runtime_frame(uint64_t frame)
+{
+    return frame / RUNTIME_FRAMES == 1;
 }

@@ -1,7 +1,7 @@
 /* The memory that mapbench shares with the probe in every process of a measured command. */
 #pragma once
 
-#include "allocators/probe/journal.h"
+#include "allocators/probe/tables.h"
 
 #include <limits.h>
 #include <stdatomic.h>
@@ -16,11 +16,10 @@
 
 enum {
     LEDGER_ACCOUNTS = 16384, /* of processes alive at once */
-    LEDGER_MODULES = 8192,   /* distinct binaries in all */
     FREED_SLOTS = 7
 };
 
-#define TROUBLE_MAX 188 /* what is left of an account's cache lines */
+#define TROUBLE_MAX 179 /* what is left of an account's cache lines */
 
 /* Blocks that a process has freed, but that its forked copies after `birth` still have. */
 struct freed {
@@ -39,9 +38,11 @@ struct account {
     _Atomic int32_t pid;                /* as it sees it; written last */
     uint64_t pid_space;                 /* the inode of its pid namespace, or 0 if unknown */
     uint64_t last_seen_bytes;           /* mapbench's: the peak that its last look found */
+    uint64_t tables;                    /* the address of its struct probe_tables */
     struct freed freed[FREED_SLOTS];    /* since mapbench last took them */
     atomic_bool is_taken;               /* until mapbench has closed it */
     bool is_proven, has_journal, has_address_limit;
+    bool has_partial_journal;  /* which lacks the inherited stacks that it has not touched */
     char trouble[TROUBLE_MAX]; /* why its heap cannot be counted, or "" */
 };
 
@@ -50,6 +51,10 @@ struct ledger {
     /* These have a cache line each, as every process writes the first and reads the second. */
     _Atomic uint64_t tree_bytes;
     _Alignas(64) _Atomic uint64_t peak_tree_bytes;
+
+    /* A process that starts to free when tree_bytes is this high asks for a reading, and waits. */
+    _Atomic uint64_t pause_from_bytes;
+    _Atomic uint32_t pauses_asked, pauses_ended; /* the second is a futex */
 
     _Alignas(64) char allocator[PATH_MAX];
     bool records_stacks; /* so the modules follow, and then a journal for each account */

@@ -7,17 +7,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum {
-    MAPPINGS_MAX = 1 << 16 /* the kernel's default limit */
-};
-
-static struct own_mapping {
-    struct range range;
-    uint32_t stack;
-} * mappings;
-
-static size_t mapping_count;
-
 static struct range pages_of(const void *start, size_t size)
 {
     return (struct range){(uintptr_t)start,
@@ -26,9 +15,9 @@ static struct range pages_of(const void *start, size_t size)
 
 static void remember(struct range range, uint32_t stack)
 {
-    if (range.start >= range.end || mapping_count == MAPPINGS_MAX)
+    if (range.start >= range.end || tables.mapping_count == MAPPINGS_MAX)
         return;
-    mappings[mapping_count++] = (struct own_mapping){range, stack};
+    tables.mappings[tables.mapping_count++] = (struct own_mapping){range, stack};
     stacks_charge(stack, POOL_MAPPED, (int64_t)(range.end - range.start), 1, false);
 }
 
@@ -36,11 +25,11 @@ static void remember(struct range range, uint32_t stack)
 static bool forget(struct range gone)
 {
     bool was_own = false;
-    for (size_t i = mapping_count; i-- > 0;) {
-        struct own_mapping old = mappings[i];
+    for (size_t i = tables.mapping_count; i-- > 0;) {
+        struct own_mapping old = tables.mappings[i];
         if (old.range.end <= gone.start || old.range.start >= gone.end)
             continue;
-        mappings[i] = mappings[--mapping_count];
+        tables.mappings[i] = tables.mappings[--tables.mapping_count];
         stacks_charge(old.stack, POOL_MAPPED, -(int64_t)(old.range.end - old.range.start), -1,
                       false);
         remember((struct range){old.range.start, gone.start}, old.stack);
@@ -52,7 +41,7 @@ static bool forget(struct range gone)
 
 static bool unmapped(struct range gone)
 {
-    if (!mappings)
+    if (!tables.mappings)
         return false;
     join();
     probe_lock();
@@ -66,7 +55,7 @@ static void mapped(struct range range)
     join();
     uint32_t stack = stacks_here();
     probe_lock();
-    if (mappings || (mappings = shadow_map(MAPPINGS_MAX * sizeof *mappings)))
+    if (tables.mappings || (tables.mappings = shadow_map(MAPPINGS_MAX * sizeof *tables.mappings)))
         remember(range, stack);
     probe_unlock();
 }
@@ -98,8 +87,16 @@ EXPORT __typeof__(map_memory) map_memory_64 __asm__("mmap64") __attribute__((ali
 
 EXPORT int munmap(void *start, size_t size)
 {
-    unmapped(pages_of(start, size));
-    return (int)syscall(SYS_munmap, start, size);
+    if (!tables.mappings)
+        return (int)syscall(SYS_munmap, start, size);
+    /* mapbench looks just before the call, and another thread may get the range just after it. */
+    join();
+    probe_lock();
+    int failure = (int)syscall(SYS_munmap, start, size);
+    if (!failure)
+        forget(pages_of(start, size));
+    probe_unlock();
+    return failure;
 }
 
 EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)

@@ -51,8 +51,8 @@ static struct range range_of(const struct dl_find_object *found)
     for (const ElfW(Phdr) *segment = segments.first; segment < segments.end; segment++) {
         uint64_t start = found->dlfo_link_map->l_addr + segment->p_vaddr;
         if (segment->p_type == PT_LOAD)
-            range = (struct range){MIN(range.start, start - segment->p_offset),
-                                   MAX(range.end, start + segment->p_memsz)};
+            range =
+                (struct range){MIN(range.start, start), MAX(range.end, start + segment->p_memsz)};
     }
     return range;
 }
@@ -84,7 +84,7 @@ static void resolve(const char *name, struct module *module)
     }
 }
 
-static uint32_t number_of(const struct dl_find_object *found, uint64_t size)
+static uint32_t number_of(const struct dl_find_object *found, uint64_t link_end)
 {
     static struct module module;
     const struct link_map *map = found->dlfo_link_map;
@@ -106,8 +106,9 @@ static uint32_t number_of(const struct dl_find_object *found, uint64_t size)
     if (number >= LEDGER_MODULES)
         return NO_MODULE;
     module.start = module_base(number);
+    module.addressing = BY_LINK_ADDRESS;
     modules[number] = module;
-    __atomic_store_n(&modules[number].end, module.start + size, __ATOMIC_RELEASE);
+    __atomic_store_n(&modules[number].end, module.start + link_end, __ATOMIC_RELEASE);
     return number;
 }
 
@@ -122,7 +123,8 @@ const struct loaded *modules_find(uint64_t address)
     if (loaded)
         return loaded;
     struct range range = range_of(&found);
-    uint32_t number = number_of(&found, range.end - range.start);
+    uint64_t bias = found.dlfo_link_map->l_addr;
+    uint32_t number = number_of(&found, range.end - bias);
     for (loaded = all_loaded; loaded; loaded = loaded->next) {
         if (loaded->number == number && number != NO_MODULE && loaded->range.start == range.start) {
             loaded->map = found.dlfo_link_map;
@@ -130,8 +132,8 @@ const struct loaded *modules_find(uint64_t address)
         }
     }
     if ((loaded = probe_reserve(sizeof *loaded))) {
-        *loaded =
-            (struct loaded){all_loaded, found.dlfo_link_map, range, number, found.dlfo_eh_frame};
+        *loaded = (struct loaded){all_loaded, found.dlfo_link_map, range, bias,
+                                  number,     found.dlfo_eh_frame};
         __atomic_store_n(&all_loaded, loaded, __ATOMIC_RELEASE);
     }
     return loaded;

@@ -10,6 +10,7 @@ struct loaded {
     struct loaded *next;
     const struct link_map *map; /* NULL while it is not loaded */
     struct range range;
+    uint64_t bias;   /* what the loader adds to its link addresses */
     uint32_t number; /* among the ledger's modules, or NO_MODULE */
     const uint8_t *eh_frame_header;
 };

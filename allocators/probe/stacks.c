@@ -1,6 +1,6 @@
 /*
  * The stacks and what they hold now are private, so a fork passes them on for nothing. A child's
- * journal gets only those that hold something, and only once that child allocates or frees.
+ * journal gets those that it touches, and the rest only once it has grown or done as much work.
  */
 #include "allocators/probe/stacks.h"
 
@@ -16,29 +16,20 @@
 
 enum {
     CHAINS = 1 << 17,
-    PAGE_STACKS = 1024,
-    PAGES = JOURNAL_BYTES / sizeof(struct journal_stack) / PAGE_STACKS + 1,
     RECENT_BITS = 12,
     RECENT_WAYS = 4,
     TRAILS_MAX = 1 << 15,
-    TOO_EARLY = 0,
-    TOO_MANY = 1
+    FEW_STACKS = 1024, /* writing these out costs less than the fork did */
+    GROWTH_SHARE = 256 /* a child that grows by less than this fraction is much like its parent */
 };
+
+_Static_assert(JOURNAL_BYTES / sizeof(struct journal_stack) <= 1 << STACK_ID_BITS, "ids must fit");
 
 #define FIRST_JOURNAL_BYTES (64 * KIB)
 
-struct stack {
-    uint64_t hash;
-    const uint64_t *frames;
-    uint32_t depth, next;     /* in its hash chain */
-    uint32_t journal, offset; /* which of them it was last written to, and where */
-    struct holding now[POOL_TREE];
-    const struct trail *trail; /* made when it is met again */
-};
-
 bool records_stacks;
 
-static struct stack *pages[PAGES];
+static struct stack *pages[STACK_PAGES];
 static uint32_t *chains, stack_count, program;
 static const struct trail *recent[1 << RECENT_BITS][RECENT_WAYS]; /* by caller and frame */
 static uint64_t needed_bytes; /* by a journal with all of them */
@@ -46,6 +37,10 @@ static uint64_t needed_bytes; /* by a journal with all of them */
 static struct journal *journal; /* in a child, the parent's until it has tried for its own */
 static size_t mapped_bytes;
 static uint32_t journal_serial;
+static uint64_t live_bytes[POOL_TREE];
+static struct {
+    uint64_t charges, bytes;
+} until_whole; /* what a partial journal waits for: either will do */
 
 static inline struct stack *stack_at(uint32_t id)
 {
@@ -57,10 +52,10 @@ static uint32_t add_stack(struct stack stack)
     struct stack **page = &pages[stack_count / PAGE_STACKS];
     if (needed_bytes + journal_stack_bytes(stack.depth) > JOURNAL_BYTES ||
         (!*page && !(*page = shadow_map(PAGE_STACKS * sizeof **page))))
-        return TOO_MANY;
+        return STACK_TOO_MANY;
     uint64_t *frames = probe_reserve(stack.depth * sizeof *frames);
     if (!frames)
-        return TOO_MANY;
+        return STACK_TOO_MANY;
     for (uint32_t i = 0; i < stack.depth; i++)
         frames[i] = stack.frames[i];
     stack.frames = frames;
@@ -102,32 +97,40 @@ static __attribute__((cold, noinline)) void write_stack(uint32_t id)
     if (!journal || !make_room(journal->used_bytes + journal_stack_bytes(stack->depth)))
         return;
     struct journal_stack *entry = (void *)((char *)journal + journal->used_bytes);
-    entry->hash = id > TOO_MANY ? stack->hash : id;
+    entry->hash = id > STACK_TOO_MANY ? stack->hash : id;
     entry->depth = stack->depth;
-    entry->kind = id == TOO_EARLY  ? STACK_TOO_EARLY
-                  : id == TOO_MANY ? STACK_TOO_MANY
-                                   : STACK_OF_FRAMES;
+    entry->kind = MIN(id, STACK_OF_FRAMES);
     memcpy(entry->frames, stack->frames, stack->depth * sizeof *stack->frames);
-    for (enum pool pool = 0; pool < POOL_TREE; pool++) {
-        entry->pools[pool] = (struct stamped_holding){stack->now[pool], .stamp = UINT64_MAX};
-        journal->live[pool] += stack->now[pool].bytes;
-    }
+    for (enum pool pool = 0; pool < POOL_TREE; pool++)
+        entry->pools[pool] = (struct stamped_amount){stack->now[pool], .stamp = UINT64_MAX};
     stack->journal = journal_serial;
     stack->offset = (uint32_t)journal->used_bytes;
     __atomic_store_n(&journal->used_bytes, stack->offset + journal_stack_bytes(stack->depth),
                      __ATOMIC_RELEASE);
 }
 
+static __attribute__((cold, noinline)) void complete_journal(void)
+{
+    for (uint32_t id = 0; id < stack_count; id++) {
+        const struct stack *stack = stack_at(id);
+        if (stack->journal != journal_serial &&
+            (stack->now[POOL_HEAP].blocks || stack->now[POOL_MAPPED].blocks))
+            write_stack(id);
+    }
+    until_whole.charges = 0;
+    account->has_partial_journal = false;
+}
+
 static void begin_journal(void)
 {
     journal_serial++;
     *journal = (struct journal){.used_bytes = sizeof *journal, .program = program};
-    for (uint32_t id = 0; id < stack_count; id++)
-        if (stack_at(id)->now[POOL_HEAP].blocks || stack_at(id)->now[POOL_MAPPED].blocks)
-            write_stack(id);
-    if (journal)
-        memcpy(journal->peak, journal->live, sizeof journal->peak);
-    account->has_journal = journal;
+    memcpy(journal->peak, live_bytes, sizeof journal->peak);
+    until_whole.charges = stack_count;
+    until_whole.bytes = live_bytes[POOL_HEAP] + live_bytes[POOL_HEAP] / GROWTH_SHARE;
+    account->has_journal = account->has_partial_journal = true;
+    if (stack_count <= FEW_STACKS)
+        complete_journal();
 }
 
 static uint64_t own_offset(void)
@@ -154,11 +157,12 @@ void stacks_start(int fd)
     struct module *modules = shadow_map_file(fd, MODULES_BYTES, LEDGER_BYTES);
     needed_bytes = sizeof *journal;
     if (!modules || !(chains = shadow_map(CHAINS * sizeof *chains)) || !backtrace_start() ||
-        add_stack((struct stack){0}) != TOO_EARLY || add_stack((struct stack){0}) != TOO_MANY ||
-        stack_count <= TOO_MANY) {
+        add_stack((struct stack){0}) != STACK_TOO_EARLY ||
+        add_stack((struct stack){0}) != STACK_TOO_MANY || stack_count <= STACK_TOO_MANY) {
         strcpy(ledger->profiling_trouble, "a limit on address space leaves no room for stacks");
         return;
     }
+    tables.stack_pages = pages;
     modules_start(modules);
     const struct loaded *loaded = modules_find(getauxval(AT_ENTRY));
     program = loaded ? loaded->number : NO_MODULE;
@@ -168,27 +172,27 @@ void stacks_start(int fd)
     if (journal)
         begin_journal();
     if (account->live_bytes)
-        stacks_charge(TOO_EARLY, POOL_HEAP, (int64_t)account->live_bytes,
+        stacks_charge(STACK_TOO_EARLY, POOL_HEAP, (int64_t)account->live_bytes,
                       (int64_t)account->allocations, false);
 }
 
-static ALWAYS_INLINE void change(struct holding *holding, int64_t bytes, int64_t blocks)
+static ALWAYS_INLINE void change(struct amount *amount, int64_t bytes, int64_t blocks)
 {
-    holding->bytes += (uint64_t)bytes;
-    holding->blocks += (uint64_t)blocks;
+    amount->bytes += (uint64_t)bytes;
+    amount->blocks += (uint64_t)blocks;
 }
 
 /* Each step leaves the figures at the peak whole, since the process may be killed at any point. */
-static ALWAYS_INLINE void change_stamped(struct stamped_holding *holding, uint64_t peak,
+static ALWAYS_INLINE void change_stamped(struct stamped_amount *amount, uint64_t peak,
                                          int64_t bytes, int64_t blocks)
 {
-    if (holding->stamp != peak) {
-        holding->at_peak = holding->now;
+    if (amount->stamp != peak) {
+        amount->at_peak = amount->now;
         atomic_signal_fence(memory_order_seq_cst);
-        holding->stamp = peak;
+        amount->stamp = peak;
     }
     atomic_signal_fence(memory_order_seq_cst);
-    change(&holding->now, bytes, blocks);
+    change(&amount->now, bytes, blocks);
 }
 
 void stacks_charge(uint32_t id, enum pool pool, int64_t bytes, int64_t blocks, bool is_inherited)
@@ -199,6 +203,7 @@ void stacks_charge(uint32_t id, enum pool pool, int64_t bytes, int64_t blocks, b
     if (stack->journal != journal_serial)
         write_stack(id);
     change(&stack->now[pool], bytes, blocks);
+    live_bytes[pool] += (uint64_t)bytes;
     if (!journal)
         return;
     struct journal_stack *entry = (void *)((char *)journal + stack->offset);
@@ -207,9 +212,11 @@ void stacks_charge(uint32_t id, enum pool pool, int64_t bytes, int64_t blocks, b
         change_stamped(&entry->pools[POOL_TREE], ledger->peak_tree_bytes, bytes, blocks);
     if (pool == POOL_HEAP && blocks > 0)
         change(&entry->ever, bytes, blocks);
-    journal->live[pool] += (uint64_t)bytes;
     atomic_signal_fence(memory_order_seq_cst);
-    journal->peak[pool] = MAX(journal->peak[pool], journal->live[pool]);
+    journal->peak[pool] = MAX(journal->peak[pool], live_bytes[pool]);
+    if (until_whole.charges &&
+        (!--until_whole.charges || live_bytes[POOL_HEAP] > until_whole.bytes))
+        complete_journal();
 }
 
 static void remember_trail(const struct trail **ways, struct stack *stack,
@@ -252,7 +259,7 @@ static __attribute__((noinline)) uint32_t walk(const void *base, const struct tr
     if (!id) {
         probe_lock();
         id = add_stack((struct stack){hash, frames, depth, *chain});
-        if (id != TOO_MANY)
+        if (id != STACK_TOO_MANY)
             __atomic_store_n(chain, id, __ATOMIC_RELEASE);
         probe_unlock();
     }

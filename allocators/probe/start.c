@@ -35,6 +35,14 @@ static void start_profiler(const struct profiler *wanted)
         strcpy(ledger->profiling_trouble, "the heap profiler did not start");
 }
 
+/* An allocator that lacks one would get glibc's, which knows nothing of its blocks. */
+static void find_usable_size(void)
+{
+    void *found = dlsym(RTLD_NEXT, "malloc_usable_size");
+    if (range_has(allocator_code, (uintptr_t)found))
+        *(void **)&usable_size = found;
+}
+
 static void prove(const struct allocator *allocator)
 {
     const struct real_allocator *real = real_allocator();
@@ -47,6 +55,7 @@ static void prove(const struct allocator *allocator)
         proven_allocator = allocator;
         account->is_proven = true;
         allocator_code = modules_range_of(*(void *const *)&real->malloc);
+        find_usable_size();
         deepbind_redirect();
         if (ledger->dump_path[0])
             start_profiler(allocator->profiler);

@@ -15,9 +15,11 @@ static struct uninherited before_joining;
 struct uninherited *uninherited = &before_joining;
 struct ledger *ledger;
 struct account private_account, *account = &private_account;
+struct probe_tables tables = {&shadow_tables, .generation = 1};
 const struct allocator *proven_allocator;
 const struct profiler *running_profiler;
 struct range allocator_code;
+size_t (*usable_size)(void *block);
 PER_THREAD bool is_busy;
 
 static PER_THREAD unsigned times_locked;

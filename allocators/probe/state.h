@@ -5,15 +5,6 @@
 #include "allocators/face/face.h"
 #include "allocators/probe/ledger.h"
 
-struct range {
-    uint64_t start, end;
-};
-
-static inline bool range_has(struct range range, uint64_t address)
-{
-    return address - range.start < range.end - range.start;
-}
-
 /* The kernel zeroes it in a child, so no way of forking can pass on an account or a held lock. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart. */
 struct uninherited {
@@ -26,10 +17,12 @@ extern struct uninherited *uninherited;
 extern struct ledger *ledger;   /* NULL until it is joined */
 extern struct account *account; /* a private one until then */
 extern struct account private_account;
+extern struct probe_tables tables;
 
 extern const struct allocator *proven_allocator; /* NULL until then */
 extern const struct profiler *running_profiler;  /* or NULL */
 extern struct range allocator_code;
+extern size_t (*usable_size)(void *block); /* the allocator's, or NULL */
 
 /* While it is set, what the thread allocates is the probe's own, and goes uncounted. */
 extern PER_THREAD bool is_busy;

@@ -2,6 +2,7 @@
 
 #include "allocators/probe/join.h"
 #include "allocators/probe/modules.h"
+#include "allocators/probe/pause.h"
 #include "allocators/probe/stacks.h"
 
 #include <errno.h>
@@ -135,7 +136,7 @@ static ALWAYS_INLINE uint64_t count(size_t size, size_t alignment)
     uint64_t live = add(&account->live_bytes, size);
     add(&account->allocations, 1);
     if (__libc_single_threaded)
-        private_holding = (struct holding){live, private_holding.blocks + 1};
+        private_amount = (struct amount){live, private_amount.blocks + 1};
     raise_to(&account->peak_bytes, live, !__libc_single_threaded);
     raise_to(&account->recent_peak_bytes, live, !__libc_single_threaded);
     if (alignment)
@@ -151,15 +152,25 @@ static ALWAYS_INLINE void *after_allocation(void *block, uint64_t live)
     return block;
 }
 
+static ALWAYS_INLINE uint32_t note_slack(void *block, size_t size)
+{
+    uint64_t slack = usable_size ? MAX(usable_size(block), size) - size : 0;
+    if (size >= LARGE_BLOCK_BYTES)
+        *shadow_word(block, size, SHADOW_SLACK) = (uint32_t)MIN(slack, UINT32_MAX);
+    return (uint32_t)MIN(slack, SMALL_SLACK_MAX);
+}
+
 /* Flat, and reached by tail calls, so that it is the only frame of the probe's to be unwound. */
 static __attribute__((noinline, flatten)) void *count_by_stack(void *block, size_t size,
                                                                size_t alignment)
 {
-    uint32_t *cell = shadow_word(block, SHADOW_STACK);
+    uint32_t *cell = shadow_word(block, size, SHADOW_ORIGIN);
     __builtin_prefetch(cell, 1);
     uint32_t stack = stacks_here();
     if (cell)
-        *cell = stack;
+        *cell = (union origin){.stack = stack % (1 << STACK_ID_BITS),
+                               .small_slack = note_slack(block, size) & SMALL_SLACK_MAX}
+                    .bits;
     else
         fail_to_note(NO_ROOM);
     probe_lock();
@@ -170,9 +181,9 @@ static __attribute__((noinline, flatten)) void *count_by_stack(void *block, size
 }
 
 /* Only the copies that are forked after a block's birth have it too. */
-static __attribute__((noinline)) void note_birth(const void *block)
+static __attribute__((noinline)) void note_birth(const void *block, size_t size)
 {
-    uint32_t *cell = shadow_word(block, SHADOW_BIRTH);
+    uint32_t *cell = shadow_word(block, size, SHADOW_BIRTH);
     has_noted_births = true;
     if (cell)
         *cell = account->youngest_copy;
@@ -185,18 +196,18 @@ void *tally_allocated(void *block, size_t size, size_t alignment)
         return block;
     }
     join();
-    enum noted noted = shadow_put(block, (struct block_note){size, generation});
+    enum noted noted = shadow_put(block, (struct block_note){size, tables.generation});
     if (noted != NOTED)
         fail_to_note(noted);
     if (has_noted_births || account->youngest_copy)
-        note_birth(block);
+        note_birth(block, size);
     return records_stacks ? count_by_stack(block, size, alignment)
                           : after_allocation(block, count(size, alignment));
 }
 
-static ALWAYS_INLINE uint32_t word_of(const void *block, enum shadow_word which)
+static ALWAYS_INLINE uint32_t word_of(const void *block, size_t size, enum shadow_word which)
 {
-    const uint32_t *cell = shadow_word(block, which);
+    const uint32_t *cell = shadow_word(block, size, which);
     return cell ? *cell : 0;
 }
 
@@ -204,10 +215,15 @@ struct block_note tally_take(const void *block)
 {
     join(); /* first, as a child may have to count this block among those that it inherited */
     struct block_note note = shadow_take(block);
+    if (note.tag && records_stacks && pause_is_due(load(&account->live_bytes), note.size)) {
+        shadow_put(block, note);
+        pause_for_reading();
+        shadow_take(block);
+    }
     if (note.tag && records_stacks)
-        note.stack = word_of(block, SHADOW_STACK);
+        note.stack = (union origin){word_of(block, note.size, SHADOW_ORIGIN)}.stack;
     if (note.tag && has_noted_births)
-        note.birth = word_of(block, SHADOW_BIRTH);
+        note.birth = word_of(block, note.size, SHADOW_BIRTH);
     return note;
 }
 
@@ -240,7 +256,7 @@ void tally_release(struct block_note note)
 {
     if (!note.tag)
         return;
-    bool is_inherited = note.tag != generation;
+    bool is_inherited = note.tag != tables.generation;
     if (records_stacks) {
         if (_r_debug.r_state == RT_DELETE)
             note_unloading();
@@ -254,7 +270,7 @@ void tally_release(struct block_note note)
     uint64_t live = add(&account->live_bytes, -(uint64_t)note.size);
     store(&account->frees, load(&account->frees) + 1);
     if (__libc_single_threaded)
-        private_holding = (struct holding){live, private_holding.blocks - 1};
+        private_amount = (struct amount){live, private_amount.blocks - 1};
     if (records_stacks)
         probe_unlock();
     after_change(live);

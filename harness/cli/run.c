@@ -20,7 +20,7 @@ static void choose_profilers(const struct arguments *arguments, struct run_optio
     options->records_stacks =
         option_flag(arguments, "bisect") ||
         (option_flag(arguments, "profile") && !option_flag(arguments, "profiler"));
-    options->pages = option_flag(arguments, "profile") ? PAGES_IF_UNEXPLAINED : PAGES_NEVER;
+    options->pages = option_flag(arguments, "profile") ? PAGES_IF_ALLOWED : PAGES_NEVER;
     if (option_flag(arguments, "profiler")) {
         struct choices chosen = option_choices(arguments, "profiler", "all");
         options->records_stacks |= choices_have(&chosen, choose(&profilers, EXACT_PROFILER));
@@ -35,9 +35,8 @@ static void choose_profilers(const struct arguments *arguments, struct run_optio
         }
         choices_free(&chosen);
     }
-    if (options->executes_once &&
-        (options->profiled_allocators.list.count || options->pages == PAGES_ALWAYS))
-        die_of_usage(arguments, "with --once, only the exact profiler can be used");
+    if (options->executes_once && options->profiled_allocators.list.count)
+        die_of_usage(arguments, "with --once, only the profilers exact and pages can be used");
 }
 
 static int stop_signal(const struct arguments *arguments)
@@ -218,8 +217,7 @@ const struct command run_command = {
             {"load", 0, "COMMAND", "run this once the server listens; stop the server when it ends",
              .repeats = true},
             {"stop-signal", 0, "SIGNAL", "what stops the server (default: TERM)"},
-            {"profile", 0, NULL,
-             "say which call stacks hold the heap, and the pages if that is not enough"},
+            {"profile", 0, NULL, "say who holds each byte of the footprint, by call stack"},
             {"profiler", 0, "NAME,...", "profile with just these", &profilers},
             OPTION_WRAPPER,
             {"revisions", 0, "REVISIONS",

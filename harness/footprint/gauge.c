@@ -108,8 +108,9 @@ static struct footprint common(void *context)
 void gauge_init(struct gauge *gauge, struct tree *tree, struct footprint_record *record)
 {
     struct meter_source source = {gauge, run_time, count, walk, common};
-    *gauge = (struct gauge){tree, record, meter_new(source, (uint64_t)getpagesize()),
-                            ram_files_new(), TABLE_OF(HEAP_ANALYSIS, struct gauged, was_walked_alone)};
+    *gauge =
+        (struct gauge){tree, record, meter_new(source, (uint64_t)getpagesize()), ram_files_new(),
+                       TABLE_OF(HEAP_ANALYSIS, struct gauged, was_walked_alone)};
 }
 
 void gauge_free(struct gauge *gauge)

@@ -33,6 +33,7 @@ bool accounts_open(struct accounts *accounts, struct heap_use *use, bool records
         return fail_measurement(error, "cannot share memory with the probe: %s", strerror(errno));
     accounts->ledger = mapped;
     accounts->ledger->records_stacks = records_stacks;
+    accounts->ledger->pause_from_bytes = UINT64_MAX;
     accounts->snapshots = (struct snapshots){mapped, accounts->fd, use->stacks};
     accounts->handover = handover_open(file_path_of_fd(accounts->fd).text);
     return true;
@@ -53,6 +54,20 @@ static struct account *account_of(const struct accounts *accounts, const struct 
 static bool is_counted(const struct account *account)
 {
     return account->is_proven && !account->trouble[0];
+}
+
+struct probed_process accounts_find_probe(const struct accounts *accounts, const struct tree *tree,
+                                          const struct member *member)
+{
+    const struct account *own = account_of(accounts, member), *account = own;
+    /* A child that has not joined yet has its relatives' probe, at the same address. */
+    tree_for_each(other, tree) {
+        if (!account && other->family == member->family)
+            account = account_of(accounts, other);
+    }
+    if (!account)
+        return (struct probed_process){0};
+    return (struct probed_process){account->tables, is_counted(account), own};
 }
 
 void accounts_began(struct member *member)
@@ -133,24 +148,17 @@ static void close_account(struct accounts *accounts, struct account *account)
 {
     struct heap_use *use = accounts->use;
     bool records_stacks = accounts->ledger->records_stacks;
-    /* A child that allocates nothing has no journal, and its parent was as large. */
-    bool is_largest = is_counted(account) &&
-                      (account->peak_bytes > use->peak_bytes ||
-                       (account->peak_bytes == use->peak_bytes && !accounts->has_peak_journal));
-    if (is_largest) {
-        /* The two differ only if it was killed or forked between counting a block here and there.
-         */
-        use->peak_bytes = records_stacks ? snapshots_take_peak(&accounts->snapshots, account)
-                                         : account->peak_bytes;
-        accounts->has_peak_journal = account->has_journal;
-    }
+    if (is_counted(account) && records_stacks)
+        use->peak_bytes = MAX(use->peak_bytes, snapshots_take_peak(&accounts->snapshots, account));
+    else if (is_counted(account))
+        use->peak_bytes = MAX(use->peak_bytes, account->peak_bytes);
     use->allocations += is_counted(account) ? account->allocations : 0;
     use->had_address_limit |= account->has_address_limit;
     if (records_stacks)
         snapshots_close_journal(&accounts->snapshots, account);
     account->pid = 0;
     memset(account, 0, offsetof(struct account, is_taken));
-    account->has_journal = false;
+    account->has_journal = account->has_partial_journal = false;
     account->is_taken = false;
 }
 
@@ -266,7 +274,7 @@ void accounts_final(struct accounts *accounts, const struct tree *tree)
         return;
     accounts->use->final_bytes = largest->live_bytes;
     if (accounts->ledger->records_stacks)
-        snapshots_take_end(&accounts->snapshots, largest);
+        snapshots_take_end(&accounts->snapshots);
     if (accounts->ledger->records_stacks && accounts->is_server)
         snapshots_final(&accounts->snapshots, clock_seconds() - tree->started);
 }
@@ -281,7 +289,7 @@ void accounts_close(struct accounts *accounts, double ready_seconds)
         }
         accounts->use->peak_tree_bytes = MAX(ledger->peak_tree_bytes, accounts->use->peak_bytes);
         if (ledger->records_stacks)
-            snapshots_finish(&accounts->snapshots, ready_seconds);
+            snapshots_finish(&accounts->snapshots, accounts->use->peak_bytes, ready_seconds);
         munmap(ledger, LEDGER_BYTES);
         file_close(accounts->handover);
     }

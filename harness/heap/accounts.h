@@ -4,6 +4,7 @@
 #include "allocators/probe/ledger.h"
 #include "base/error.h"
 #include "heap/copies.h"
+#include "heap/live_heap.h"
 #include "heap/rss_parts.h"
 #include "heap/snapshots.h"
 #include "process/tree.h"
@@ -25,7 +26,7 @@ struct accounts {
     struct ledger *ledger;
     struct copies copies;
     struct snapshots snapshots;
-    bool is_server, has_peak_journal;
+    bool is_server;
     uint64_t split_rss_bytes; /* the RSS when it was last split into parts */
 };
 
@@ -35,6 +36,10 @@ bool accounts_open(struct accounts *accounts, struct heap_use *use, bool records
 
 /* Also adds up any that no member claimed. */
 void accounts_close(struct accounts *accounts, double ready_seconds);
+
+/* All zero if the member has no probe. */
+struct probed_process accounts_find_probe(const struct accounts *accounts, const struct tree *tree,
+                                          const struct member *member);
 
 /* These are for the observer's calls of the same names. */
 void accounts_began(struct member *member);

@@ -24,39 +24,55 @@ static const void *map(const struct snapshots *snapshots, uint64_t offset, size_
     return heap_checked(mapped == MAP_FAILED ? NULL : mapped);
 }
 
-/* Returns the journal's own peak. */
-static uint64_t add(struct snapshots *snapshots, struct raw_profile *profile,
-                    const struct account *account, enum journal_view view)
+static void add(struct snapshots *snapshots, struct raw_profile *profile,
+                const struct account *account, enum journal_view view)
 {
     const struct journal *journal = map(snapshots, offset_of(snapshots, account), JOURNAL_BYTES);
-    uint64_t peak_bytes = journal->peak[POOL_HEAP];
     raw_profile_add_journal(profile, journal, view, snapshots->tree_peak_bytes);
     munmap((void *)journal, JOURNAL_BYTES);
-    return peak_bytes;
+}
+
+static bool has_whole_journal(const struct account *account)
+{
+    return account->has_journal && !account->has_partial_journal;
 }
 
 uint64_t snapshots_take_peak(struct snapshots *snapshots, const struct account *account)
 {
     struct raw_profile *profile = &snapshots->taken[SNAPSHOT_PEAK];
-    raw_profile_restart(profile, NULL);
-    if (account->has_journal)
-        return add(snapshots, profile, account, VIEW_ALL);
-    raw_profile_add_rest(profile, "(in a process without room for stacks)", account->peak_bytes);
-    return account->peak_bytes;
+    struct journal head;
+    if (!has_whole_journal(account) || file_read_at(snapshots->fd, &head, sizeof head,
+                                                    offset_of(snapshots, account)) != sizeof head)
+        return account->peak_bytes;
+    /* The two differ only if it was killed or forked between counting a block here and there. */
+    if (head.peak[POOL_HEAP] > snapshots->peak_bytes || !profile->amount_count) {
+        snapshots->peak_bytes = head.peak[POOL_HEAP];
+        raw_profile_restart(profile);
+        add(snapshots, profile, account, VIEW_ALL);
+    }
+    return head.peak[POOL_HEAP];
 }
 
-void snapshots_take_end(struct snapshots *snapshots, const struct account *account)
+void snapshots_take_end(struct snapshots *snapshots)
 {
-    raw_profile_restart(&snapshots->taken[SNAPSHOT_END], "exit_space");
-    if (account->has_journal)
-        add(snapshots, &snapshots->taken[SNAPSHOT_END], account, VIEW_NOW);
+    const struct ledger *ledger = snapshots->ledger;
+    const struct account *largest = NULL;
+    for (size_t i = 0; i < MIN(ledger->accounts_used, LEDGER_ACCOUNTS); i++) {
+        const struct account *account = &ledger->accounts[i];
+        if (account->pid && has_whole_journal(account) && !account->trouble[0] &&
+            (!largest || account->live_bytes > largest->live_bytes))
+            largest = account;
+    }
+    raw_profile_restart_with(&snapshots->taken[SNAPSHOT_END], &exit_space, 1);
+    if (largest)
+        add(snapshots, &snapshots->taken[SNAPSHOT_END], largest, VIEW_NOW);
 }
 
 void snapshots_close_journal(struct snapshots *snapshots, const struct account *account)
 {
     struct raw_profile *tree = &snapshots->taken[SNAPSHOT_TREE];
     if (snapshots->tree_peak_bytes != snapshots->ledger->peak_tree_bytes || !tree->amount_count)
-        raw_profile_restart(tree, "inuse_space");
+        raw_profile_restart_with(tree, &inuse_space, 1);
     snapshots->tree_peak_bytes = snapshots->ledger->peak_tree_bytes;
     if (account->has_journal)
         add(snapshots, tree, account, VIEW_OWN_AT_TREE_PEAK);
@@ -68,7 +84,7 @@ static struct timed_profile take_all(struct snapshots *snapshots, double seconds
 {
     const struct ledger *ledger = snapshots->ledger;
     struct timed_profile all = {.seconds = seconds};
-    raw_profile_restart(&all.profile, "growth_space");
+    raw_profile_restart_with(&all.profile, &growth_space, 1);
     for (size_t i = 0; i < MIN(ledger->accounts_used, LEDGER_ACCOUNTS); i++)
         if (ledger->accounts[i].pid && ledger->accounts[i].has_journal)
             add(snapshots, &all.profile, &ledger->accounts[i], VIEW_OWN_NOW);
@@ -112,8 +128,21 @@ static void take_growth(struct snapshots *snapshots, double ready_seconds)
     growth->seconds = snapshots->last.seconds - from->seconds;
 }
 
-void snapshots_finish(struct snapshots *snapshots, double ready_seconds)
+void snapshots_list_modules(const struct snapshots *snapshots, struct raw_profile *profile)
 {
+    const struct module *modules = map(snapshots, LEDGER_BYTES, MODULES_BYTES);
+    raw_profile_set_modules(profile, modules, MIN(snapshots->ledger->module_count, LEDGER_MODULES));
+    munmap((void *)modules, MODULES_BYTES);
+}
+
+void snapshots_finish(struct snapshots *snapshots, uint64_t peak_bytes, double ready_seconds)
+{
+    struct raw_profile *peak = &snapshots->taken[SNAPSHOT_PEAK];
+    if (peak_bytes && !peak->amount_count)
+        raw_profile_restart(peak);
+    if (peak_bytes > snapshots->peak_bytes)
+        raw_profile_add_rest(peak, "(in a process that kept no stacks)",
+                             peak_bytes - snapshots->peak_bytes);
     struct raw_profile *tree = &snapshots->taken[SNAPSHOT_TREE];
     uint64_t owned = raw_profile_total(tree), all = snapshots->tree_peak_bytes;
     /* The tree's figure lags a little, so a small difference is nobody's. */
@@ -121,11 +150,8 @@ void snapshots_finish(struct snapshots *snapshots, double ready_seconds)
         raw_profile_add_rest(tree, "(left in forked children by a parent that freed it or ended)",
                              all - owned);
     take_growth(snapshots, ready_seconds);
-    const struct module *modules = map(snapshots, LEDGER_BYTES, MODULES_BYTES);
     for (enum snapshot snapshot = 0; snapshot < SNAPSHOTS; snapshot++)
-        raw_profile_set_modules(&snapshots->taken[snapshot], modules,
-                                MIN(snapshots->ledger->module_count, LEDGER_MODULES));
-    munmap((void *)modules, MODULES_BYTES);
+        snapshots_list_modules(snapshots, &snapshots->taken[snapshot]);
     array_for_each(struct timed_profile, kept, &snapshots->along_the_way)
         raw_profile_free(&kept->profile);
     array_free(HEAP_ANALYSIS, &snapshots->along_the_way);

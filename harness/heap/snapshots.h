@@ -22,14 +22,18 @@ struct snapshots {
     struct ledger *ledger;
     int fd;
     struct raw_profile *taken; /* SNAPSHOTS of them, which the caller frees */
+    uint64_t peak_bytes;       /* of the process whose stacks are kept */
     uint64_t tree_peak_bytes;  /* that the tree's was taken at */
     ARRAY(struct timed_profile) along_the_way;
     struct timed_profile last;
 };
 
-/* These take the account of one process. The first returns its peak by its journal. */
+/* Keeps its stacks if it is the largest process so far, and returns its peak. */
 uint64_t snapshots_take_peak(struct snapshots *snapshots, const struct account *account);
-void snapshots_take_end(struct snapshots *snapshots, const struct account *account);
+void snapshots_take_end(struct snapshots *snapshots);
+
+/* Adds the modules that the probe's frames lie in. */
+void snapshots_list_modules(const struct snapshots *snapshots, struct raw_profile *profile);
 
 /* Keeps its part of the tree's peak, and frees its journal. */
 void snapshots_close_journal(struct snapshots *snapshots, const struct account *account);
@@ -39,4 +43,4 @@ void snapshots_tick(struct snapshots *snapshots, double seconds);
 void snapshots_final(struct snapshots *snapshots, double seconds);
 
 /* Growth counts from the snapshot nearest to halfway between `ready_seconds` and the end. */
-void snapshots_finish(struct snapshots *snapshots, double ready_seconds);
+void snapshots_finish(struct snapshots *snapshots, uint64_t peak_bytes, double ready_seconds);

@@ -11,11 +11,11 @@ struct process_space {
     struct address_space *space;
 };
 
-void address_spaces_init(struct address_spaces *spaces)
+void address_spaces_init(struct address_spaces *spaces, struct owners *owners)
 {
-    *spaces = (struct address_spaces){
-        owners_new(), TABLE_OF(HEAP_MAPS, struct process_space, space),
-        TABLE_OF(HEAP_MAPS, struct file_pages, pages), .page_bytes = (uint64_t)getpagesize()};
+    *spaces = (struct address_spaces){owners, TABLE_OF(HEAP_MAPS, struct process_space, space),
+                                      TABLE_OF(HEAP_MAPS, struct file_pages, pages),
+                                      .page_bytes = (uint64_t)getpagesize()};
 }
 
 static void drop_file(struct address_spaces *spaces, struct file_pages *file)
@@ -33,7 +33,6 @@ void address_spaces_free(struct address_spaces *spaces)
         drop_file(spaces, table_at(&spaces->files, 0));
     table_free(&spaces->by_pid);
     table_free(&spaces->files);
-    owners_free(&spaces->owners);
 }
 
 static uint32_t new_epoch(struct address_spaces *spaces)
@@ -48,7 +47,7 @@ struct address_space *address_spaces_get(struct address_spaces *spaces, pid_t pi
         struct address_space *space = process->space = heap_new(HEAP_MAPS, struct address_space);
         uint32_t epoch = new_epoch(spaces);
         *space = (struct address_space){
-            page_table_new(&spaces->owners), space, space, spaces->epochs, epoch, 1};
+            page_table_new(spaces->owners), space, space, spaces->epochs, epoch, 1};
     }
     return process->space;
 }
@@ -76,9 +75,12 @@ struct pruning {
 static struct page prune(uint64_t number, struct page page, void *context)
 {
     struct pruning *pruning = context;
-    if (page.is_released || (page.epoch == pruning->space->epoch &&
-                             !pagemap_is_private(pagemap_entry(&pruning->pagemap, number))))
-        return (struct page){0};
+    if (page.is_released || page.epoch == pruning->space->epoch) {
+        uint64_t entry = pagemap_entry(&pruning->pagemap, number);
+        if (!pagemap_is_anonymous(entry) || (page.is_released && pagemap_is_private(entry)))
+            return (struct page){0};
+        page.is_released = !pagemap_is_private(entry);
+    }
     if (pruning->space->next == pruning->space)
         page.filler = 0; /* what it was copied from is gone */
     return page;
@@ -136,7 +138,7 @@ static struct page_table *pages_of_file(struct address_spaces *spaces, struct fi
 {
     struct file_pages *file = table_put(&spaces->files, &key);
     if (!file->pages.owners)
-        file->pages = page_table_new(&spaces->owners);
+        file->pages = page_table_new(spaces->owners);
     return &file->pages;
 }
 
@@ -256,7 +258,7 @@ static struct page carry(uint64_t number, struct page page, void *context)
 void address_spaces_move(struct address_spaces *spaces, pid_t pid, struct span span, uint64_t to)
 {
     struct page_table *pages = &address_spaces_get(spaces, pid)->pages,
-                      moved = page_table_new(&spaces->owners);
+                      moved = page_table_new(spaces->owners);
     uint64_t distance = to / spaces->page_bytes - first_page(spaces, span);
     change(spaces, pages, span, carry, &(struct moving){&moved, distance});
     change(spaces, pages, (struct span){to, span.length}, forget, NULL);

@@ -19,14 +19,14 @@ struct file_pages {
 
 /* It must not move. */
 struct address_spaces {
-    struct owners owners;
+    struct owners *owners;
     struct table by_pid;
     struct table files; /* of struct file_pages */
     uint32_t epochs;
     uint64_t page_bytes;
 };
 
-void address_spaces_init(struct address_spaces *spaces);
+void address_spaces_init(struct address_spaces *spaces, struct owners *owners);
 void address_spaces_free(struct address_spaces *spaces);
 
 /* Makes an empty one if need be. */

@@ -7,9 +7,15 @@ struct numbered {
     uint64_t number;
 };
 
+struct label {
+    struct digest digest;
+    uint64_t number;
+};
+
 struct owners owners_new(void)
 {
-    struct owners owners = {.by_hash = TABLE_OF(HEAP_ANALYSIS, struct numbered, number)};
+    struct owners owners = {.by_hash = TABLE_OF(HEAP_ANALYSIS, struct numbered, number),
+                            TABLE_OF(HEAP_ANALYSIS, struct label, number)};
     *array_push(HEAP_ANALYSIS, &owners.list) = NULL;
     return owners;
 }
@@ -28,6 +34,8 @@ void owners_free(struct owners *owners)
     array_free(HEAP_ANALYSIS, &owners->list);
     array_free(HEAP_ANALYSIS, &owners->unused);
     table_free(&owners->by_hash);
+    table_free(&owners->labels);
+    words_free(&owners->texts);
 }
 
 uint32_t owners_add(struct owners *owners, const char *root, const uint64_t *frames, size_t depth)
@@ -50,6 +58,14 @@ uint32_t owners_add(struct owners *owners, const char *root, const uint64_t *fra
     }
     owners_hold(owners, (uint32_t)known->number);
     return (uint32_t)known->number;
+}
+
+uint32_t owners_label(struct owners *owners, const char *text)
+{
+    struct label *label = table_put(&owners->labels, &(struct label){digest_of(text)});
+    if (!label->number)
+        label->number = owners_add(owners, words_add(&owners->texts, text), NULL, 0);
+    return (uint32_t)label->number;
 }
 
 void owners_drop(struct owners *owners, uint32_t number)

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/table.h"
+#include "base/words.h"
 
 struct owner {
     uint64_t hash;
@@ -16,7 +17,8 @@ struct owner {
 struct owners {
     ARRAY(struct owner *) list;
     ARRAY(uint32_t) unused;
-    struct table by_hash;
+    struct table by_hash, labels;
+    struct words texts; /* of the labels */
 };
 
 struct owners owners_new(void);
@@ -24,6 +26,9 @@ void owners_free(struct owners *owners);
 
 /* Gives the caller one reference. `root` must last. */
 uint32_t owners_add(struct owners *owners, const char *root, const uint64_t *frames, size_t depth);
+
+/* One that has a name and no frames. It lasts as long as all do. */
+uint32_t owners_label(struct owners *owners, const char *text);
 
 static inline void owners_hold(struct owners *owners, uint32_t number)
 {

@@ -1,46 +1,26 @@
 #include "pages/page_profiler.h"
 
 #include "base/clock.h"
-#include "pages/page_census.h"
-#include "pages/rings.h"
-#include "pages/throttles.h"
 #include "process/pagemap.h"
 
 #include <signal.h>
 #include <sys/stat.h>
 
 #define RECLAIM_SECONDS 0.02
-#define FIRST_MILESTONE_SECONDS 0.05
-#define MILESTONE_STEP 1.25 /* each is so much later than the one before */
 
-enum {
-    PEAK_SHARE = 200, /* a peak must be higher by this fraction to be counted again */
-    MILESTONES = 5,   /* they reach back to before half of the time so far */
-};
-
-struct page_profiler {
-    bool is_attached, is_server;
-    struct gauge *gauge;
-    struct rings rings;
-    struct throttles throttles;
-    struct programs programs;
-    struct address_spaces spaces;
-    struct page_census peak, final, milestones[MILESTONES];
-    size_t milestones_taken;
-    double next_milestone, next_reclaim;
-    uint64_t seeded_bytes, earlier_bytes;
-    char program[PATH_MAX];
-    struct error error; /* the first */
-};
-
-struct page_profiler *page_profiler_new(bool is_attached, bool is_server)
+void page_profiler_init(struct page_profiler *profiler, struct owners *owners, bool is_attached)
 {
-    struct page_profiler *profiler = heap_new(HEAP_ANALYSIS, struct page_profiler);
-    *profiler =
-        (struct page_profiler){is_attached, is_server, .next_milestone = FIRST_MILESTONE_SECONDS};
+    *profiler = (struct page_profiler){is_attached};
     programs_init(&profiler->programs);
-    address_spaces_init(&profiler->spaces);
-    return profiler;
+    address_spaces_init(&profiler->spaces, owners);
+}
+
+void page_profiler_free(struct page_profiler *profiler)
+{
+    throttles_free(&profiler->throttles);
+    rings_close(&profiler->rings);
+    address_spaces_free(&profiler->spaces);
+    programs_free(&profiler->programs);
 }
 
 /* Up to date, since a mapping may be newer than the meter's last look. */
@@ -60,7 +40,7 @@ static struct toucher toucher_of(struct page_profiler *profiler, const struct th
     return (struct toucher){thread->pid, files_of(profiler, thread->pid),
                             programs_unwind(&profiler->programs, thread,
                                             profiler->rings.attrs.list.items, user,
-                                            &profiler->spaces.owners)};
+                                            profiler->spaces.owners)};
 }
 
 static void on_fault(struct page_profiler *profiler, const struct event *event,
@@ -72,7 +52,7 @@ static void on_fault(struct page_profiler *profiler, const struct event *event,
     address_spaces_touch(&profiler->spaces, &toucher,
                          size > profiler->spaces.page_bytes ? (struct span){address & -size, size}
                                                             : (struct span){address, 1});
-    owners_drop(&profiler->spaces.owners, toucher.owner);
+    owners_drop(profiler->spaces.owners, toucher.owner);
 }
 
 static void on_event(const struct event *event, void *context)
@@ -90,7 +70,7 @@ static void on_event(const struct event *event, void *context)
         address_spaces_drop(&profiler->spaces, event->pid);
 }
 
-static void drain(struct page_profiler *profiler)
+void page_profiler_catch_up(struct page_profiler *profiler)
 {
     rings_drain(&profiler->rings, on_event, profiler);
 }
@@ -100,7 +80,7 @@ struct filling {
     struct toucher toucher;
     pid_t tid;
     bool only_private;
-    uint64_t start, bytes;
+    uint64_t start;
 };
 
 static void fill_page(uint64_t position, uint64_t entry, void *context)
@@ -111,7 +91,6 @@ static void fill_page(uint64_t position, uint64_t entry, void *context)
         return;
     address_spaces_touch(spaces, &filling->toucher,
                          (struct span){filling->start + position * spaces->page_bytes, 1});
-    filling->bytes += spaces->page_bytes;
 }
 
 /* Charges the pages of the span that are there. */
@@ -140,14 +119,9 @@ static void attach_to(struct page_profiler *profiler, pid_t pid)
     array_free(HEAP_ANALYSIS, &threads.list);
     programs_look_at(&profiler->programs, pid);
     struct filling filling = {
-        profiler,
-        {pid, NULL, owners_add(&profiler->spaces.owners, EARLIER_PAGES, NULL, 0)},
-        pid,
-        true};
+        profiler, {pid, NULL, owners_label(profiler->spaces.owners, EARLIER_PAGES)}, pid, true};
     if (profiler->is_attached)
         proc_regions(pid, true, fill_region, &filling);
-    owners_drop(&profiler->spaces.owners, filling.toucher.owner);
-    profiler->seeded_bytes += filling.bytes;
 }
 
 static void on_task_began(void *context, pid_t tid)
@@ -166,11 +140,8 @@ static void on_started(void *context, struct gauge *gauge)
 {
     struct page_profiler *profiler = context;
     profiler->gauge = gauge;
-    tree_for_each(member, gauge->tree) {
-        if (!*profiler->program)
-            proc_program(member->pid, profiler->program);
+    tree_for_each(member, gauge->tree)
         attach_to(profiler, member->pid);
-    }
     /* The rest of a ring is for other records, and for a signal that comes a little late. */
     profiler->throttles = throttles_new(profiler->rings.ring_bytes / FAULT_BYTES_MAX * 3 / 4);
 }
@@ -180,7 +151,7 @@ static bool on_signalled(void *context, pid_t tid, int number)
     struct page_profiler *profiler = context;
     if (number != SIGSTOP || !throttles_renew(&profiler->throttles, tid))
         return false;
-    drain(profiler);
+    page_profiler_catch_up(profiler);
     return true;
 }
 
@@ -188,7 +159,7 @@ static void on_forked(void *context, struct tree *tree, struct member *child)
 {
     (void)tree;
     struct page_profiler *profiler = context;
-    drain(profiler);
+    page_profiler_catch_up(profiler);
     address_spaces_fork(&profiler->spaces, child->parent, child->pid, child->shares_parents_memory);
 }
 
@@ -196,7 +167,7 @@ static void on_ended(void *context, struct tree *tree, struct member *member)
 {
     (void)tree;
     struct page_profiler *profiler = context;
-    drain(profiler);
+    page_profiler_catch_up(profiler);
     address_spaces_drop(&profiler->spaces, member->pid);
 }
 
@@ -209,7 +180,7 @@ static bool on_calling(void *context, struct member *member, pid_t tid, const st
     bool releases = trap_unmaps(trap) && trap->length != UINT64_MAX;
     if (!releases && !paging->kind && trap->kind != TRAP_FORK)
         return false;
-    drain(profiler);
+    page_profiler_catch_up(profiler);
     if (trap->kind == TRAP_FORK)
         address_spaces_prepare_fork(spaces, member->pid, tid);
     if (releases)
@@ -241,7 +212,7 @@ static void on_returned(void *context, struct member *member, pid_t tid, const s
     struct span span = {paging->start, paging->length};
     if (!paging->kind || result < 0 || (paging->kind == PAGING_READ && !result))
         return;
-    drain(profiler);
+    page_profiler_catch_up(profiler);
     if (paging->kind == PAGING_MOVE) {
         if ((uint64_t)result != span.start)
             address_spaces_move(&profiler->spaces, member->pid, span, (uint64_t)result);
@@ -263,48 +234,26 @@ static void on_returned(void *context, struct member *member, pid_t tid, const s
         fill_span(&filling,
                   (struct span){paging->kind == PAGING_FILL_NEW ? (uint64_t)result : span.start,
                                 span.length});
-    owners_drop(&profiler->spaces.owners, filling.toucher.owner);
+    owners_drop(profiler->spaces.owners, filling.toucher.owner);
 }
 
 static void on_tick(void *context, struct tree *tree)
 {
     (void)tree;
     struct page_profiler *profiler = context;
-    drain(profiler);
+    page_profiler_catch_up(profiler);
     if (clock_seconds() >= profiler->next_reclaim) {
         throttles_reclaim(&profiler->throttles);
         profiler->next_reclaim = clock_seconds() + RECLAIM_SECONDS;
     }
 }
 
-static void retake(struct page_profiler *profiler, struct page_census *census,
-                   const struct footprint *footprint)
-{
-    drain(profiler);
-    page_census_free(census, &profiler->spaces.owners);
-    *census = page_census_take(&profiler->spaces, &profiler->programs, profiler->gauge, footprint);
-}
-
 static void on_read(void *context, const struct footprint *footprint, bool is_final)
 {
+    (void)footprint, (void)is_final;
     struct page_profiler *profiler = context;
-    if (!profiler->gauge || profiler->gauge->tree->was_told_to_stop)
-        return;
-    uint64_t bytes = footprint_total(footprint), peak = footprint_total(&profiler->peak.footprint);
-    if (profiler->is_attached && !peak)
-        profiler->earlier_bytes =
-            bytes - MIN(bytes, profiler->seeded_bytes + footprint->parts[PART_PAGE_TABLES]);
-    address_spaces_sweep(&profiler->spaces, &profiler->gauge->files);
-    if (bytes > peak + (is_final ? 0 : peak / PEAK_SHARE))
-        retake(profiler, &profiler->peak, footprint);
-    double now = clock_seconds() - profiler->gauge->tree->started;
-    if (profiler->is_server && is_final) {
-        retake(profiler, &profiler->final, footprint);
-    } else if (profiler->is_server && now >= profiler->next_milestone) {
-        retake(profiler, &profiler->milestones[profiler->milestones_taken++ % MILESTONES],
-               footprint);
-        profiler->next_milestone = now * MILESTONE_STEP;
-    }
+    if (profiler->gauge)
+        address_spaces_sweep(&profiler->spaces, &profiler->gauge->files);
 }
 
 struct observer page_profiler_observer(struct page_profiler *profiler)
@@ -320,61 +269,4 @@ struct observer page_profiler_observer(struct page_profiler *profiler)
     observer.calling = on_calling;
     observer.returned = on_returned;
     return observer;
-}
-
-/* The latest one up to that time, or else the earliest. NULL if there is none. */
-static const struct page_census *milestone_near(const struct page_profiler *profiler,
-                                                double seconds)
-{
-    size_t end = profiler->milestones_taken, at = end - MIN(end, MILESTONES);
-    while (at + 1 < end && profiler->milestones[(at + 1) % MILESTONES].seconds <= seconds)
-        at++;
-    return end ? &profiler->milestones[at % MILESTONES] : NULL;
-}
-
-static void start_profile(const struct page_profiler *profiler, struct raw_profile *profile,
-                          const char *amount)
-{
-    raw_profile_restart(profile, amount);
-    profile->is_of_pages = true;
-    programs_list_modules(&profiler->programs, profile);
-    text_format(profile->program, sizeof profile->program, "%s", profiler->program);
-}
-
-static void page_profiler_free(struct page_profiler *profiler)
-{
-    struct owners *owners = &profiler->spaces.owners;
-    page_census_free(&profiler->peak, owners);
-    page_census_free(&profiler->final, owners);
-    for (size_t i = 0; i < MILESTONES; i++)
-        page_census_free(&profiler->milestones[i], owners);
-    throttles_free(&profiler->throttles);
-    rings_close(&profiler->rings);
-    address_spaces_free(&profiler->spaces);
-    programs_free(&profiler->programs);
-    heap_free(HEAP_ANALYSIS, profiler, sizeof *profiler);
-}
-
-bool page_profiler_finish(struct page_profiler *profiler, double steady_seconds,
-                          struct page_profiles *profiles, struct error *error)
-{
-    const struct owners *owners = &profiler->spaces.owners;
-    const struct page_census *earlier = milestone_near(profiler, steady_seconds);
-    struct unseen unseen = {profiler->earlier_bytes,
-                            profiler->rings.lost * profiler->spaces.page_bytes};
-    *profiles = (struct page_profiles){0};
-    start_profile(profiler, &profiles->peak, PAGE_AMOUNTS);
-    page_census_write(&profiler->peak, owners, unseen, &profiles->peak);
-    if (earlier && profiler->final.seconds > earlier->seconds) {
-        start_profile(profiler, &profiles->growth, "growth_space");
-        page_census_write_growth(&profiler->final, earlier, owners, &profiles->growth);
-    }
-    if (!profiler->error.kind && !profiler->is_attached &&
-        (profiler->rings.lost || profiler->rings.was_full))
-        error_set(&profiler->error, ERROR_MEASUREMENT,
-                  "page faults were lost, as more threads ran than the buffers have room for; "
-                  "raise 'ulimit -l'");
-    *error = profiler->error;
-    page_profiler_free(profiler);
-    return !error->kind;
 }

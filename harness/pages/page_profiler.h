@@ -1,23 +1,37 @@
-/* Watches a tree's page faults and system calls, and says who owns its footprint at the peak. */
+/* Watches a tree's page faults and system calls, to know who brought each page in. */
 #pragma once
 
 #include "base/error.h"
-#include "profile/raw_profile.h"
+#include "pages/address_spaces.h"
+#include "pages/programs.h"
+#include "pages/rings.h"
+#include "pages/throttles.h"
 #include "watch/observers.h"
 
-struct page_profiler;
+#define EARLIER_PAGES "(from before it was watched)"
 
-/* An attached tree is not traced: it is never stopped, and its events may be lost. */
-struct page_profiler *page_profiler_new(bool is_attached, bool is_server);
-
-/* It borrows the profiler. */
-struct observer page_profiler_observer(struct page_profiler *profiler);
-
-struct page_profiles {
-    struct raw_profile peak;
-    struct raw_profile growth; /* of a server, from `steady_seconds` on; else empty */
+/* It must not move. */
+struct page_profiler {
+    bool is_attached; /* then the tree is never stopped, and its events may be lost */
+    struct gauge *gauge;
+    struct rings rings;
+    struct throttles throttles;
+    struct programs programs;
+    struct address_spaces spaces;
+    double next_reclaim;
+    struct error error; /* the first */
 };
 
-/* Frees the profiler. Fails if a traced tree lost an event. Free the profiles even then. */
-bool page_profiler_finish(struct page_profiler *profiler, double steady_seconds,
-                          struct page_profiles *profiles, struct error *error);
+/* Borrows `owners`. */
+void page_profiler_init(struct page_profiler *profiler, struct owners *owners, bool is_attached);
+void page_profiler_free(struct page_profiler *profiler);
+
+struct observer page_profiler_observer(struct page_profiler *profiler);
+
+/* Brings `spaces` up to date. */
+void page_profiler_catch_up(struct page_profiler *profiler);
+
+static inline bool page_profiler_has_lost_faults(const struct page_profiler *profiler)
+{
+    return profiler->rings.lost || profiler->rings.was_full;
+}

@@ -14,7 +14,7 @@ struct page {
     uint32_t filler;      /* of the page that this is a copy of, or 0 */
     uint32_t epoch : 18;  /* of its space when it was touched; each fork begins a new one */
     uint32_t place : 12;  /* where it was touched, of PAGE_PLACES */
-    bool is_released : 1; /* it may be there for a moment more, but is no longer in use */
+    bool is_released : 1; /* it is about to go, or is only the zero page */
     bool is_lazy : 1;     /* the kernel may take it, unless it has been written since */
 };
 

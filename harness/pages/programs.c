@@ -3,12 +3,14 @@
 #include "process/proc.h"
 #include "replay/images.h"
 
+#include <sys/mman.h>
+
 #define OFFSET_MASK (((uint64_t)1 << 40) - 1)
 
 enum {
     EXITS_REMEMBERED = 64,
     SEGMENTS_MAX = 4,
-    PROT_RUNS = MMAP_EXEC | 1,
+    READ_AND_EXECUTE = PROT_READ | PROT_EXEC,
 };
 
 /* A binary's writable segments, and its first executable one. */
@@ -20,6 +22,12 @@ struct layout {
 };
 
 static const struct symbol_options on_this_machine;
+
+/* After the probe's, so that one profile can have the frames of both. */
+static uint64_t base_of(uint32_t number)
+{
+    return module_base(LEDGER_MODULES + number);
+}
 
 static struct image describe(const void *programs, uint32_t number)
 {
@@ -59,7 +67,7 @@ static void add_region(const struct region *region, void *context)
     const struct look *look = context;
     struct event event = {EVENT_MMAP, CPUMODE_USER, look->pid, look->pid,
                           .mmap = {region->start, region->end - region->start, region->offset,
-                                   PROT_RUNS, .identity.words[1] = region->inode,
+                                   READ_AND_EXECUTE, .identity.words[1] = region->inode,
                                    .path = *region->name ? region->name : "//anon"}};
     if (region->permissions[2] == 'x')
         machine_apply(&look->programs->machine, &event);
@@ -74,8 +82,8 @@ void programs_look_at(struct programs *programs, pid_t pid)
 static uint64_t frame_at(struct location location)
 {
     if (!location.dso || (location.dso->kind != DSO_FILE && location.dso->kind != DSO_VDSO))
-        return module_base(0) + 1;
-    return module_base(location.dso->index + 1) + (location.offset & OFFSET_MASK) + 1;
+        return base_of(0) + 1;
+    return base_of(location.dso->index + 1) + (location.offset & OFFSET_MASK) + 1;
 }
 
 uint32_t programs_unwind(struct programs *programs, const struct thread *thread,
@@ -126,21 +134,22 @@ void programs_find_data(struct programs *programs, pid_t pid, struct data_ranges
         for (const GElf_Phdr *data = layout->data; data < layout->data + layout->count; data++)
             *array_push(HEAP_ANALYSIS, &ranges->list) =
                 (struct data_range){bias + data->p_vaddr, bias + data->p_vaddr + data->p_memsz,
-                                    module_base(dso->index + 1) + data->p_offset + 1};
+                                    base_of(dso->index + 1) + data->p_offset + 1};
     }
 }
 
 void programs_list_modules(const struct programs *programs, struct raw_profile *profile)
 {
-    *array_push(HEAP_ANALYSIS, &profile->modules) =
-        (struct module){module_base(0), module_base(1) - 1, .path = GENERATED_CODE};
+    *array_push(HEAP_ANALYSIS, &profile->modules) = (struct module){
+        base_of(0), base_of(1) - 1, .addressing = BY_FILE_OFFSET, .path = GENERATED_CODE};
     array_for_each(struct dso *const, known, &programs->machine.dsos.list) {
         const struct dso *dso = *known;
         if (dso->kind != DSO_FILE && dso->kind != DSO_VDSO)
             continue;
         struct module *module = array_push(HEAP_ANALYSIS, &profile->modules);
-        *module = (struct module){module_base(dso->index + 1), module_base(dso->index + 2) - 1,
-                                  dso->identity.words[1], .id = dso->build_id};
+        *module = (struct module){base_of(dso->index + 1), base_of(dso->index + 2) - 1,
+                                  dso->identity.words[1], .addressing = BY_FILE_OFFSET,
+                                  .id = dso->build_id};
         text_format(module->path, sizeof module->path, "%s", dso->path);
     }
 }

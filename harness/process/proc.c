@@ -404,6 +404,14 @@ bool proc_regions(pid_t pid, bool with_memory, region_visitor *visit, void *cont
             region.unshared_dirty_bytes = field(line, ":") * KIB;
         else if (starts_with(line, "Rss:"))
             region.resident_bytes = field(line, ":") * KIB;
+        else if (starts_with(line, "Pss:"))
+            region.proportional_bytes = field(line, ":") * KIB;
+        else if (starts_with(line, "Shared_Clean:") || starts_with(line, "Shared_Dirty:"))
+            region.shared_bytes += field(line, ":") * KIB;
+        else if (starts_with(line, "LazyFree:"))
+            region.lazy_bytes = field(line, ":") * KIB;
+        else if (starts_with(line, "Swap:"))
+            region.swap_bytes = field(line, ":") * KIB;
         else if (is_last)
             text_format(region.flags, sizeof region.flags, "%s", line + strlen("VmFlags:"));
         if (is_last || (parse_region(line, &region) && !with_memory))

@@ -127,10 +127,11 @@ struct region {
     /* Written pages. Private_Dirty would add file pages that merely await writeback. */
     uint64_t anonymous_bytes;
     uint64_t resident_bytes, unshared_dirty_bytes;
+    uint64_t proportional_bytes, shared_bytes, lazy_bytes, swap_bytes;
     char flags[128]; /* two letters each, with a space on either side */
 };
 
 typedef void region_visitor(const struct region *region, void *context);
 
-/* Without `with_memory`, which is slow, the last four members are empty. */
+/* Without `with_memory`, which is slow, the members after `name` are empty. */
 bool proc_regions(pid_t pid, bool with_memory, region_visitor *visit, void *context);

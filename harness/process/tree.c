@@ -98,6 +98,7 @@ struct member *tree_add(struct tree *tree, pid_t pid, struct member *parent, boo
                            .obstacle = parent ? parent->obstacle : NULL,
                            .shares_parents_memory = parent && shares_memory};
     enter_space(tree, &fresh, fresh.shares_parents_memory ? parent->space : 0);
+    fresh.family = parent ? parent->family : fresh.space;
     assign_program(tree, &fresh, parent ? tree_program(tree, parent)->name : "");
     struct member *member = table_put(&tree->members, &pid);
     *member = fresh;
@@ -147,6 +148,7 @@ void tree_exec(struct tree *tree, struct member *member, const char *path)
                               .earlier_cpu_seconds = member->earlier_cpu_seconds,
                               .began_with_exec = true};
     enter_space(tree, member, 0);
+    member->family = member->space;
     assign_program(tree, member, base_name(path));
 }
 

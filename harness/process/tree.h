@@ -28,6 +28,7 @@ struct member {
     pid_t parent;      /* 0 once it has exec'd */
     uint32_t threads, program;
     uint64_t serial, space; /* the second is the number of its address space */
+    uint64_t family;        /* that of the space that its own was forked from, back to an exec */
     struct resident resident;
     uint64_t resident_bytes;     /* at the latest look */
     uint64_t peak_private_bytes; /* under its present program */

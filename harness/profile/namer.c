@@ -13,10 +13,7 @@ enum {
 static const struct amount_type amount_types[] = {
     {"alloc_objects", "count"}, {"alloc_space", "bytes"},  {"inuse_objects", "count"},
     {"inuse_space", "bytes"},   {"exit_objects", "count"}, {"exit_space", "bytes"},
-    {"mapped_space", "bytes"},  {"growth_space", "bytes"}};
-
-static const struct amount_type page_types[] = {
-    {PAGE_AMOUNTS, "bytes"}, {"copied_by_space", "bytes"}, {"copied_from_space", "bytes"}};
+    {"mapped_space", "bytes"}};
 
 struct known_file {
     struct path path;
@@ -130,13 +127,15 @@ static bool is_allocator(const char *module, const char *function)
     return found;
 }
 
-static uint64_t file_offset(const struct naming *naming, uint32_t image, uint64_t distance)
+static uint64_t file_offset(const struct naming *naming, const struct module *module,
+                            uint32_t image, uint64_t distance)
 {
-    if (image == NO_IMAGE)
+    if (!module || image == NO_IMAGE)
         return NO_ADDRESS;
-    return naming->raw->is_of_pages
-               ? distance
-               : binary_offset_at(symbolizer_binary(&naming->namer->symbolizer, image), distance);
+    const struct binary *binary = symbolizer_binary(&naming->namer->symbolizer, image);
+    return module->addressing == BY_FILE_OFFSET    ? distance
+           : module->addressing == BY_LINK_ADDRESS ? binary_file_offset(binary, distance)
+                                                   : binary_offset_at(binary, distance);
 }
 
 static void resolve(struct naming *naming, struct site *site)
@@ -148,15 +147,16 @@ static void resolve(struct naming *naming, struct site *site)
     /* The call is the instruction before the return address. */
     uint64_t offset = site->address - 1 - (site->module ? site->module->start : 0);
     struct source_place places[INLINE_DEPTH_MAX] = {0};
-    uint64_t in_file = file_offset(naming, image, offset);
+    uint64_t in_file = file_offset(naming, site->module, image, offset);
     site->count = (uint32_t)symbolizer_places(symbolizer, image, in_file, places);
     site->is_named = places[0].function;
     site->first = (uint32_t)naming->frames.count;
     for (size_t i = 0; i < site->count; i++) {
-        struct path function = places[i].function ? plain_function_name(places[i].function)
-                               : same_text(module, GENERATED_CODE)
-                                   ? path_of(GENERATED_CODE)
-                                   : path_of("%s+0x%" PRIx64, module, offset);
+        struct path function =
+            places[i].function ? plain_function_name(places[i].function)
+            : same_text(module, GENERATED_CODE)
+                ? path_of(GENERATED_CODE)
+                : path_of("%s+0x%" PRIx64, module, in_file == NO_ADDRESS ? offset : in_file);
         site->is_allocator |= i == 0 && is_allocator(module, function.text);
         struct frame frame = {.function = names_add(&tree->names, function.text),
                               .line = places[i].line & LINE_MAX_VALUE,
@@ -165,6 +165,19 @@ static void resolve(struct naming *naming, struct site *site)
         frame.file = add_file(naming, &places[i]);
         *array_push(HEAP_ANALYSIS, &naming->frames) = call_tree_add_frame(tree, frame);
     }
+}
+
+static void adopt(struct naming *naming, struct site *site, const struct runtime_frame *named)
+{
+    struct call_tree *tree = &naming->named.tree;
+    struct frame frame = {.function = names_add(&tree->names, named->function),
+                          .line = named->line & LINE_MAX_VALUE};
+    frame.module = names_add(&tree->names, named->runtime);
+    frame.file = add_file(naming, &(struct source_place){.file = named->file});
+    site->first = (uint32_t)naming->frames.count;
+    site->count = 1;
+    site->is_named = true;
+    *array_push(HEAP_ANALYSIS, &naming->frames) = call_tree_add_frame(tree, frame);
 }
 
 static const struct module *module_at(const struct naming *naming, uint64_t address)
@@ -180,7 +193,10 @@ static const struct module *module_at(const struct naming *naming, uint64_t addr
 static struct site site_at(struct naming *naming, uint64_t address)
 {
     struct site *site = table_put(&naming->sites, &address);
-    if (!site->count) {
+    if (!site->count && is_runtime_frame(address) &&
+        address - RUNTIME_FRAMES < naming->raw->runtime_frames.count) {
+        adopt(naming, site, &naming->raw->runtime_frames.items[address - RUNTIME_FRAMES]);
+    } else if (!site->count) {
         site->module = module_at(naming, address);
         resolve(naming, site);
     }
@@ -227,7 +243,8 @@ static uint64_t find_tail_call(const struct naming *naming, struct site caller, 
     if (!caller.module || image == NO_IMAGE)
         return 0;
     const struct binary *binary = symbolizer_binary(&namer->symbolizer, image);
-    uint64_t offset = file_offset(naming, image, caller.address - caller.module->start);
+    uint64_t offset =
+        file_offset(naming, caller.module, image, caller.address - caller.module->start);
     uint64_t jump = offset == NO_ADDRESS
                         ? 0
                         : tail_call_find(&binary->code, symbolizer_table(&namer->symbolizer, image),
@@ -235,12 +252,18 @@ static uint64_t find_tail_call(const struct naming *naming, struct site caller, 
     return jump ? caller.address + jump - offset : 0;
 }
 
+/* The page profiler's frames end where a page was touched, not in a call. */
+static bool is_of_fault(const struct module *module)
+{
+    return module && module->addressing == BY_FILE_OFFSET;
+}
+
 /* Puts back a function that left no frame. `callee` is NULL for the allocator. */
 static uint32_t descend_tail_call(struct naming *naming, uint32_t node, struct site caller,
                                   const struct site *callee)
 {
     struct call_tree *tree = &naming->named.tree;
-    if (callee ? !callee->is_named : naming->raw->is_of_pages)
+    if (callee ? !callee->is_named : is_of_fault(caller.module))
         return node;
     uint32_t name = callee ? outermost_frame(naming, *callee)->function : 0;
     struct gap *gap = table_put(&naming->gaps, &(struct gap){caller.address, .callee = name});
@@ -258,6 +281,12 @@ static uint32_t descend_tail_call(struct naming *naming, uint32_t node, struct s
     return call_tree_add_node(tree, node, call_tree_add_frame(tree, frame));
 }
 
+static uint32_t descend_label(struct call_tree *tree, uint32_t node, const char *label)
+{
+    struct frame frame = {.function = names_add(&tree->names, label)};
+    return call_tree_add_node(tree, node, call_tree_add_frame(tree, frame));
+}
+
 static void add_stack(struct naming *naming, const struct raw_stack *stack, uint64_t total)
 {
     struct call_tree *tree = &naming->named.tree;
@@ -265,12 +294,9 @@ static void add_stack(struct naming *naming, const struct raw_stack *stack, uint
     size_t first = stack->first, end = first + stack->depth;
     while (first + 1 < end && site_at(naming, addresses[first]).is_allocator)
         first++;
-    uint32_t node = NO_NODE;
-    if (stack->root || first == end) {
-        struct frame root = {.function =
-                                 names_add(&tree->names, stack->root ? stack->root : "(no stack)")};
-        node = call_tree_add_node(tree, node, call_tree_add_frame(tree, root));
-    }
+    uint32_t node = stack->heading ? descend_label(tree, NO_NODE, stack->heading) : NO_NODE;
+    if (stack->root || first == end)
+        node = descend_label(tree, node, stack->root ? stack->root : "(no stack)");
     for (size_t i = end; i-- > first;) {
         struct site site = site_at(naming, addresses[i]);
         struct site next = i > first ? site_at(naming, addresses[i - 1]) : site;
@@ -279,7 +305,7 @@ static void add_stack(struct naming *naming, const struct raw_stack *stack, uint
         if (i == first && !site.is_named && stack->amounts[INUSE_SPACE] > total / 100)
             note_unnamed(naming, site.module);
     }
-    const uint64_t *amounts = &stack->amounts[naming->raw->sole_amount ? INUSE_SPACE : 0];
+    const uint64_t *amounts = &stack->amounts[naming->raw->types ? INUSE_SPACE : 0];
     for (size_t type = 0; type < tree->type_count; type++)
         call_tree_amounts(tree, node)[type] += amounts[type];
 }
@@ -305,7 +331,7 @@ static void list_symbols(struct naming *naming)
 static void name_data(struct naming *naming)
 {
     struct call_tree *data = &naming->named.data;
-    *data = call_tree_new(page_types, 1, 0);
+    *data = call_tree_new(page_amounts, 1, 0);
     array_for_each(const struct placed_bytes, placed, &naming->raw->places) {
         const struct module *module = module_at(naming, placed->place);
         uint32_t image = image_of(naming->namer, module);
@@ -324,12 +350,16 @@ static void name_data(struct naming *naming)
 
 static struct call_tree new_tree(const struct raw_profile *raw)
 {
-    if (raw->sole_amount && same_text(raw->sole_amount, PAGE_AMOUNTS))
-        return call_tree_new(page_types, LENGTH(page_types), 0);
-    for (size_t i = 0; raw->sole_amount && i < LENGTH(amount_types); i++)
-        if (same_text(amount_types[i].name, raw->sole_amount))
-            return call_tree_new(&amount_types[i], 1, 0);
-    return call_tree_new(amount_types, raw->amount_count, INUSE_SPACE);
+    return raw->types ? call_tree_new(raw->types, raw->amount_count, 0)
+                      : call_tree_new(amount_types, raw->amount_count, INUSE_SPACE);
+}
+
+static bool is_empty(const struct raw_stack *stack)
+{
+    for (size_t i = 0; i < HEAP_AMOUNTS; i++)
+        if (stack->amounts[i])
+            return false;
+    return true;
 }
 
 struct named_profile namer_name(struct namer *namer, const struct raw_profile *raw,
@@ -350,8 +380,7 @@ struct named_profile namer_name(struct namer *namer, const struct raw_profile *r
                             {0}};
     uint64_t total = raw_profile_total(raw);
     array_for_each(const struct raw_stack, stack, &raw->stacks) {
-        if (!raw->sole_amount || stack->amounts[INUSE_SPACE] ||
-            (raw->is_of_pages && stack->amounts[COPIED_FROM]))
+        if (!is_empty(stack))
             add_stack(&naming, stack, total);
     }
     array_for_each(const struct module, module, &raw->modules) {
@@ -360,7 +389,7 @@ struct named_profile namer_name(struct namer *namer, const struct raw_profile *r
             image != NO_IMAGE && binary_is_stripped(symbolizer_binary(&namer->symbolizer, image));
     }
     name_data(&naming);
-    if (raw->amount_count < HEAP_AMOUNTS)
+    if (!raw->types && raw->amount_count < HEAP_AMOUNTS)
         list_symbols(&naming);
     table_free(&naming.sites);
     table_free(&naming.gaps);

@@ -4,9 +4,6 @@
 #include "base/sort.h"
 #include "profile/raw_profile.h"
 #include "stacks/folded.h"
-#include "stacks/wrappers.h"
-
-#define SMALLER_ONES "(smaller ones)"
 
 enum {
     NAMES_KEPT = 1000,
@@ -152,20 +149,20 @@ static void add_stack(const char *stack, uint64_t amount, void *context)
 }
 
 static struct ranking rank_callers(struct result *result, const struct call_tree *tree, size_t type,
-                                   const struct words *wrappers)
+                                   struct wrappers *wrappers)
 {
     struct table callers = TABLE_OF(HEAP_ANALYSIS, struct share, bytes);
     for (uint32_t leaf = 0; leaf < tree->nodes.count; leaf++) {
         uint64_t bytes = call_tree_amounts(tree, leaf)[type];
         if (bytes)
             add_share(&callers,
-                      call_tree_frame(tree, wrappers_skip(tree, leaf, wrappers))->function, bytes);
+                      call_tree_frame(tree, wrappers_skip(wrappers, tree, leaf))->function, bytes);
     }
     return rank(result, &callers, &tree->names, NAMES_KEPT);
 }
 
 void profile_summarize(struct result *result, struct profile *profile, const struct call_tree *tree,
-                       const struct words *wrappers)
+                       struct wrappers *wrappers)
 {
     struct table functions = TABLE_OF(HEAP_ANALYSIS, struct share, bytes);
     struct table links = TABLE_OF(HEAP_ANALYSIS, struct link, bytes);
@@ -175,7 +172,7 @@ void profile_summarize(struct result *result, struct profile *profile, const str
         uint64_t bytes = call_tree_amount(tree, leaf);
         if (!bytes)
             continue;
-        uint32_t node = wrappers_skip(tree, leaf, wrappers);
+        uint32_t node = wrappers_skip(wrappers, tree, leaf);
         add_share(&functions, call_tree_frame(tree, leaf)->function, bytes);
         add_chain(&links, tree, node, bytes);
         count++;
@@ -192,10 +189,12 @@ void profile_summarize(struct result *result, struct profile *profile, const str
 
 void profile_summarize_pages(struct result *result, struct profile *profile,
                              const struct call_tree *tree, const struct call_tree *data,
-                             const struct words *wrappers)
+                             struct wrappers *wrappers)
 {
     profile->has_pages = true;
     profile->copied_by = rank_callers(result, tree, COPIED_BY - INUSE_SPACE, wrappers);
     profile->copied_from = rank_callers(result, tree, COPIED_FROM - INUSE_SPACE, wrappers);
-    profile->data_symbols = rank_callers(result, data, 0, wrappers);
+    struct wrappers of_data = wrappers_new(wrappers->more, false);
+    profile->data_symbols = rank_callers(result, data, 0, &of_data);
+    wrappers_free(&of_data);
 }

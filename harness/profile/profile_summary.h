@@ -2,13 +2,13 @@
 #pragma once
 
 #include "results/result.h"
-#include "stacks/call_tree.h"
+#include "stacks/wrappers.h"
 
 /* Fills in the profile's total, rankings and sites. Each ranking adds up to the total. */
 void profile_summarize(struct result *result, struct profile *profile, const struct call_tree *tree,
-                       const struct words *wrappers);
+                       struct wrappers *wrappers);
 
 /* Adds who made copies and of whose pages, and the binaries' own data. */
 void profile_summarize_pages(struct result *result, struct profile *profile,
                              const struct call_tree *tree, const struct call_tree *data,
-                             const struct words *wrappers);
+                             struct wrappers *wrappers);

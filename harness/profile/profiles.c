@@ -2,6 +2,7 @@
 
 #include "base/notice.h"
 #include "base/output.h"
+#include "profile/own_wrappers.h"
 #include "profile/pprof.h"
 #include "profile/profile_summary.h"
 #include "stacks/folded.h"
@@ -58,11 +59,20 @@ static bool write_files(struct study *study, struct result *result, struct profi
                             paths[FILE_PROTO].text,
                             paths[FILE_TOP].text,
                             profile->is_sampled};
-    if (!job.pprof.command || view)
+    if (!job.pprof.command || view || source->is_of_holders)
         return true;
     profile->pprof = job.pprof.command;
     profile->top = names[FILE_TOP];
     return pprof_write_top(&job, error);
+}
+
+void profiles_find_wrappers(const struct study *study, struct result *result,
+                            const struct call_tree *heap)
+{
+    array_for_each(char *const, pattern, &study->wrappers.list)
+        words_add(&result->wrappers, *pattern);
+    if (heap)
+        own_wrappers_find(heap, &result->wrappers);
 }
 
 bool profiles_add(struct study *study, struct result *result, const struct profile_source *source,
@@ -71,9 +81,11 @@ bool profiles_add(struct study *study, struct result *result, const struct profi
     const struct named_profile *named = source->named;
     struct profile *profile = array_push(HEAP_ANALYSIS, &result->profiles);
     *profile = (struct profile){
-        .profiler = source->profiler     ? source->profiler->name
-                    : named->is_of_pages ? PAGE_PROFILER
-                                         : EXACT_PROFILER,
+        .is_of_holders = source->is_of_holders,
+        .profiler = source->profiler        ? source->profiler->name
+                    : source->is_of_holders ? HOLDERS_PROFILER
+                    : named->is_of_pages    ? PAGE_PROFILER
+                                            : EXACT_PROFILER,
         .pprof = "pprof",
         .program = result_keep(result, path_from_here(source->program).text),
         .scope = source->view.scope ? source->view.scope : "process",
@@ -82,15 +94,12 @@ bool profiles_add(struct study *study, struct result *result, const struct profi
         .is_sampled = source->profiler && source->profiler->is_sampled,
         .is_stripped = named->is_program_stripped,
     };
-    struct words wrappers = {0};
-    array_for_each(char *const, pattern, &study->wrappers.list)
-        words_add(&wrappers, *pattern);
-    if (named->is_of_pages)
-        wrappers_add_those_of_pages(&wrappers);
+    struct wrappers wrappers = wrappers_new(
+        result->wrappers.list.count ? &result->wrappers : &study->wrappers, named->is_of_pages);
     profile_summarize(result, profile, &named->tree, &wrappers);
     if (named->is_of_pages && !source->view.moment)
         profile_summarize_pages(result, profile, &named->tree, &named->data, &wrappers);
-    words_free(&wrappers);
+    wrappers_free(&wrappers);
     for (size_t i = 0; i < named->unnamed.list.count; i += 2)
         result_define(result, &profile->unnamed, base_name(named->unnamed.list.items[i]),
                       named->unnamed.list.items[i + 1]);

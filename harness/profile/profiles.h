@@ -7,6 +7,7 @@
 
 #define EXACT_PROFILER "exact"
 #define PAGE_PROFILER "pages"
+#define HOLDERS_PROFILER "holders"
 
 /* All NULL is the largest process at its peak. */
 struct profile_view {
@@ -22,7 +23,12 @@ struct profile_source {
     const struct named_profile *named;
     struct profile_view view;
     double seconds; /* that a growth took */
+    bool is_of_holders;
 };
+
+/* Gives the result the user's wrappers and, from an exact `heap` or NULL, the program's own. */
+void profiles_find_wrappers(const struct study *study, struct result *result,
+                            const struct call_tree *heap);
 
 bool profiles_add(struct study *study, struct result *result, const struct profile_source *source,
                   struct error *error);

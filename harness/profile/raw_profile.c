@@ -10,28 +10,42 @@ struct position {
 void raw_profile_free(struct raw_profile *profile)
 {
     array_free(HEAP_ANALYSIS, &profile->modules);
+    array_free(HEAP_ANALYSIS, &profile->runtime_frames);
     array_free(HEAP_ANALYSIS, &profile->stacks);
     array_free(HEAP_ANALYSIS, &profile->addresses);
     array_free(HEAP_ANALYSIS, &profile->places);
     table_free(&profile->positions);
 }
 
-void raw_profile_restart(struct raw_profile *profile, const char *sole_amount)
+const struct amount_type inuse_space = {"inuse_space", "bytes"},
+                         exit_space = {"exit_space", "bytes"},
+                         growth_space = {"growth_space", "bytes"},
+                         page_amounts[] = {{"footprint_space", "bytes"},
+                                           {"copied_by_space", "bytes"},
+                                           {"copied_from_space", "bytes"}};
+
+void raw_profile_restart_with(struct raw_profile *profile, const struct amount_type *types,
+                              size_t count)
 {
     raw_profile_free(profile);
-    *profile = (struct raw_profile){.amount_count = HEAP_AMOUNTS,
-                                    .sole_amount = sole_amount,
+    *profile = (struct raw_profile){.amount_count = count,
+                                    .types = types,
                                     .positions = TABLE_OF(HEAP_ANALYSIS, struct position, stack),
                                     .program_module = UINT32_MAX};
 }
 
-static const char *root_of(const struct journal_stack *stack)
+void raw_profile_restart(struct raw_profile *profile)
 {
-    if (stack->kind == STACK_TOO_EARLY)
+    raw_profile_restart_with(profile, NULL, HEAP_AMOUNTS);
+}
+
+const char *raw_stack_root(enum stack_kind kind, uint32_t depth)
+{
+    if (kind == STACK_TOO_EARLY)
         return "(before the probe started)";
-    if (stack->kind == STACK_TOO_MANY)
+    if (kind == STACK_TOO_MANY)
         return "(past the limit on stacks)";
-    return stack->depth > JOURNAL_DEPTH ? TOO_DEEP : NULL;
+    return depth > JOURNAL_DEPTH ? TOO_DEEP : NULL;
 }
 
 uint64_t *raw_profile_add_stack(struct raw_profile *profile, const char *root,
@@ -49,7 +63,7 @@ static uint64_t *amounts_of(struct raw_profile *profile, const struct journal_st
 {
     struct position *position = table_put(&profile->positions, &stack->hash);
     if (!position->stack) {
-        raw_profile_add_stack(profile, root_of(stack), stack->frames,
+        raw_profile_add_stack(profile, raw_stack_root(stack->kind, stack->depth), stack->frames,
                               MIN(stack->depth, JOURNAL_DEPTH));
         position->stack = profile->stacks.count;
     }
@@ -59,8 +73,8 @@ static uint64_t *amounts_of(struct raw_profile *profile, const struct journal_st
 static void add_all(struct raw_profile *profile, const struct journal *journal,
                     const struct journal_stack *stack)
 {
-    const struct stamped_holding *heap = &stack->pools[POOL_HEAP];
-    struct holding at_peak = holding_at_peak(heap, journal->peak[POOL_HEAP]);
+    const struct stamped_amount *heap = &stack->pools[POOL_HEAP];
+    struct amount at_peak = amount_at_peak(heap, journal->peak[POOL_HEAP]);
     const uint64_t added[HEAP_AMOUNTS] = {
         stack->ever.blocks,
         stack->ever.bytes,
@@ -68,7 +82,7 @@ static void add_all(struct raw_profile *profile, const struct journal *journal,
         at_peak.bytes,
         heap->now.blocks,
         heap->now.bytes,
-        holding_at_peak(&stack->pools[POOL_MAPPED], journal->peak[POOL_MAPPED]).bytes};
+        amount_at_peak(&stack->pools[POOL_MAPPED], journal->peak[POOL_MAPPED]).bytes};
     uint64_t *amounts = amounts_of(profile, stack);
     for (size_t i = 0; i < HEAP_AMOUNTS; i++)
         amounts[i] += added[i];
@@ -81,12 +95,12 @@ void raw_profile_add_journal(struct raw_profile *profile, const struct journal *
     profile->program_module = journal->program;
     for (uint64_t at = sizeof *journal; at + sizeof(struct journal_stack) <= end;) {
         const struct journal_stack *stack = (const void *)((const char *)journal + at);
-        const struct stamped_holding *own = &stack->pools[POOL_TREE];
+        const struct stamped_amount *own = &stack->pools[POOL_TREE];
         if ((at += journal_stack_bytes(stack->depth)) > end)
             break;
         uint64_t bytes = view == VIEW_NOW       ? stack->pools[POOL_HEAP].now.bytes
                          : view == VIEW_OWN_NOW ? own->now.bytes
-                                                : holding_at_peak(own, tree_peak_bytes).bytes;
+                                                : amount_at_peak(own, tree_peak_bytes).bytes;
         if (view == VIEW_ALL)
             add_all(profile, journal, stack);
         else if ((int64_t)bytes > 0)
@@ -113,7 +127,7 @@ void raw_profile_subtract(struct raw_profile *profile, const struct raw_profile 
 void raw_profile_set_modules(struct raw_profile *profile, const struct module *modules,
                              size_t count)
 {
-    for (size_t i = 0; i < count && profile->stacks.count; i++) {
+    for (size_t i = 0; i < count; i++) {
         struct module *module = array_push(HEAP_ANALYSIS, &profile->modules);
         *module = modules[i];
         module->path[sizeof module->path - 1] = '\0';

@@ -5,6 +5,7 @@
 #include "allocators/probe/journal.h"
 #include "base/array.h"
 #include "base/table.h"
+#include "stacks/call_tree.h"
 
 /* The first four are those of any heap profile; only the probe's own has the rest. */
 enum heap_amount {
@@ -22,8 +23,7 @@ enum heap_amount {
 };
 
 #define TOO_DEEP "(past the limit on depth)" /* as the root of a stack */
-#define PAGE_AMOUNTS "footprint_space"
-#define GENERATED_CODE "[generated code]" /* as the path of a module */
+#define GENERATED_CODE "[generated code]"    /* as the path of a module */
 
 struct placed_bytes {
     uint64_t place; /* as a frame has it */
@@ -33,20 +33,27 @@ struct placed_bytes {
 struct raw_stack {
     size_t first, depth; /* in `addresses`, innermost first */
     const char *root;    /* a name to stand above its frames, or NULL */
+    const char *heading; /* and one above that */
     uint64_t amounts[HEAP_AMOUNTS];
+};
+
+/* A place in a language's own code. The texts must last, and the first two are not empty. */
+struct runtime_frame {
+    const char *runtime, *function, *file;
+    uint32_t line;
 };
 
 /* All zero is empty. */
 struct raw_profile {
     ARRAY(struct module) modules;
+    ARRAY(struct runtime_frame) runtime_frames; /* a frame is RUNTIME_FRAMES plus its position */
     ARRAY(struct raw_stack) stacks;
     ARRAY(uint64_t) addresses;
-    size_t amount_count;     /* 0 if it was never taken */
-    const char *sole_amount; /* the name of INUSE_SPACE if it has no other, or NULL */
-    double seconds;          /* that a growth took */
-    struct table positions;  /* of a journal's stacks, by hash */
-    /* Then frames go by file offset, and the innermost is no call. */
-    bool is_of_pages;
+    size_t amount_count;               /* 0 if it was never taken */
+    const struct amount_type *types;   /* of its amounts from INUSE_SPACE on, if it has no others */
+    double seconds;                    /* that a growth took */
+    struct table positions;            /* of a journal's stacks, by hash */
+    bool is_of_pages;                  /* by who touched them first */
     ARRAY(struct placed_bytes) places; /* the pages of binaries' own data, where each was touched */
     uint32_t program_module;
     char program[1024];
@@ -54,8 +61,15 @@ struct raw_profile {
 
 void raw_profile_free(struct raw_profile *profile);
 
-/* Empties it, ready for journals. */
-void raw_profile_restart(struct raw_profile *profile, const char *sole_amount);
+/* These empty it. The first leaves it ready for every amount of a journal. `types` must last. */
+void raw_profile_restart(struct raw_profile *profile);
+void raw_profile_restart_with(struct raw_profile *profile, const struct amount_type *types,
+                              size_t count);
+
+extern const struct amount_type inuse_space, exit_space, growth_space, page_amounts[3];
+
+/* The name above a probe's stack of that kind and depth, or NULL. */
+const char *raw_stack_root(enum stack_kind kind, uint32_t depth);
 
 enum journal_view {
     VIEW_ALL, /* every amount; the others give only INUSE_SPACE */

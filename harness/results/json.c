@@ -182,10 +182,55 @@ static json_t *profile_as_json(const struct profile *profile, const char *folder
     return object;
 }
 
+static void put_unless_zero(json_t *object, const char *key, int64_t value)
+{
+    if (value)
+        json_object_set_new(object, key, json_integer(value));
+}
+
+static json_t *callers_of(json_t *row)
+{
+    if (!json_object_get(row, "callers"))
+        json_object_set_new(row, "callers", json_array());
+    return json_object_get(row, "callers");
+}
+
+static json_t *holders_as_json(const struct holder_rows *holders)
+{
+    json_t *rows = json_array();
+    array_for_each(const struct holder_row, row, &holders->list) {
+        json_t *entry = json_object(), *list = rows;
+        put_text(entry, "kind", row->depth ? NULL : row->kind);
+        json_object_set_new(entry, "bytes", json_integer(row->bytes));
+        put_text(entry, "function", row->function);
+        put_text(entry, "mapping", row->mapping);
+        put_text(entry, "file", row->file);
+        put_unless_zero(entry, "line", row->line);
+        put_unless_zero(entry, "blocks", row->blocks);
+        put_unless_zero(entry, "returnable_bytes", row->returnable_bytes);
+        for (uint32_t depth = 0; depth < row->depth; depth++)
+            list = callers_of(json_array_get(list, json_array_size(list) - 1));
+        json_array_append_new(list, entry);
+    }
+    return rows;
+}
+
+static void put_holders(json_t *object, const struct result *result)
+{
+    static const char *const keys[HOLDER_MOMENTS] = {"holders", "holders_at_end", "holders_growth"};
+    json_t *wrappers = json_array();
+    for (enum holder_moment moment = 0; moment < HOLDER_MOMENTS; moment++)
+        if (result->holders[moment].is_present)
+            json_object_set_new(object, keys[moment], holders_as_json(&result->holders[moment]));
+    array_for_each(char *const, name, &result->wrappers.list)
+        json_array_append_new(wrappers, json_name(*name));
+    put_unless_empty(object, "wrappers", wrappers);
+}
+
 static json_t *result_as_json(const struct result *result, const char *folder)
 {
     json_t *object = json_object(), *curves = json_object(), *profiles = json_array(),
-           *snapshots = json_array();
+           *snapshots = json_array(), *of_holders = json_array();
 #define PUT_TEXT(member) put_text(object, #member, result->member)
     PUT_TEXT(name);
     PUT_TEXT(kind);
@@ -208,6 +253,7 @@ static json_t *result_as_json(const struct result *result, const char *folder)
     PUT_TEXT(not_predicted);
     PUT_TEXT(unfinished);
     PUT_TEXT(disturbed);
+    PUT_TEXT(died);
 #undef PUT_TEXT
     if (result->trace_path)
         json_object_set_new(object, "trace",
@@ -240,10 +286,14 @@ static json_t *result_as_json(const struct result *result, const char *folder)
     for (enum listing listing = 0; listing < LISTINGS; listing++)
         put_listing(object, listing, &result->listings[listing]);
     array_for_each(const struct profile, profile, &result->profiles)
-        json_array_append_new(profile->moment ? snapshots : profiles,
+        json_array_append_new(profile->is_of_holders ? of_holders
+                              : profile->moment      ? snapshots
+                                                     : profiles,
                               profile_as_json(profile, folder));
     put_unless_empty(object, "profiles", profiles);
     put_unless_empty(object, "snapshots", snapshots);
+    put_holders(object, result);
+    put_unless_empty(object, "holder_profiles", of_holders);
     return object;
 }
 

@@ -29,6 +29,9 @@ static void result_free(struct result *result)
         array_free(HEAP_ANALYSIS, &profile->unnamed.entries);
     }
     array_free(HEAP_ANALYSIS, &result->profiles);
+    for (enum holder_moment moment = 0; moment < HOLDER_MOMENTS; moment++)
+        array_free(HEAP_ANALYSIS, &result->holders[moment].list);
+    words_free(&result->wrappers);
     array_for_each(struct breakdown, breakdown, &result->breakdowns)
         array_free(HEAP_ANALYSIS, &breakdown->roles.rows);
     array_free(HEAP_ANALYSIS, &result->breakdowns);

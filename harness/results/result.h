@@ -63,13 +63,37 @@ struct profile {
     const char *dump, *proto, *folded, *top;
     const char *scope, *moment; /* the second is NULL for the peak */
     double seconds;             /* that a growth took */
-    bool is_sampled, is_stripped;
+    bool is_sampled, is_stripped, is_of_holders;
     uint64_t total_bytes;
     struct ranking functions, callers, stacks;
     bool has_pages; /* and so the next three */
     struct ranking copied_by, copied_from, data_symbols;
     struct listed_rows sites;
     struct dictionary unnamed; /* by module: what would name its functions */
+};
+
+/* The name of the row that stands for all that were left out of a list. */
+#define SMALLER_ONES "(smaller ones)"
+
+/* Amounts are negative only in a server's growth. */
+struct holder_row {
+    const char *kind, *function, *file;
+    const char *mapping; /* a label, where there is no function */
+    uint32_t line;
+    uint32_t depth; /* if not 0, it is a caller of the nearest row before it that is less deep */
+    int64_t bytes, blocks, returnable_bytes;
+};
+
+struct holder_rows {
+    bool is_present;
+    ARRAY(struct holder_row) list;
+};
+
+enum holder_moment {
+    HOLDERS_AT_PEAK,
+    HOLDERS_AT_END,
+    HOLDERS_GROWTH,
+    HOLDER_MOMENTS
 };
 
 enum answer {
@@ -123,6 +147,9 @@ struct result {
     size_t shown_breakdown;
     struct listed_rows listings[LISTINGS];
     ARRAY(struct profile) profiles;
+    struct holder_rows holders[HOLDER_MOMENTS];
+    struct words wrappers; /* that its profiles skip, beyond the usual ones */
+    const char *died;      /* how, if the command did */
     struct words kept;
 };
 

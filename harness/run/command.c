@@ -153,12 +153,18 @@ static bool run(struct execution *execution, const struct words *settings, struc
         on_tick,   on_final};
     struct observers observers = {0};
     observers_add(&observers, observer);
+    if (job->holders)
+        holder_watch_join(job->holders,
+                          job->probing == PROBING_STACKS ? &execution->accounts : NULL, &observers);
     observers_for_each(other, &job->observers)
         observers_add(&observers, *other);
     struct watch_plan plan = job->plan;
+    plan.reads_footprint |= job->holders != NULL;
     plan.own_fd = MAX(execution->accounts.fd, 0);
     bool ran = launch.errors >= 0 && watch_command(launch, &plan, &observers, watched, error) &&
                check_end(execution, watched, launch.errors, error);
+    if (job->holders)
+        holder_watch_leave(job->holders);
     file_close(launch.errors);
     file_close(launch.input);
     return ran;

@@ -3,6 +3,7 @@
 
 #include "allocators/allocator.h"
 #include "heap/accounts.h"
+#include "holders/holder_watch.h"
 #include "watch/watch.h"
 
 enum probing {
@@ -27,7 +28,8 @@ struct command_job {
     enum probing probing;
     const char *dump_folder; /* for PROBING_DUMP: by its full path; the dump is DUMP_NAME there */
     uint64_t expected_peak_bytes;
-    struct observers observers; /* who see it after the ledger's own */
+    struct holder_watch *holders; /* or NULL; it needs PROBING_STACKS to see blocks */
+    struct observers observers;   /* who see it after the ledger's own */
 };
 
 #define DUMP_NAME "peak"

@@ -10,7 +10,6 @@
 
 enum page_profiling {
     PAGES_NEVER,
-    PAGES_IF_UNEXPLAINED, /* by the heap, and if they are allowed */
     PAGES_IF_ALLOWED,
     PAGES_ALWAYS,
 };
@@ -39,6 +38,6 @@ struct runner {
     const struct run_options *options;
     ARRAY(int) expected_outputs; /* by command, for references: its first output, or -1 */
     bool outputs_differ;
-    bool needs_pages; /* once one result does, all get them, so that they compare */
+    bool has_warned_of_pages;
     struct namer namer;
 };

@@ -1,7 +1,6 @@
 #include "run/runner.h"
 
 #include "base/notice.h"
-#include "pages/rings.h"
 #include "run/footprint_figures.h"
 #include "run/run_cell.h"
 #include "watch/attach.h"
@@ -22,16 +21,14 @@ static struct result *add_attached_result(struct runner *runner, pid_t pid, cons
 bool runner_attach(struct runner *runner, pid_t pid, const char *name, struct error *error)
 {
     const struct run_options *options = runner->options;
-    const char *obstacle = options->pages ? rings_obstacle() : NULL;
-    if (obstacle && options->pages == PAGES_ALWAYS)
-        return fail_measurement(error, "cannot profile pages: %s", obstacle);
-    if (obstacle)
-        warn("the footprint of process %d stays unexplained: %s", (int)pid, obstacle);
-    struct page_profiler *profiler =
-        options->pages && !obstacle ? page_profiler_new(true, true) : NULL;
+    struct holder_plan plan = {.is_attached = true, .is_server = true};
+    if (!runner_can_profile_pages(runner, path_of("process %d", (int)pid).text, false,
+                                  &plan.profiles_pages, error))
+        return false;
+    struct holder_watch *holders = options->pages ? holder_watch_new(plan) : NULL;
     struct observers observers = {0};
-    if (profiler)
-        observers_add(&observers, page_profiler_observer(profiler));
+    if (holders)
+        holder_watch_join(holders, NULL, &observers);
     struct watched watched;
     double seconds = options->watch.serving.duration_seconds;
     progress("watching process %d for %g s", (int)pid, seconds);
@@ -46,8 +43,12 @@ bool runner_attach(struct runner *runner, pid_t pid, const char *name, struct er
         result_leave_out(cell.result, METRIC_peak_heap_bytes,
                          "nothing is put into a running process");
     }
-    if (profiler)
-        done = cell_finish_pages(&cell, profiler, &watched, done, error);
+    if (done && holders) {
+        cell_find_wrappers(&cell);
+        done = cell_keep_holders(&cell, holders, &watched, error) && cell_add_holders(&cell, error);
+    }
+    holder_watch_free(holders);
+    cell_free(&cell);
     watched_free(&watched);
     return done;
 }

@@ -55,7 +55,7 @@ bool cell_execute(struct run_cell *cell, const struct command_job *job,
     const struct watched *watched = &outcome->watched;
     /* Observers cannot forget what they have seen. */
     if (!watched->was_traced || !*watched->tracer_obstacle || job->plan.watcher ||
-        job->observers.count || cell->runner->options->executes_once)
+        job->observers.count || job->holders || cell->runner->options->executes_once)
         return false;
     struct command_job polled = *job;
     polled.plan.watcher = &poller;
@@ -71,6 +71,10 @@ bool cell_execute(struct run_cell *cell, const struct command_job *job,
 void cell_free(struct run_cell *cell)
 {
     words_free(&cell->argv);
+    for (enum holder_moment moment = 0; moment < HOLDER_MOMENTS; moment++)
+        named_profile_free(&cell->holders[moment].named);
+    named_profile_free(&cell->pages.named);
+    named_profile_free(&cell->page_growth.named);
     for (enum snapshot snapshot = 0; snapshot < SNAPSHOTS; snapshot++) {
         array_for_each(struct candidate, candidate, &cell->candidates[snapshot])
             named_profile_free(&candidate->named);

@@ -1,7 +1,6 @@
 /* One command under one allocator, and its executions. Private to the run study. */
 #pragma once
 
-#include "pages/page_profiler.h"
 #include "profile/profiles.h"
 #include "run/run.h"
 
@@ -9,6 +8,14 @@
 struct candidate {
     double size, seconds; /* the first is its total, or its rate over the second */
     uint64_t runs;        /* of that size */
+    struct named_profile named;
+    struct path program;
+};
+
+/* A profile that has its names, and waits for the last run to end. */
+struct kept_profile {
+    bool is_present;
+    double seconds;
     struct named_profile named;
     struct path program;
 };
@@ -22,6 +29,7 @@ struct run_cell {
     size_t number;     /* of its result, for file names */
     struct words argv; /* the command's, with the revision's own programs */
     ARRAY(struct candidate) candidates[SNAPSHOTS];
+    struct kept_profile holders[HOLDER_MOMENTS], pages, page_growth;
     bool was_polled;
     const char *tracer_obstacle; /* once it has turned out to have one */
 };
@@ -45,6 +53,9 @@ bool cell_execute(struct run_cell *cell, const struct command_job *job,
 bool cell_keep_stacks(struct run_cell *cell, const struct command_outcome *probed,
                       struct error *error);
 
+/* Before any profile is added. */
+void cell_find_wrappers(const struct run_cell *cell);
+
 /* Adds each snapshot, from the run in which it had its median size. */
 bool cell_add_exact_profile(struct run_cell *cell, struct error *error);
 
@@ -58,13 +69,20 @@ bool cell_add_profile(const struct run_cell *cell, struct profile_source source,
 
 struct named_profile cell_name_stacks(const struct run_cell *cell, const struct raw_profile *raw);
 
-/* run_pages.c */
+/* run_holders.c */
 
-/* Executes each command once more, with the page profiler, if the options call for that. */
-bool cells_add_page_profiles(struct run_cell *cells, size_t count, struct error *error);
+/* Warns if it cannot, or fails if the user insists. */
+bool runner_can_profile_pages(struct runner *runner, const char *label, bool is_polled, bool *can,
+                              struct error *error);
 
-/* Frees the profiler. It adds the profiles only if the watch `is_whole`. */
-bool cell_finish_pages(const struct run_cell *cell, struct page_profiler *profiler,
-                       const struct watched *watched, bool is_whole, struct error *error);
+/* For an execution that follows a plain one. */
+bool cell_plan_holders(const struct run_cell *cell, struct holder_plan *plan, struct error *error);
+
+/* Names the stacks of the cell's one watch. */
+bool cell_keep_holders(struct run_cell *cell, const struct holder_watch *watch,
+                       const struct watched *watched, struct error *error);
+
+/* Adds the tables of holders with their profiles, and the profiles of pages. */
+bool cell_add_holders(struct run_cell *cell, struct error *error);
 
 void cell_free(struct run_cell *cell);

@@ -79,6 +79,12 @@ static const struct candidate *median_of(const struct run_cell *cell, enum snaps
     return NULL;
 }
 
+void cell_find_wrappers(const struct run_cell *cell)
+{
+    const struct candidate *peak = median_of(cell, SNAPSHOT_PEAK);
+    profiles_find_wrappers(cell->runner->study, cell->result, peak ? &peak->named.tree : NULL);
+}
+
 bool cell_add_exact_profile(struct run_cell *cell, struct error *error)
 {
     static const struct profile_view views[SNAPSHOTS] = {

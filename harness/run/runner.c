@@ -56,10 +56,9 @@ static void check_output(const struct run_cell *cell, int output)
     runner->outputs_differ |= line != 0;
 }
 
-static bool execute_for_time(struct run_cell *cell, enum probing probing,
+static bool execute_for_time(struct run_cell *cell, struct command_job job,
                              struct command_outcome *outcome, struct error *error)
 {
-    struct command_job job = cell_job(cell, probing);
     job.plan.reads_footprint = true;
     /* In memory, where a full disk cannot make two outputs equally empty. */
     if (cell->runner->options->checks_output && (job.output = file_open_in_memory(error)) < 0)
@@ -76,10 +75,10 @@ static bool execute_for_time(struct run_cell *cell, enum probing probing,
 }
 
 static bool add_heap(struct run_cell *cell, const struct command_outcome *plain,
-                     const struct command_outcome *probed, struct error *error)
+                     const struct command_outcome *probed, bool records_stacks, struct error *error)
 {
-    return !run_figures_add_probed(cell->result, plain, probed) ||
-           !cell->runner->options->records_stacks || cell_keep_stacks(cell, probed, error);
+    return !run_figures_add_probed(cell->result, plain, probed) || !records_stacks ||
+           cell_keep_stacks(cell, probed, error);
 }
 
 /* The plain execution has just succeeded. */
@@ -112,27 +111,42 @@ static bool prove_no_cache(struct run_cell *cell, const struct command_outcome *
     return is_same;
 }
 
-static bool measure_cell(struct run_cell *cell, struct error *error)
+/* `plain` is NULL if this execution is to give all the figures. */
+static bool measure_heap(struct run_cell *cell, const struct command_job *job,
+                         const struct command_outcome *plain, struct error *error)
+{
+    struct command_outcome probed = {0};
+    bool done = plain ? cell_execute(cell, job, &probed, error)
+                      : execute_for_time(cell, *job, &probed, error);
+    if (!done)
+        done = plain && explain_probed_failure(cell, &probed, error);
+    else
+        done = (!plain || serving_is_planned(&job->plan.serving) ||
+                (prove_same_work(job->name, &plain->watched, &probed.watched, error) &&
+                 prove_no_cache(cell, plain, &probed, error))) &&
+               add_heap(cell, plain ? plain : &probed, &probed, job->probing == PROBING_STACKS,
+                        error) &&
+               (!job->holders || cell_keep_holders(cell, job->holders, &probed.watched, error));
+    command_outcome_free(&probed);
+    return done;
+}
+
+/* Holders are taken in the last run, when the earlier ones have shown what peak to expect. */
+static bool measure_cell(struct run_cell *cell, bool is_last, struct error *error)
 {
     const struct run_options *options = cell->runner->options;
+    bool takes_holders = is_last && (options->records_stacks || options->pages);
     struct command_job job =
-        cell_job(cell, options->records_stacks ? PROBING_STACKS : PROBING_COUNT);
-    struct command_outcome plain = {0}, probed = {0};
-    bool done;
-    if (options->executes_once)
-        done = execute_for_time(cell, job.probing, &probed, error) &&
-               add_heap(cell, &probed, &probed, error);
-    else if (!execute_for_time(cell, PROBING_NONE, &plain, error))
-        done = false;
-    else if (!cell_execute(cell, &job, &probed, error))
-        done = explain_probed_failure(cell, &probed, error);
-    else
-        done = (serving_is_planned(&job.plan.serving) ||
-                (prove_same_work(job.name, &plain.watched, &probed.watched, error) &&
-                 prove_no_cache(cell, &plain, &probed, error))) &&
-               add_heap(cell, &plain, &probed, error);
+        cell_job(cell, options->records_stacks || takes_holders ? PROBING_STACKS : PROBING_COUNT);
+    struct command_outcome plain = {0};
+    struct holder_plan plan;
+    bool done = (options->executes_once ||
+                 execute_for_time(cell, cell_job(cell, PROBING_NONE), &plain, error)) &&
+                (!takes_holders || cell_plan_holders(cell, &plan, error));
+    job.holders = done && takes_holders ? holder_watch_new(plan) : NULL;
+    done = done && measure_heap(cell, &job, options->executes_once ? NULL : &plain, error);
+    holder_watch_free(job.holders);
     command_outcome_free(&plain);
-    command_outcome_free(&probed);
     return done && study_checkpoint(cell->runner->study, error);
 }
 
@@ -153,21 +167,24 @@ static bool measure_round(struct run_cell *cell, uint64_t round, struct error *e
              round + 1 - (is_warmup ? 0 : options->warmups),
              is_warmup ? options->warmups : options->runs, cell->result->label,
              cell->allocator->name);
-    return is_warmup ? warm_up(cell, error) : measure_cell(cell, error);
+    return is_warmup ? warm_up(cell, error)
+                     : measure_cell(cell, round + 1 == options->warmups + options->runs, error);
 }
 
 /* The allocators' own profiles go to the first allocator's results. */
 static bool add_profiles(struct run_cell *cell, struct error *error)
 {
     const struct run_options *options = cell->runner->options;
+    cell_find_wrappers(cell);
     if (!cell->result->figures[METRIC_peak_heap_bytes].is_known)
-        return true;
+        return cell_add_holders(cell, error);
     bool added = true;
     choices_for_each(struct allocator, allocator, &options->profiled_allocators) {
         if (added && cell->allocator == options->allocators.list.items[0])
             added = cell_add_dumped_profile(cell, allocator, error);
     }
-    return added && cell_add_exact_profile(cell, error);
+    return added && (!options->records_stacks || cell_add_exact_profile(cell, error)) &&
+           cell_add_holders(cell, error);
 }
 
 /* Runs are the outer loop, so that a drift in the machine's speed falls on all cells alike. */
@@ -180,7 +197,7 @@ static bool measure_in_turn(struct run_cell *cells, size_t count, struct error *
             done = measure_round(&cells[i], round, error);
     for (size_t i = 0; done && i < count; i++)
         done = add_profiles(&cells[i], error);
-    return done && cells_add_page_profiles(cells, count, error);
+    return done;
 }
 
 static void add_cells(struct cells *cells, struct runner *runner, const struct revision *revision,

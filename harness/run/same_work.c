@@ -35,18 +35,6 @@ bool prove_same_work(const char *name, const struct watched *plain, const struct
                             name, difference);
 }
 
-bool prove_same_footprint(const char *name, double usual_bytes, const struct watched *again,
-                          struct error *error)
-{
-    double bytes = (double)footprint_total(&again->footprint.peak.footprint);
-    return !is_far_below(MIN(bytes, usual_bytes), MAX(bytes, usual_bytes), 4.0 * MIB) ||
-           fail_measurement(error,
-                            "%s did different work in one more execution (a footprint of %s, then "
-                            "%s); undo its work with --prepare",
-                            name, text_bytes((uint64_t)usual_bytes).text,
-                            text_bytes((uint64_t)bytes).text);
-}
-
 bool takes_less_memory(const struct watched *later, const struct watched *first)
 {
     uint64_t before = first->usage.peak_rss_bytes;

@@ -10,7 +10,3 @@ bool prove_same_work(const char *name, const struct watched *plain, const struct
 bool takes_less_memory(const struct watched *later, const struct watched *first);
 bool fail_as_cached(const char *name, const struct watched *first, const struct watched *later,
                     struct error *error);
-
-/* For one more execution, beside the peak of the others. */
-bool prove_same_footprint(const char *name, double usual_bytes, const struct watched *again,
-                          struct error *error);

@@ -18,6 +18,24 @@ static const char *const function_patterns[] = {
 static const char *const file_patterns[] = {"*/include/c++/*", "*/library/alloc/src/*",
                                             "*/library/core/src/*", "*/library/std/src/*"};
 
+static const char *const page_patterns[] = {
+    "*memset*", "*memcpy*", "*memmove*", "*mempcpy*", "*memclr*", "*bzero*", "*st[rp]cpy*",
+    "*st[rp]ncpy*",
+    /* System calls, and stdio above them. */
+    "read", "pread", "pread64", "recv", "recvfrom", "getrandom", "mmap", "mmap64", "__mmap*",
+    "mlock*", "madvise", "*fallocate*", "syscall", "__syscall_cancel*", "__internal_syscall*",
+    "__libc_read", "__libc_pread*", "__libc_recv", "__GI_*", "_IO_*", "*fread*",
+    /* glibc's malloc inside, and a stripped C library. */
+    "_int_*", "sysmalloc*", "alloc_perturb", "libc.so*+0x*",
+    /* The allocators of Go and of Python. */
+    "runtime.*", "pymalloc_*", "allocate_from_new_pool"};
+
+enum verdict {
+    UNASKED,
+    WRAPS,
+    HOLDS
+};
+
 static bool matches(const char *const *patterns, size_t count, const char *text, int flags)
 {
     for (size_t i = 0; i < count; i++)
@@ -26,36 +44,44 @@ static bool matches(const char *const *patterns, size_t count, const char *text,
     return false;
 }
 
-static bool is_wrapper(const struct call_tree *tree, uint32_t node, const struct words *more)
+struct wrappers wrappers_new(const struct words *more, bool are_of_pages)
 {
-    const char *function = call_tree_function(tree, node);
-    return matches(function_patterns, LENGTH(function_patterns), function, FNM_CASEFOLD) ||
-           matches(words_argv(more), more->list.count, function, 0) ||
-           matches(file_patterns, LENGTH(file_patterns),
-                   names_text(&tree->names, call_tree_frame(tree, node)->file), 0);
+    return (struct wrappers){more, are_of_pages};
 }
 
-uint32_t wrappers_skip(const struct call_tree *tree, uint32_t leaf, const struct words *more)
+void wrappers_free(struct wrappers *wrappers)
+{
+    array_free(HEAP_ANALYSIS, &wrappers->verdicts);
+}
+
+static bool is_listed(const struct wrappers *wrappers, const char *function, const char *file)
+{
+    return matches(function_patterns, LENGTH(function_patterns), function, FNM_CASEFOLD) ||
+           matches(file_patterns, LENGTH(file_patterns), file, 0) ||
+           words_contain(wrappers->more, function) ||
+           matches(words_argv(wrappers->more), wrappers->more->list.count, function, 0) ||
+           (wrappers->are_of_pages && matches(page_patterns, LENGTH(page_patterns), function, 0));
+}
+
+static bool is_wrapper(struct wrappers *wrappers, const struct call_tree *tree, uint32_t node)
+{
+    uint32_t frame = call_tree_node(tree, node)->frame;
+    while (wrappers->verdicts.count <= frame)
+        *array_push(HEAP_ANALYSIS, &wrappers->verdicts) = UNASKED;
+    uint8_t *verdict = &wrappers->verdicts.items[frame];
+    if (*verdict == UNASKED)
+        *verdict = is_listed(wrappers, call_tree_function(tree, node),
+                             names_text(&tree->names, call_tree_frame(tree, node)->file))
+                       ? WRAPS
+                       : HOLDS;
+    return *verdict == WRAPS;
+}
+
+uint32_t wrappers_skip(struct wrappers *wrappers, const struct call_tree *tree, uint32_t leaf)
 {
     uint32_t node = leaf;
-    while (node != NO_NODE && is_wrapper(tree, node, more))
+    while (node != NO_NODE && is_wrapper(wrappers, tree, node))
         node = call_tree_node(tree, node)->parent;
-    return node == NO_NODE ? leaf : node;
-}
-
-void wrappers_add_those_of_pages(struct words *wrappers)
-{
-    static const char *const patterns[] = {
-        "*memset*", "*memcpy*", "*memmove*", "*mempcpy*", "*memclr*", "*bzero*", "*st[rp]cpy*",
-        "*st[rp]ncpy*",
-        /* System calls, and stdio above them. */
-        "read", "pread", "pread64", "recv", "recvfrom", "getrandom", "mmap", "mmap64", "__mmap*",
-        "mlock*", "madvise", "*fallocate*", "syscall", "__syscall_cancel*", "__internal_syscall*",
-        "__libc_read", "__libc_pread*", "__libc_recv", "__GI_*", "_IO_*", "*fread*",
-        /* glibc's malloc inside, and a stripped C library. */
-        "_int_*", "sysmalloc*", "alloc_perturb", "libc.so*+0x*",
-        /* The allocators of Go and of Python. */
-        "runtime.*", "pymalloc_*", "allocate_from_new_pool"};
-    for (size_t i = 0; i < LENGTH(patterns); i++)
-        words_add(wrappers, patterns[i]);
+    /* A frame without a module is only a label. */
+    return node == NO_NODE || !call_tree_frame(tree, node)->module ? leaf : node;
 }

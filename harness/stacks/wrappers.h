@@ -4,11 +4,19 @@
 #include "base/words.h"
 #include "stacks/call_tree.h"
 
-/*
- * The first node from `leaf` outwards that is no wrapper, or `leaf` if all are. `more` adds shell
- * patterns to those for C, C++ and Rust.
- */
-uint32_t wrappers_skip(const struct call_tree *tree, uint32_t leaf, const struct words *more);
+/* For one tree. */
+struct wrappers {
+    const struct words *more;
+    bool are_of_pages;
+    ARRAY(uint8_t) verdicts; /* by frame */
+};
 
-/* Adds what touches pages on behalf of its caller, such as memset. */
-void wrappers_add_those_of_pages(struct words *wrappers);
+/*
+ * `more` adds names and shell patterns to those for C, C++ and Rust, and is borrowed. Those of
+ * pages include what touches a page on behalf of its caller, such as memset.
+ */
+struct wrappers wrappers_new(const struct words *more, bool are_of_pages);
+void wrappers_free(struct wrappers *wrappers);
+
+/* The first function from `leaf` outwards that is no wrapper, or `leaf` if all are. */
+uint32_t wrappers_skip(struct wrappers *wrappers, const struct call_tree *tree, uint32_t leaf);

@@ -6,8 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define LAUNCHER_MARGIN_BYTES MIB /* the pages of libraries that our copy touches before its exec \
-                                   */
+#define LAUNCHER_MARGIN_BYTES                                           \
+    MIB /* the pages of libraries that our copy touches before its exec \
+         */
 
 enum {
     LOADING_MICROSECONDS = 100, /* between looks at a root that is still in its exec */

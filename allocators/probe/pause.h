@@ -1,0 +1,13 @@
+/*
+ * Freeing a block seldom lowers the footprint, so by the time that falls, those who held it are
+ * gone. A process whose heap starts to fall from a high therefore waits for mapbench to look.
+ */
+#pragma once
+
+#include "allocators/probe/state.h"
+
+/* Whether the heap, which is about to go from `live` down by `size`, is leaving a high. */
+bool pause_is_due(uint64_t live, uint64_t size);
+
+/* Call it without the lock. */
+void pause_for_reading(void);

@@ -1,0 +1,95 @@
+#include "heap/layouts.h"
+
+#include <unistd.h>
+
+#define GLIBC_ARENA_BYTES (64 * MIB)
+#define JEMALLOC_SMALL_PAGES 4 /* blocks of so many pages have none of their neighbours' */
+#define TCMALLOC_PAGE_BYTES (8 * KIB)
+#define TCMALLOC_SMALL_BYTES (256 * KIB)
+#define MIMALLOC_SLICE_BYTES (64 * KIB)
+
+/* Its other mappings hold one block each. */
+static bool glibc_owns(const struct region *region)
+{
+    return same_text(region->name, "[heap]") ||
+           (region->start % GLIBC_ARENA_BYTES == 0 && strstr(region->flags, " nr "));
+}
+
+static bool owns_any(const struct region *region)
+{
+    (void)region;
+    return true;
+}
+
+/* A block in a row ends in the next one's first word. One that is mapped alone cannot. */
+static struct range glibc_extent(const struct live_block *block)
+{
+    struct range extent = live_block_range(block);
+    extent.start -= block->usable_size % (2 * sizeof(size_t)) ? sizeof(size_t) : 2 * sizeof(size_t);
+    return extent;
+}
+
+/* A large block gets one page more, so that it can start at a random cache line. */
+static struct range jemalloc_extent(const struct live_block *block)
+{
+    uint64_t page = (uint64_t)getpagesize(), start = block->address - block->address % page;
+    return block->usable_size < JEMALLOC_SMALL_PAGES * page
+               ? live_block_range(block)
+               : (struct range){start, start + block->usable_size + page};
+}
+
+static struct range no_slab(const struct live_block *block)
+{
+    (void)block;
+    return (struct range){0};
+}
+
+/* A slab starts at a page, a whole number of blocks before this one. */
+static uint64_t slab_start(const struct live_block *block, uint64_t page_bytes)
+{
+    uint64_t start = block->address - block->address % page_bytes;
+    for (uint64_t pages = 0; pages < block->usable_size / BLOCK_ALIGNMENT && pages < 64; pages++)
+        if ((block->address - start + pages * page_bytes) % block->usable_size == 0)
+            return start - pages * page_bytes;
+    return start;
+}
+
+/* It is the fewest pages that its blocks fill exactly. */
+static struct range jemalloc_slab(const struct live_block *block)
+{
+    uint64_t page = (uint64_t)getpagesize(), size = block->usable_size;
+    if (!size || size >= JEMALLOC_SMALL_PAGES * page)
+        return (struct range){0};
+    uint64_t start = slab_start(block, page);
+    return (struct range){start, start + size / MIN(size & -size, page) * page};
+}
+
+/* Its length is not known from outside, but it reaches at least to the page of the block's end. */
+static struct range tcmalloc_slab(const struct live_block *block)
+{
+    uint64_t size = block->usable_size;
+    if (!size || size > TCMALLOC_SMALL_BYTES)
+        return (struct range){0};
+    return (struct range){slab_start(block, TCMALLOC_PAGE_BYTES),
+                          round_up(block->address + size, TCMALLOC_PAGE_BYTES)};
+}
+
+static struct range mimalloc_slab(const struct live_block *block)
+{
+    return (struct range){block->address - block->address % MIMALLOC_SLICE_BYTES,
+                          round_up(block->address + block->usable_size, MIMALLOC_SLICE_BYTES)};
+}
+
+const struct heap_layout *heap_layout_of(const struct allocator *allocator)
+{
+    static const struct heap_layout glibc = {true, glibc_owns, glibc_extent, no_slab},
+                                    jemalloc = {false, owns_any, jemalloc_extent, jemalloc_slab},
+                                    tcmalloc = {false, owns_any, live_block_range, tcmalloc_slab},
+                                    mimalloc = {false, owns_any, live_block_range, mimalloc_slab},
+                                    unknown = {false, owns_any, live_block_range, no_slab};
+    return same_text(allocator->name, glibc_allocator.name)      ? &glibc
+           : same_text(allocator->name, jemalloc_allocator.name) ? &jemalloc
+           : same_text(allocator->name, tcmalloc_allocator.name) ? &tcmalloc
+           : same_text(allocator->name, mimalloc_allocator.name) ? &mimalloc
+                                                                 : &unknown;
+}

@@ -1,0 +1,261 @@
+#include "holders/process_census.h"
+
+#include "base/sort.h"
+#include "holders/block_shares.h"
+
+#include <unistd.h>
+
+enum {
+    WINDOW_PAGES = 512 /* whose blocks are read at once */
+};
+
+struct window {
+    struct range range;
+    struct live_blocks blocks;
+    size_t next; /* the first block that may reach the page at hand */
+    const struct live_block *keepers[WINDOW_PAGES];
+};
+
+struct count {
+    struct census *census;
+    const struct census_sources *sources;
+    struct residents *residents;
+    const struct resident_process *process;
+    uint64_t page_bytes;
+    double shared_weight;
+    bool has_blocks;
+    struct live_heap live;
+    struct window window;
+    struct block_shares shares;
+    struct object_heap objects;
+    double arena_bytes;
+    struct data_ranges data;
+    ARRAY(uint32_t) stack_owners; /* by id; 0 until it is needed */
+};
+
+static uint32_t owner_of_stack(struct count *count, uint32_t id)
+{
+    while (count->stack_owners.count <= id)
+        *array_push(HEAP_ANALYSIS, &count->stack_owners) = 0;
+    uint32_t *owner = &count->stack_owners.items[id];
+    if (!*owner) {
+        struct live_stack stack;
+        live_heap_stack(&count->live, id, &stack);
+        *owner = owners_add(count->census->owners, stack.root, stack.frames, stack.depth);
+    }
+    return *owner;
+}
+
+static void find_keepers(struct count *count)
+{
+    struct window *window = &count->window;
+    uint64_t covered = window->range.start;
+    memset(window->keepers, 0, sizeof window->keepers);
+    array_for_each(const struct live_block, block, &window->blocks.list) {
+        if (block->is_object || block->address + block->usable_size <= covered)
+            continue;
+        struct range slab = count->sources->layout->slab_of(block);
+        for (covered = MAX(covered, slab.start); covered < MIN(slab.end, window->range.end);
+             covered += count->page_bytes)
+            window->keepers[(covered - window->range.start) / count->page_bytes] = block;
+    }
+}
+
+/* Pages must be asked for in order. */
+static struct shared_page find_blocks(struct count *count, uint64_t address)
+{
+    struct window *window = &count->window;
+    const struct heap_layout *layout = count->sources->layout;
+    const uint64_t window_bytes = WINDOW_PAGES * count->page_bytes;
+    if (!count->has_blocks)
+        return (struct shared_page){address};
+    if (!range_has(window->range, address)) {
+        window->range.start = address - address % window_bytes;
+        window->range.end = window->range.start + window_bytes;
+        window->next = 0;
+        live_heap_find(&count->live, window->range, &window->blocks);
+        count->census->cost += window->blocks.list.count;
+        find_keepers(count);
+    }
+    const struct live_block *blocks = window->blocks.list.items;
+    size_t first = window->next, all = window->blocks.list.count;
+    while (first < all && heap_layout_extent(layout, &blocks[first]).end <= address)
+        first++;
+    size_t end = window->next = first;
+    while (end < all &&
+           heap_layout_extent(layout, &blocks[end]).start < address + count->page_bytes)
+        end++;
+    return (struct shared_page){
+        address, .blocks = end > first ? blocks + first : NULL, end - first,
+        window->keepers[(address - window->range.start) / count->page_bytes]};
+}
+
+static bool is_in_arena(const struct count *count, uint64_t address)
+{
+    const struct range *arenas = count->objects.arenas.items;
+    size_t below = keys_below(&(struct keys){arenas, count->objects.arenas.count, sizeof *arenas},
+                              address + 1);
+    return below && range_has(arenas[below - 1], address);
+}
+
+static uint32_t owner_by_mapping(struct count *count, const struct resident_region *region,
+                                 uint64_t address)
+{
+    const struct own_mapping *mapping = live_heap_mapping_at(&count->live, address);
+    return mapping ? owner_of_stack(count, mapping->stack) : region->label;
+}
+
+static void note_first_touch(struct count *count, uint64_t address, struct page history,
+                             bool is_copy, double bytes)
+{
+    struct first_touches *touches = &count->census->touches;
+    uint64_t touched = address + history.place * count->page_bytes / PAGE_PLACES;
+    first_touches_add(touches, history.owner, is_copy ? history.filler : 0, bytes);
+    array_for_each(const struct data_range, range, &count->data.list) {
+        if (address + count->page_bytes > range->start && address < range->end) {
+            touched = MIN(MAX(touched, range->start), range->end - 1);
+            first_touches_add_data(touches, range->place + touched - range->start, bytes);
+            return;
+        }
+    }
+}
+
+/* Without a history of faults, only an inherited block shows that a page was there at the fork. */
+static bool is_copy(const struct count *count, const struct shared_page *page, struct page history,
+                    bool is_shared)
+{
+    uint64_t number = page->address / count->page_bytes;
+    if (history.owner)
+        return history.filler &&
+               address_space_has_relative(count->process->space, number, history, false);
+    return !is_shared && page->count && page->blocks->is_inherited &&
+           residents_elder_has(count->residents, count->process, number);
+}
+
+static void charge(struct count *count, const struct resident_region *region,
+                   const struct shared_page *page, struct page history, bool is_shared)
+{
+    struct held held = {(double)count->page_bytes * page->weight};
+    bool was_copied = is_copy(count, page, history, is_shared);
+    if (history.owner)
+        note_first_touch(count, page->address, history, was_copied, held.bytes);
+    if (!was_copied && !page->count && is_in_arena(count, page->address))
+        count->arena_bytes += held.bytes;
+    else if (!was_copied && (page->count || (count->has_blocks && region->may_be_allocators)))
+        block_shares_add(&count->shares, page);
+    else
+        census_add(count->census, was_copied ? HOLDER_COPIES : HOLDER_PAGES,
+                   history.owner ? history.owner : owner_by_mapping(count, region, page->address),
+                   held);
+}
+
+/*
+ * A shared page goes to the first relative that has a block on it, or else to the last. The kernel
+ * says how many lazily freed pages are still unused, but not which.
+ */
+static void count_page(struct count *count, const struct resident_region *region, uint64_t number,
+                       bool is_shared, uint64_t *lazy_bytes)
+{
+    const struct address_space *space = count->process->space;
+    struct sharers *sharers =
+        is_shared ? residents_sharers(count->residents, count->process, number) : NULL;
+    if (sharers && sharers->is_charged)
+        return;
+    struct shared_page page = find_blocks(count, number * count->page_bytes);
+    struct page history = space ? page_table_get(&space->pages, number) : (struct page){0};
+    page.weight = is_shared && !region->is_of_file ? count->shared_weight : 1;
+    if (sharers && --sharers->unasked && !page.count && count->has_blocks &&
+        region->may_be_allocators)
+        return;
+    if (sharers)
+        sharers->is_charged = true;
+    if (*lazy_bytes && !page.count && (history.is_lazy || !history.owner))
+        *lazy_bytes -= MIN(*lazy_bytes, count->page_bytes);
+    else
+        charge(count, region, &page, history, is_shared);
+}
+
+static void count_region(struct count *count, const struct resident_region *region)
+{
+    uint64_t lazy_bytes = region->lazy_bytes;
+    for (size_t i = 0; i < region->run_count; i++) {
+        const struct page_run *run = &count->process->runs.items[region->first_run + i];
+        for (uint64_t number = run->first; number < run->first + run->count; number++)
+            count_page(count, region, number, run->is_shared, &lazy_bytes);
+        count->census->cost += run->count;
+    }
+    block_shares_end_region(&count->shares, region->is_main_heap);
+}
+
+static void add_blocks(struct count *count)
+{
+    for (uint32_t id = 0; id < count->shares.stacks.count; id++) {
+        const struct stack_share *share = &count->shares.stacks.items[id];
+        if (!share->blocks.bytes && !share->objects.bytes && !share->overhead.bytes &&
+            !share->free.bytes)
+            continue;
+        uint32_t owner = owner_of_stack(count, id);
+        census_add(count->census, HOLDER_BLOCKS, owner, share->blocks);
+        census_add(count->census, HOLDER_OBJECTS, owner, share->objects);
+        census_add(count->census, HOLDER_OVERHEAD, owner, share->overhead);
+        census_add(count->census, HOLDER_FREE, owner, share->free);
+    }
+    census_add_label(count->census, HOLDER_FREE, "(kept by no block)", count->shares.unkept);
+}
+
+static void add_objects(struct count *count)
+{
+    double live = 0;
+    array_for_each(const struct stack_objects, objects, &count->objects.objects)
+        live += objects->bytes;
+    double scale = live > count->arena_bytes ? count->arena_bytes / live : 1;
+    array_for_each(const struct stack_objects, objects, &count->objects.objects) {
+        census_add(count->census, HOLDER_OBJECTS, objects->owner,
+                   (struct held){objects->bytes * scale, objects->count});
+        owners_drop(count->census->owners, objects->owner);
+    }
+    if (count->arena_bytes > live)
+        census_add_label(count->census, HOLDER_FREE, count->objects.rest,
+                         (struct held){count->arena_bytes - live});
+}
+
+static void count_free(struct count *count)
+{
+    array_for_each(const uint32_t, owner, &count->stack_owners)
+        owners_drop(count->census->owners, *owner);
+    array_free(HEAP_ANALYSIS, &count->stack_owners);
+    array_free(HEAP_ANALYSIS, &count->data.list);
+    array_free(HEAP_ANALYSIS, &count->objects.arenas);
+    array_free(HEAP_ANALYSIS, &count->objects.objects);
+    array_free(HEAP_ANALYSIS, &count->window.blocks.list);
+    block_shares_free(&count->shares);
+    live_heap_close(&count->live);
+}
+
+void process_census_add(struct census *census, const struct census_sources *sources,
+                        struct residents *residents, const struct resident_process *process)
+{
+    const struct member *member = process->member;
+    struct count count = {census,
+                          sources,
+                          residents,
+                          process,
+                          (uint64_t)getpagesize(),
+                          residents_shared_weight(residents, process),
+                          .shares = {sources->layout, (uint64_t)getpagesize()}};
+    struct probed_process probed =
+        sources->accounts ? accounts_find_probe(sources->accounts, sources->tree, member)
+                          : (struct probed_process){0};
+    count.has_blocks =
+        live_heap_open(&count.live, member->live_thread, probed) && probed.is_counted;
+    if (sources->objects.describe)
+        sources->objects.describe(sources->objects.context, member, &count.live, census->owners,
+                                  &count.objects);
+    if (sources->pages)
+        programs_find_data(&sources->pages->programs, member->pid, &count.data);
+    array_for_each(const struct resident_region, region, &process->regions)
+        count_region(&count, region);
+    add_blocks(&count);
+    add_objects(&count);
+    count_free(&count);
+}

@@ -1,0 +1,98 @@
+#include "base/notice.h"
+#include "holders/holder_rows.h"
+#include "run/run_cell.h"
+
+#define FAULTS_UNSEEN "%s: pages outside the heap go by their mapping, not by who touched them: %s"
+
+bool runner_can_profile_pages(struct runner *runner, const char *label, bool is_polled, bool *can,
+                              struct error *error)
+{
+    enum page_profiling wish = runner->options->pages;
+    const char *obstacle = !wish       ? NULL
+                           : is_polled ? "that needs ptrace and seccomp, which are not in use"
+                                       : rings_obstacle();
+    *can = wish && !obstacle;
+    if (obstacle && wish == PAGES_ALWAYS)
+        return fail_measurement(error, "cannot profile pages: %s", obstacle);
+    if (obstacle && !runner->has_warned_of_pages)
+        warn(FAULTS_UNSEEN, label, obstacle);
+    runner->has_warned_of_pages |= obstacle != NULL;
+    return true;
+}
+
+bool cell_plan_holders(const struct run_cell *cell, struct holder_plan *plan, struct error *error)
+{
+    *plan = (struct holder_plan){
+        .is_server = serving_is_planned(&cell->runner->options->watch.serving) ||
+                     cell->command->load.list.count,
+        .allocator = cell->allocator,
+        .expected_peak_bytes = cell->runner->options->executes_once
+                                   ? 0
+                                   : result_count(cell->result, METRIC_peak_footprint_bytes)};
+    return runner_can_profile_pages(cell->runner, cell->result->label,
+                                    cell->was_polled ||
+                                        cell->runner->options->watch.watcher == &poller,
+                                    &plan->profiles_pages, error);
+}
+
+static void keep(struct run_cell *cell, struct kept_profile *kept, const struct raw_profile *raw)
+{
+    if (raw->amount_count)
+        *kept = (struct kept_profile){true, raw->seconds, cell_name_stacks(cell, raw),
+                                      path_of("%s", raw->program)};
+}
+
+bool cell_keep_holders(struct run_cell *cell, const struct holder_watch *watch,
+                       const struct watched *watched, struct error *error)
+{
+    struct holder_profiles profiles;
+    struct error trouble;
+    const char *label = cell->result->label;
+    bool has_pages = holder_watch_finish(
+        watch, (watched->ready_seconds + watched->wall_seconds) / 2, &profiles, &trouble);
+    for (enum holder_moment moment = 0; moment < HOLDER_MOMENTS; moment++)
+        keep(cell, &cell->holders[moment], &profiles.holders[moment]);
+    keep(cell, &cell->pages, &profiles.pages);
+    if (profiles.page_growth.stacks.count)
+        keep(cell, &cell->page_growth, &profiles.page_growth);
+    if (profiles.has_lost_faults && !watched->is_attached)
+        warn("%s: some page faults were lost, so some pages go by their mapping", label);
+    holder_profiles_free(&profiles);
+    if (has_pages)
+        return true;
+    if (cell->runner->options->pages == PAGES_ALWAYS)
+        return fail_measurement(error, "%s", trouble.text);
+    warn(FAULTS_UNSEEN, label, trouble.text);
+    return true;
+}
+
+static bool add(const struct run_cell *cell, const struct kept_profile *kept,
+                struct profile_view view, bool is_of_holders, struct error *error)
+{
+    return !kept->is_present ||
+           cell_add_profile(cell,
+                            (struct profile_source){.program = kept->program.text,
+                                                    .named = &kept->named,
+                                                    view,
+                                                    kept->seconds,
+                                                    is_of_holders},
+                            error);
+}
+
+bool cell_add_holders(struct run_cell *cell, struct error *error)
+{
+    static const struct profile_view views[HOLDER_MOMENTS] = {
+        {NULL, "tree"}, {"end", "tree", "end"}, {"growth", "tree", "growth"}};
+    struct result *result = cell->result;
+    bool added = add(cell, &cell->pages, views[HOLDERS_AT_PEAK], false, error) &&
+                 add(cell, &cell->page_growth, views[HOLDERS_GROWTH], false, error);
+    for (enum holder_moment moment = 0; added && moment < HOLDER_MOMENTS; moment++) {
+        struct kept_profile *kept = &cell->holders[moment];
+        if (!kept->is_present)
+            continue;
+        holder_rows_list(result, &result->holders[moment], &kept->named.tree, &result->wrappers);
+        holder_tree_drop_losses(&kept->named.tree);
+        added = add(cell, kept, views[moment], true, error);
+    }
+    return added;
+}
