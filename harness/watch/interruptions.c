@@ -12,6 +12,10 @@
 #define SLEEP_LOOK_SECONDS 0.01
 #define LATENESS_SECONDS 0.1 /* a busy machine delays a timeout by as much */
 
+enum {
+ RESTART_IF_ALLOWED = 512 /* the kernel's ERESTARTSYS */
+};
+
 bool interruption_request(struct interruption *interruption, pid_t tid)
 {
     interruption->is_requested = ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0;
@@ -120,20 +124,29 @@ const char *interruption_undo(struct interruption *interruption, pid_t tid, int 
                                             : "a signal that it ignores cut a read or write short";
 }
 
+static bool was_interrupted(int64_t result)
+{
+    return result == -EINTR || result == -RESTART_IF_ALLOWED;
+}
+
 void interruption_follow(struct interruption *interruption, pid_t tid)
 {
     struct made_call piece, *call = &interruption->call;
     if (interruption->phase == REDO_ENTERING) {
         interruption->phase = REDO_RUNNING;
-    } else if (interruption->phase == REDO_RUNNING && registers_ended_call(tid, &piece)) {
-        bool is_wait = !interruption->piece_bytes;
-        interruption->phase = is_wait && piece.result == -EINTR ? REDO_INTERRUPTED : REDO_NONE;
-        if (is_wait)
-            return;
-        /* An error after some bytes have moved is not reported, as in the kernel. */
-        call->result += MAX(piece.result, 0);
-        registers_return(tid, call, false);
-        if (piece.result == (int64_t)interruption->piece_bytes)
-            redo_transfer(interruption, tid);
+        return;
     }
+    if (interruption->phase != REDO_RUNNING || !registers_ended_call(tid, &piece))
+        return;
+    bool is_wait = !interruption->piece_bytes;
+    interruption->phase = is_wait && piece.result == -EINTR ? REDO_INTERRUPTED : REDO_NONE;
+    /* Another thread may take the signal that woke this one, and then no stop would follow. */
+    interruption->is_requested |= was_interrupted(piece.result) || (!is_wait && piece.result > 0 && piece.result < (int64_t)interruption->piece_bytes);
+    if (is_wait)
+        return;
+    /* An error after some bytes have moved is not reported, as in the kernel. */
+    call->result += MAX(piece.result, 0);
+    registers_return(tid, call, false);
+    if (piece.result == (int64_t)interruption->piece_bytes)
+        redo_transfer(interruption, tid);
 }
