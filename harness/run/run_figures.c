@@ -64,17 +64,23 @@ static void record_settings(struct result *result, const struct command_job *job
             define_variable(result, *setting);
 }
 
-/* Each stop also costs two context switches, which nobody can time. */
+static void bound_time(struct result *result, enum metric metric, double seconds, double overhead,
+                       uint64_t stops)
+{
+    if (overhead >= MAX(seconds / SLOWDOWN_SHARE, NOTICEABLE_SECONDS))
+        result_define(result, &result->at_most, metric_forms[metric].name,
+                      path_of("it includes the overhead of %s ptrace stops; --watcher poll gives "
+                              "the command's own",
+                              text_count(stops).text)
+                          .text);
+}
+
 static void note_slowdown(struct result *result, const struct watched *watched)
 {
-    double seconds = watched->stopped_seconds + (double)watched->stops * STOP_SECONDS;
-    if (seconds < MAX(watched->wall_seconds / SLOWDOWN_SHARE, NOTICEABLE_SECONDS))
-        return;
-    struct path reason = path_of(
-        "it includes the overhead of %s ptrace stops; --watcher poll gives the command's own",
-        text_count(watched->stops).text);
-    result_define(result, &result->at_most, metric_forms[METRIC_wall_seconds].name, reason.text);
-    result_define(result, &result->at_most, metric_forms[METRIC_cpu_seconds].name, reason.text);
+    double switching = (double)watched->stops * STOP_SECONDS;
+    bound_time(result, METRIC_wall_seconds, watched->wall_seconds,
+               switching + watched->stopped_seconds, watched->stops);
+    bound_time(result, METRIC_cpu_seconds, watched->usage.cpu_seconds, switching, watched->stops);
 }
 
 static void note_doubts(struct result *result, const struct watched *watched)

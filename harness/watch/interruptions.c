@@ -13,7 +13,7 @@
 #define LATENESS_SECONDS 0.1 /* a busy machine delays a timeout by as much */
 
 enum {
- RESTART_IF_ALLOWED = 512 /* the kernel's ERESTARTSYS */
+    RESTART_IF_ALLOWED = 512 /* the kernel's ERESTARTSYS */
 };
 
 bool interruption_request(struct interruption *interruption, pid_t tid)
@@ -141,7 +141,9 @@ void interruption_follow(struct interruption *interruption, pid_t tid)
     bool is_wait = !interruption->piece_bytes;
     interruption->phase = is_wait && piece.result == -EINTR ? REDO_INTERRUPTED : REDO_NONE;
     /* Another thread may take the signal that woke this one, and then no stop would follow. */
-    interruption->is_requested |= was_interrupted(piece.result) || (!is_wait && piece.result > 0 && piece.result < (int64_t)interruption->piece_bytes);
+    interruption->is_requested |=
+        was_interrupted(piece.result) ||
+        (!is_wait && piece.result > 0 && piece.result < (int64_t)interruption->piece_bytes);
     if (is_wait)
         return;
     /* An error after some bytes have moved is not reported, as in the kernel. */

@@ -39,8 +39,9 @@ struct watch {
     uint64_t oom_kills; /* before the command */
     enum phase phase;
     double deadline, next_tick, next_reading;
-    double root_ended_at; /* 0 until it has */
-    bool has_failed;      /* and is only being stopped in good order */
+    double ticks_cpu_seconds; /* of ours, for which no task waits */
+    double root_ended_at;     /* 0 until it has */
+    bool has_failed;          /* and is only being stopped in good order */
     struct error *error;
 };
 
@@ -205,17 +206,17 @@ static bool follow(struct watch *watch)
         if (tid < 0)
             return watch->root_ended_at && !watch->has_failed;
         if (tid) {
-            double before = clock_seconds();
             handle(watch, tid, status, &usage);
             watch->watcher->settle(watch->state);
-            watch->seen->stopped_seconds += WIFSTOPPED(status) ? clock_seconds() - before : 0;
             check_for_obstacles(watch);
             continue;
         }
+        double before = seconds_on(CLOCK_THREAD_CPUTIME_ID);
         tick(watch);
         if (!advance(watch))
             break;
         watch->watcher->settle(watch->state);
+        watch->ticks_cpu_seconds += seconds_on(CLOCK_THREAD_CPUTIME_ID) - before;
     }
     return !watch->has_failed;
 }
@@ -262,7 +263,11 @@ bool watch_command(struct launch launch, const struct watch_plan *plan,
     bool ended = launch_start(&launch, &watch.root, error);
     if (ended) {
         adopt_root(&watch);
+        double before = seconds_on(CLOCK_THREAD_CPUTIME_ID);
         ended = follow(&watch);
+        if (watched->stops)
+            watched->stopped_seconds =
+                seconds_on(CLOCK_THREAD_CPUTIME_ID) - before - watch.ticks_cpu_seconds;
         /* One that is seldom idle may seem ready only at the very end. */
         watched->ready_seconds = plan->serving.load
                                      ? watch.serving.ready_seconds

@@ -21,7 +21,7 @@ struct watched {
     char tracer_obstacle[160];
     /* What tracing cost it. */
     uint64_t stops;
-    double stopped_seconds;  /* at least */
+    double stopped_seconds;  /* our CPU time over those */
     const char *disturbance; /* that could not be undone, or NULL */
 };
 

@@ -73,7 +73,8 @@ static void long_write(long way, long kib)
     pthread_t reader;
     size_t size = (size_t)(kib * KIB);
     unsigned char *data = pattern(kib * KIB);
-    struct iovec parts[] = {{data, 100}, {data, 0}, {data + 100, size / 2 - 100}, {data + size / 2, size / 2}};
+    struct iovec parts[] = {
+        {data, 100}, {data, 0}, {data + 100, size / 2 - 100}, {data + size / 2, size / 2}};
     if (way < 2 ? pipe(stream.ends) : socketpair(AF_UNIX, SOCK_STREAM, 0, stream.ends))
         abort();
     in_thread(drain_slowly, &stream, &reader);
