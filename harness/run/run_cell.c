@@ -21,11 +21,6 @@ struct command_job cell_job(const struct run_cell *cell, enum probing probing)
         .ignores_failure = options->ignores_failure,
         .probing = probing,
     };
-    if (cell->tracer_obstacle || job.plan.watcher == &poller) {
-        job.plan.watcher = &poller;
-        job.tracer_obstacle =
-            cell->tracer_obstacle ? cell->tracer_obstacle : "--watcher poll was given";
-    }
     job.plan.serving.load = words_argv(&cell->command->load);
     return job;
 }
@@ -39,33 +34,35 @@ bool cell_run_helper(const struct run_cell *cell, const char *option, const stru
                       cell->runner->options->watch.timeout_seconds, error);
 }
 
-static bool prepare_and_execute(const struct run_cell *cell, const struct command_job *job,
+static bool prepare_and_execute(const struct run_cell *cell, struct command_job job,
                                 struct command_outcome *outcome, struct error *error)
 {
+    if (cell->tracer_obstacle || job.plan.watcher == &poller) {
+        job.plan.watcher = &poller;
+        job.tracer_obstacle =
+            cell->tracer_obstacle ? cell->tracer_obstacle : "--watcher poll was given";
+    }
     *outcome = (struct command_outcome){0};
     return cell_run_helper(cell, "--prepare", &cell->command->prepare, error) &&
-           command_execute(job, outcome, error);
+           command_execute(&job, outcome, error);
 }
 
 bool cell_execute(struct run_cell *cell, const struct command_job *job,
                   struct command_outcome *outcome, struct error *error)
 {
-    if (prepare_and_execute(cell, job, outcome, error))
+    if (prepare_and_execute(cell, *job, outcome, error))
         return true;
     const struct watched *watched = &outcome->watched;
     /* Observers cannot forget what they have seen. */
     if (!watched->was_traced || !*watched->tracer_obstacle || job->plan.watcher ||
         job->observers.count || job->holders || cell->runner->options->executes_once)
         return false;
-    struct command_job polled = *job;
-    polled.plan.watcher = &poller;
-    polled.tracer_obstacle = cell->tracer_obstacle =
-        result_keep(cell->result, watched->tracer_obstacle);
+    cell->tracer_obstacle = result_keep(cell->result, watched->tracer_obstacle);
     command_outcome_free(outcome);
     *error = (struct error){0};
     if (job->output >= 0 && ftruncate(job->output, 0) == 0)
         lseek(job->output, 0, SEEK_SET);
-    return prepare_and_execute(cell, &polled, outcome, error);
+    return prepare_and_execute(cell, *job, outcome, error);
 }
 
 void cell_free(struct run_cell *cell)

@@ -1,8 +1,6 @@
-/* For overheads.py: "threads" only allocates, "tree N" keeps N children busy, and "crowd N"
- * has N threads at once. */
+/* For overheads.py: "threads" only allocates, and "tree N" keeps N children busy. */
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -55,29 +53,11 @@ static int grow_tree(long children)
     return failures != 0;
 }
 
-static void *meet(void *barrier)
-{
-    pthread_barrier_wait(barrier);
-    return NULL;
-}
-
-static int gather_crowd(long threads)
-{
-    static pthread_barrier_t barrier;
-    pthread_t thread;
-    pthread_barrier_init(&barrier, NULL, (unsigned)threads + 1);
-    for (long i = 0; i < threads; i++)
-        if (pthread_create(&thread, NULL, meet, &barrier) != 0)
-            return 1;
-    pthread_exit(meet(&barrier));
-}
-
 int main(int count, char **words)
 {
     pthread_t other;
     if (count > 2)
-        return (strcmp(words[1], "tree") == 0 ? grow_tree
-                                              : gather_crowd)(strtol(words[2], NULL, 10));
+        return grow_tree(strtol(words[2], NULL, 10));
     if (pthread_create(&other, NULL, churn, NULL) != 0)
         return 1;
     churn(NULL);

@@ -58,13 +58,6 @@ def compare_watching(load: Path, folder: Path) -> None:
         compare(f"Wall time of {title}", partial(lambda command: timed(command).wall, tree),
                 {"watched": partial(under_run, tree, "wall_seconds")})
 
-    def cost(way: str, count: int) -> float:
-        return timed([MAPBENCH, "run", "-r", "1", "--json", f"{load} {way} {count}"]).cpu
-
-    for what, way, count in (("processes", "tree", 20), ("threads", "crowd", 500)):
-        few, many = interleaved([partial(cost, way, count), partial(cost, way, 10 * count)])
-        print(f"CPU time of all of run, for ten times {count} {what}: {ratio(many, few)}")
-
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:

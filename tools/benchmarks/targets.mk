@@ -11,8 +11,9 @@ bench-overheads: all need-run need-perf need-peers ## measure what `run` costs a
 	$(Q)$(TOOL) benchmarks.overheads
 
 .PHONY: bench-scaling
-bench-scaling: all ## measure how lean and `report` grow with a trace
+bench-scaling: all ## measure how lean and `report` grow with a trace, and `run` with a program
 	$(Q)$(TOOL) benchmarks.scaling
+	$(Q)$(TOOL) benchmarks.run_scaling
 
 .PHONY: bench-glob
 bench-glob: all need-run need-perf ## compare true peaks with the sum of a glob of dumps

@@ -12,7 +12,8 @@ from typing import Callable
 
 from common.ratios import MAPBENCH
 
-WAYS = {"run": [], "--profile": ["--profile"], "--watcher poll": ["--watcher", "poll"]}
+WAYS: dict[str, list[str]] = {"run": [], "--profile": ["--profile"],
+                              "--watcher poll": ["--watcher", "poll"]}
 SCENES: list[Callable[[random.Random], str]] = [
     lambda dice: f"long_write({dice.randrange(4)}, {dice.randrange(300, 900)})",
     lambda dice: f"read_all({dice.randrange(8, 64)})",

@@ -17,3 +17,7 @@ bench-suites: all need-run need-real ## run other people's tests alone, measured
 .PHONY: bench-blame
 bench-blame: all need-run need-test ## plant changes in 200 programs and 200 histories, and find them
 	$(Q)MAPBENCH_SEEDS=200 $(PYTEST) tests/run -k 'planted_change or agrees_with_git'
+
+.PHONY: bench-harmless
+bench-harmless: all need-run ## check that 300 generated programs see the same alone and measured
+	$(Q)$(TOOL) trials.harmless $(ARGS)
