@@ -15,6 +15,9 @@ def run(command: str, settings: Settings) -> int:
     require("wcwidth")
     if command == "check":
         require("matplotlib")
+    elif command == "judge":
+        import bisection
+        return bisection.judge(settings)
     elif command == "gate":
         from gate import gate_command
         return gate_command.run(settings)

@@ -10,17 +10,19 @@ from base.failure import OVER_BUDGET, BadInput, BrokenMeasurement, require
 from base.files import print_text, refuse_to_overwrite, write_text
 from base.settings import Settings
 from results import results as results_file
+from results.findings import Kind
 from results.results import Result
-from views import differences, profile_tables, views
+from views import differences, profile_tables, verdicts, views
 from views.views import View
 
 EXPORTS = {"markdown": "tables.md", "csv": "tables.csv", "text": "tables.txt"}
 PAGE = "report.html"
 
 
-def formatted(view: View, form: str) -> str:
+def formatted(view: View, form: str, is_short: bool = False) -> str:
     if form == "json":
-        return results_file.to_json(view.results)
+        found = [verdicts.as_json(finding) for finding in view.findings]
+        return results_file.to_json(view.results, found if view.is_difference else None)
     if form == "markdown":
         return tables.as_markdown(view.for_export(with_details=True))
     if form == "csv":
@@ -29,7 +31,7 @@ def formatted(view: View, form: str) -> str:
         return tables.as_text(view.for_export(with_details=False), tables.MAIL_COLUMNS,
                               with_commands=False)
     columns = shutil.get_terminal_size((130, 24)).columns if sys.stdout.isatty() else 130
-    return tables.as_text(view.for_terminal(), max(columns, 40), with_commands=True)
+    return tables.as_text(view.for_terminal(is_short), max(columns, 40), with_commands=True)
 
 
 def _write_report(view: View, folder: Path) -> None:
@@ -42,8 +44,8 @@ def _write_report(view: View, folder: Path) -> None:
     note(f"wrote {folder / PAGE}")
 
 
-def _show(view: View, settings: Settings) -> None:
-    print_text(formatted(view, settings.text("format", "table")))
+def _show(view: View, settings: Settings, is_short: bool) -> None:
+    print_text(formatted(view, settings.text("format", "table"), is_short))
     if settings.flag("output"):
         _write_report(view, Path(settings.text("output")))
 
@@ -70,7 +72,7 @@ def _load(paths: list[str]) -> list[Result]:
 
 def render(settings: Settings) -> None:
     _check_folder(settings, may_be_an_input=True)
-    _show(views.of_results(_load(settings.all("results"))), settings)
+    _show(views.of_results(_load(settings.all("results"))), settings, is_short=False)
 
 
 def diff(settings: Settings) -> int:
@@ -79,14 +81,19 @@ def diff(settings: Settings) -> int:
     view = differences.view(old, new)
     for warning in view.warnings:
         warn(warning)
-    _show(view, settings)
+    _show(view, settings, is_short=not settings.flag("verbose"))
     if not settings.flag("threshold"):
         return 0
     if any("incomplete" in result.head for result in old + new):
         raise BrokenMeasurement("incomplete results cannot be held to --threshold")
-    grown = differences.grown(view, float(settings.text("threshold").rstrip("% ")))
-    for sentence in grown:
-        note(sentence, "over the threshold: ", RED)
+    threshold = float(settings.text("threshold").rstrip("% ")) / 100
+    grown = [finding for finding in view.findings if finding.is_over(threshold)]
+    for finding in grown:
+        note(verdicts.sentence(finding), "over the threshold: ", RED)
+    for finding in view.findings if not grown else ():
+        if finding.kind == Kind.UNKNOWN:
+            raise BrokenMeasurement(f"{finding.result.name} has no sound figure to hold to "
+                                    "--threshold")
     return OVER_BUDGET if grown else 0
 
 
@@ -100,4 +107,4 @@ def finish(settings: Settings) -> None:
                 name = profile["proto"].removesuffix(".pb.gz") + ".diff.txt"
                 shown = profile_tables.differences(*base, result, profile, most=None)
                 write_text(result.folder / name, tables.as_text(shown, 130, with_commands=False))
-    _show(views.of_results(results), settings)
+    _show(views.of_results(results), settings, is_short=not settings.flag("verbose"))

@@ -1,39 +1,26 @@
 #include "base/trend.h"
 
-#include "base/sort.h"
-
-enum {
-    FEWEST_POINTS = 4
-};
-
-void trend_add(struct trend *trend, double x, double y)
+static uint64_t span_of(const struct trend *trend, struct trend_point point)
 {
-    struct trend_point *points = trend->points;
-    if (trend->count == TREND_POINTS) {
-        double spacing = 2 * (points[trend->count - 1].x - points->x) / TREND_POINTS;
-        size_t kept = 1;
-        for (size_t i = 1; i < trend->count; i++)
-            if (points[i].x - points[kept - 1].x >= spacing)
-                points[kept++] = points[i];
-        trend->count = kept;
-        trend->spacing = spacing;
-    }
-    if (!trend->count || x - points[trend->count - 1].x > trend->spacing)
-        points[trend->count++] = (struct trend_point){x, y};
+    return (uint64_t)(point.seconds * 1000) >> trend->shift;
 }
 
-bool trend_slope(const struct trend *trend, double x, double *slope)
+static void keep_lowest(struct trend *trend, struct trend_point point)
 {
-    const struct trend_point *first = trend->points, *end = first + trend->count;
-    while (first < end && first->x < x)
-        first++;
-    if (end - first < FEWEST_POINTS)
-        return false;
-    double slopes[TREND_POINTS * TREND_POINTS / 2];
-    size_t count = 0;
-    for (const struct trend_point *a = first; a < end; a++)
-        for (const struct trend_point *b = a + 1; b < end; b++)
-            slopes[count++] = (b->y - a->y) / (b->x - a->x);
-    *slope = sort_for_median(slopes, count);
-    return true;
+    size_t count = trend->count;
+    if (!count || span_of(trend, trend->points[count - 1]) != span_of(trend, point))
+        trend->points[trend->count++] = point;
+    else if (point.bytes < trend->points[count - 1].bytes)
+        trend->points[count - 1] = point;
+}
+
+void trend_add(struct trend *trend, double seconds, double bytes)
+{
+    while (trend->count == TREND_POINTS) {
+        trend->shift++;
+        trend->count = 0;
+        for (size_t i = 0; i < TREND_POINTS; i++)
+            keep_lowest(trend, trend->points[i]);
+    }
+    keep_lowest(trend, (struct trend_point){seconds, bytes});
 }

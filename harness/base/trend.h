@@ -1,24 +1,22 @@
-/* How fast something grows, from readings of any number, in fixed space. */
+/* The lowest readings of a curve of any length, in fixed space. */
 #pragma once
 
 #include "base/util.h"
 
 enum {
-    TREND_POINTS = 128
+    TREND_POINTS = 512
 };
 
-/* Plain data; all zero is empty. */
+struct trend_point {
+    double seconds, bytes;
+};
+
+/* Plain data; all zero is empty. Each point is the lowest of its span, and the spans are equal. */
 struct trend {
     size_t count;
-    double spacing;
-    struct trend_point {
-        double x, y;
-    } points[TREND_POINTS];
+    unsigned shift; /* a span is 2^shift milliseconds */
+    struct trend_point points[TREND_POINTS];
 };
 
-/* `x` must not fall. */
-void trend_add(struct trend *trend, double x, double y);
-
-/* The median slope between any two points from `x` on, which a spike hardly moves. False if there
- * are too few. */
-bool trend_slope(const struct trend *trend, double x, double *slope);
+/* `seconds` must not fall. */
+void trend_add(struct trend *trend, double seconds, double bytes);

@@ -16,6 +16,7 @@ extern const struct command bench_command, buildids_command, diff_command, elf_c
 
 // clang-format off
 #define OPTION_JSON {"json", 0, NULL, "print the results as JSON"}
+#define OPTION_ALL_TABLES {"verbose", 'v', NULL, "print every table, not only the short answer"}
 #define OPTION_SYMFS {"symfs", 0, "DIR", "look for binaries under DIR (default: synth's TRACE.symfs)"}
 #define OPTIONS_FOR_SYMBOLS \
     OPTION_SYMFS, \

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/present.h"
 #include "cli/run_request.h"
+#include "cli/scripts.h"
 #include "process/preload.h"
 #include "profile/profiles.h"
 #include "run/commits.h"
@@ -55,9 +56,9 @@ static int stop_signal(const struct arguments *arguments)
 
 static void check_attaching(const struct arguments *arguments, const struct run_options *options)
 {
-    static const char *const fitting[] = {"pid",      "duration", "profile",
-                                          "profiler", "wrapper",  "command-name",
-                                          "output",   "json",     NULL};
+    static const char *const fitting[] = {
+        "pid",          "duration", "profile", "profiler", "wrapper",
+        "command-name", "output",   "json",    "verbose",  NULL};
     array_for_each(const struct given_option, given, &arguments->options) {
         const char *const *name = fitting;
         while (*name && !same_text(*name, given->option->name))
@@ -109,7 +110,8 @@ static struct revisions_request read_revisions(const struct arguments *arguments
     struct revisions_request request = {.build = option_text(arguments, "build", NULL),
                                         .is_range = revisions && strstr(revisions, ".."),
                                         .bisects = option_flag(arguments, "bisect"),
-                                        .percent = option_real(arguments, "bisect", 0, 1e6)};
+                                        .percent = option_real(arguments, "bisect", 0, 1e6),
+                                        .judge = script_judge_growth};
     struct error error;
     if (request.build && !revisions)
         die_of_usage(arguments, "--build needs --revisions; for one tree, use --setup");
@@ -224,9 +226,10 @@ const struct command run_command = {
              "measure at the git commits A,B or A..B, in a scratch worktree"},
             {"build", 0, "COMMAND", "build each revision with this"},
             {"bisect", 0, "PERCENT",
-             "find the first commit of A..B whose heap or footprint grew this much"},
+             "find the first commit of A..B that grew this much, or began to leak"},
             {"output", 'o', "DIR",
              "write results.json and report.html (with a profile: " DEFAULT_OUTPUT_FOLDER ")"},
+            OPTION_ALL_TABLES,
             OPTION_JSON,
             {0},
         },

@@ -131,7 +131,8 @@ const struct command diff_command = {
         (const struct option[]){
             OPTION_FORMAT,
             OPTION_REPORT,
-            {"threshold", 0, "PERCENT", "exit 1 if any memory has grown this much, beyond noise"},
+            {"threshold", 0, "PERCENT", "exit 1 if memory has grown this much, or a leak is new"},
+            OPTION_ALL_TABLES,
             {0},
         },
     .run = run_diff,

@@ -1,5 +1,6 @@
 #include "cli/scripts.h"
 
+#include "base/file.h"
 #include "bench/bench.h"
 #include "cli/console.h"
 #include "process/launch.h"
@@ -80,4 +81,37 @@ int script_run(const char *command, const struct words *settings)
         raise(WTERMSIG(status));
     must(WIFEXITED(status) || launch_check("python3", status, -1, &error), &error);
     return WEXITSTATUS(status);
+}
+
+int script_run_on(const char *command, const struct results *results, struct words *settings)
+{
+    struct error error;
+    int fd = file_open_in_memory(&error);
+    must(fd >= 0, &error);
+    FILE *file = heap_checked(fdopen(fd, "w"));
+    results_write(results, LAYOUT_LINE_PER_RESULT, file);
+    if (fflush(file) != 0 || ferror(file))
+        die_with(ERROR_INPUT, "cannot hand the results to the scripts: %s", strerror(errno));
+    words_format(settings, "results=%s", file_path_of_fd(fd).text);
+    int status = script_run(command, settings);
+    fclose(file);
+    return status;
+}
+
+bool script_judge_growth(struct result *before, struct result *after, double percent,
+                         enum answer *answer, struct error *error)
+{
+    enum { /* as in bisection.py; lower statuses are failures */
+        HAS_GROWN = 4,
+        CANNOT_TELL
+    };
+    struct result *pair[] = {before, after};
+    struct results results = {.list = {.items = pair, .count = LENGTH(pair)}, .command = ""};
+    struct words settings = {0};
+    words_format(&settings, "threshold=%.17g", percent);
+    int status = script_run_on("judge", &results, &settings);
+    words_free(&settings);
+    *answer = status == CANNOT_TELL ? ANSWER_UNASKED : answer_of(status == HAS_GROWN);
+    return status == 0 || status == HAS_GROWN || status == CANNOT_TELL ||
+           fail_measurement(error, "%s could not be compared with %s", after->name, before->name);
 }

@@ -255,6 +255,7 @@ static json_t *result_as_json(const struct result *result, const char *folder)
     PUT_TEXT(disturbed);
     PUT_TEXT(died);
 #undef PUT_TEXT
+    put_text(object, "leak", result->leak.answer);
     if (result->trace_path)
         json_object_set_new(object, "trace",
                             json_pack("{s:o, s:o}", "path", json_name(result->trace_path), "xxh64",

@@ -135,6 +135,10 @@ struct result {
         const char *axis;
         uint64_t forks, maps;
     } sweep;
+    struct {
+        const char *answer;
+        size_t yes, no; /* the runs that said so */
+    } leak;
     struct figure figures[METRIC_END];
     struct dictionary missing;  /* by metric: why it is absent */
     struct dictionary at_least; /* by metric: why it is only a lower bound */

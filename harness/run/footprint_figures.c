@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/sort.h"
+#include "footprint/leak.h"
 
 #include <math.h>
 
@@ -71,16 +72,30 @@ static void choose_median_run(struct result *result)
                    best->parts[part].bytes);
 }
 
-/* Start-up is over once the server is ready, and has then had half of its time to warm up. */
-static void add_growth(struct result *result, const struct watched *watched)
+/* Most runs must agree, so that the medians of their rates bear the answer out. */
+static void add_leak(struct result *result, const struct watched *watched)
 {
-    double slope;
-    if (trend_slope(&watched->footprint.growth,
-                    (watched->ready_seconds + watched->wall_seconds) / 2, &slope))
-        result_add_run(result, METRIC_footprint_growth_bytes_per_second, (uint64_t)MAX(slope, 0));
-    else
-        result_leave_out(result, METRIC_footprint_growth_bytes_per_second,
-                         "it ran too briefly after its start-up for a trend");
+    static const enum metric rates[] = {METRIC_footprint_growth_bytes_per_second,
+                                        METRIC_footprint_growth_low_bytes_per_second,
+                                        METRIC_footprint_growth_high_bytes_per_second};
+    struct leak leak = leak_judge(&watched->footprint.growth, watched->ready_seconds);
+    const double values[] = {leak.rate, leak.low, leak.high};
+    for (size_t i = 0; i < LENGTH(rates); i++) {
+        if (leak.has_rate)
+            result_add_run(result, rates[i], (uint64_t)values[i]);
+        else
+            result_leave_out(result, rates[i], "it ran too briefly after its start-up for a trend");
+    }
+    result->leak.yes += leak.answer == LEAK_YES;
+    result->leak.no += leak.answer == LEAK_NO;
+    size_t half = result->figures[*rates].is_known ? result->breakdowns.count / 2 : SIZE_MAX;
+    enum leak_answer answer = result->leak.yes > half  ? LEAK_YES
+                              : result->leak.no > half ? LEAK_NO
+                                                       : LEAK_UNKNOWN;
+    result->leak.answer = leak_answer_names[answer];
+    struct figure *watch = &result->figures[METRIC_leak_watch_seconds];
+    watch->value = MAX(watch->value, ceil(leak.watch_seconds));
+    watch->is_known = answer == LEAK_UNKNOWN;
 }
 
 void footprint_figures_add(struct result *result, const struct watched *watched, bool is_server)
@@ -102,5 +117,5 @@ void footprint_figures_add(struct result *result, const struct watched *watched,
     *array_push(HEAP_ANALYSIS, &result->breakdowns) = breakdown;
     choose_median_run(result);
     if (is_server)
-        add_growth(result, watched);
+        add_leak(result, watched);
 }

@@ -4,7 +4,6 @@
 #include "run/commits.h"
 
 #define ID_LENGTH 10
-#define PAGES_NOISE_BYTES ((double)MIB)
 
 struct point {
     const char *commit;
@@ -23,8 +22,7 @@ struct series {
     struct worktree worktree;
     ARRAY(struct point) steps;
     size_t results_per_step;
-    size_t grown_result; /* within a step */
-    enum metric grown_metric;
+    ARRAY(size_t) followed; /* within a step: the results that grew from end to end */
     struct point *culprit, *before_culprit;
 };
 
@@ -60,32 +58,44 @@ static bool try_point(struct series *series, struct point *step, struct error *e
     return true;
 }
 
-/* The answer is unasked if either commit lacks the figure. */
-static enum answer has_grown(const struct series *series, const struct point *step)
+static bool has_grown(const struct series *series, const struct point *step, size_t result,
+                      enum answer *answer, struct error *error)
 {
-    struct result **results = series->results->list.items + series->grown_result;
-    enum metric metric = series->grown_metric;
-    const struct figure *before = &results[series->steps.items->first_result]->figures[metric],
-                        *after = &results[step->first_result]->figures[metric];
-    bool is_of_pages = metric == METRIC_peak_footprint_bytes;
-    if (!before->is_known || !after->is_known)
-        return ANSWER_UNASKED;
-    return answer_of(after->value > before->value + (is_of_pages ? PAGES_NOISE_BYTES : 0) &&
-                     after->value >= before->value * (1 + series->request->percent / 100));
+    struct result **results = series->results->list.items + result;
+    return series->request->judge(results[series->steps.items->first_result],
+                                  results[step->first_result], series->request->percent, answer,
+                                  error);
 }
 
-/* The steadiest figure that grew from end to end is the one to follow. */
-static bool choose_figure(struct series *series, const struct point *last)
+static bool follow_what_grew(struct series *series, const struct point *last, struct error *error)
 {
-    static const enum metric metrics[] = {METRIC_peak_heap_bytes, METRIC_peak_footprint_bytes};
-    for (size_t i = 0; i < LENGTH(metrics); i++) {
-        series->grown_metric = metrics[i];
-        for (series->grown_result = 0; series->grown_result < series->results_per_step;
-             series->grown_result++)
-            if (has_grown(series, last) == ANSWER_YES)
-                return true;
+    bool is_all_known = true;
+    for (size_t i = 0; i < series->results_per_step; i++) {
+        enum answer answer;
+        if (!has_grown(series, last, i, &answer, error))
+            return false;
+        if (answer == ANSWER_YES)
+            *array_push(HEAP_ANALYSIS, &series->followed) = i;
+        is_all_known &= answer != ANSWER_UNASKED;
     }
-    return false;
+    return series->followed.count || is_all_known ||
+           fail_measurement(error, "the ends of the range have no sound figure to bisect by");
+}
+
+/* One result that has grown makes a commit bad. It is good only if all are known not to have. */
+static bool is_bad(const struct series *series, const struct point *step, enum answer *verdict,
+                   struct error *error)
+{
+    *verdict = step->state == MEASURED ? ANSWER_NO : ANSWER_UNASKED;
+    for (size_t i = 0;
+         step->state == MEASURED && i < series->followed.count && *verdict != ANSWER_YES; i++) {
+        enum answer answer;
+        if (!has_grown(series, step, series->followed.items[i], &answer, error))
+            return false;
+        if (answer != ANSWER_NO)
+            *verdict = answer;
+    }
+    return true;
 }
 
 /* NULL if it lies outside the range. */
@@ -128,9 +138,10 @@ static bool name_culprit(struct series *series, const struct words *suspects, st
 static bool bisect(struct series *series, struct error *error)
 {
     struct point *first = series->steps.items, *last = first + series->steps.count - 1;
-    if (!try_point(series, first, error) || !try_point(series, last, error))
+    if (!try_point(series, first, error) || !try_point(series, last, error) ||
+        !follow_what_grew(series, last, error))
         return false;
-    if (!choose_figure(series, last)) {
+    if (!series->followed.count) {
         note("the last commit has not grown by %g%% over the first", series->request->percent);
         return true;
     }
@@ -139,11 +150,12 @@ static bool bisect(struct series *series, struct error *error)
     series->culprit = last;
     series->before_culprit = first;
     bool done;
+    enum answer answer;
     for (struct point *next;
          (done = commits_suspected(series->culprit->commit, &good, &suspects, error)) &&
-         (next = first_untried(series, &suspects)) && (done = try_point(series, next, error));
+         (next = first_untried(series, &suspects)) &&
+         (done = try_point(series, next, error) && is_bad(series, next, &answer, error));
          words_free(&suspects)) {
-        enum answer answer = next->state == MEASURED ? has_grown(series, next) : ANSWER_UNASKED;
         if (answer == ANSWER_YES)
             series->culprit = next;
         if (answer == ANSWER_NO)
@@ -189,5 +201,6 @@ bool revisions_measure(struct runner *runner, const struct revisions_request *re
         put_in_order(&series);
     worktree_remove(&series.worktree);
     array_free(HEAP_ANALYSIS, &series.steps);
+    array_free(HEAP_ANALYSIS, &series.followed);
     return done;
 }

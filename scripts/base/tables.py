@@ -4,12 +4,13 @@ import csv
 import io
 import re
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from wcwidth import wcswidth
 
 from base.catalog import runnable
 from base.console import inert
+from base.names import shortened
 from base.units import show
 
 MAIL_COLUMNS = 72
@@ -40,10 +41,15 @@ class Table:
     command: str = ""
     about: list[str] = field(default_factory=list)  # the names of results, for a page's links
     rows_about: dict[int, str] = field(default_factory=dict)
+    names_functions: bool = False  # in its rows, which a terminal then shortens
 
     def add(self, name: str, *cells: Cell, about: str = "") -> None:
         self.rows_about[len(self.rows)] = about
         self.rows.append((name, list(cells)))
+
+    def with_short_names(self) -> "Table":
+        return replace(self, rows=[(shortened(name) if self.names_functions else name, cells)
+                                   for name, cells in self.rows])
 
     def grid(self) -> list[list[str]]:
         """With the headings, and without columns that are empty."""

@@ -19,6 +19,13 @@ def _growth(what: str, before: dict[str, float], after: dict[str, float]) -> lis
     return [f"{title}: {listed}"] if listed else []
 
 
+def _functions(before: dict[str, float], after: dict[str, float]) -> list[str]:
+    """Once a name has gone, a new one may be the same function."""
+    has_renames = not before.keys() <= after.keys()
+    return _growth("functions", before, {name: size for name, size in after.items()
+                                         if name in before or not has_renames})
+
+
 def _categories(metrics: dict[str, float]) -> dict[str, float]:
     return {category_name(key): size for key, size in metrics.items() if is_category(key)}
 
@@ -54,12 +61,6 @@ def explain(result: Result, baseline: Baseline | None, metric: str) -> list[str]
             return lines + _stacks(pages, baseline.chains.get(of_pages[0]), metric, rise)
     if not profile:
         return lines
-    if before is None and view == "peak" and baseline.functions:
-        # The oldest baselines have only these, under names that may differ from today's.
-        if not baseline.functions.keys() <= profile["functions"].keys():
-            return [*lines, "its baseline names functions differently, so no stack can be blamed; "
-                    "--update would record them anew"]
-        return lines + _growth("functions", baseline.functions, profile["functions"])
     if metric == "peak_heap_bytes":
-        lines += _growth("functions", baseline.functions, profile["functions"])
+        lines += _functions(baseline.functions, profile["functions"])
     return lines + _stacks(profile, before, metric, rise)

@@ -12,18 +12,20 @@ from base.catalog import is_noisy
 from base.failure import BadInput
 from base.files import read_text
 from base.units import parse_percentage, parse_quantity, parse_ratio
-from results.chains import JOINT, SMALLER_ONES, Chains
-from results.results import Json, is_amount
+from results.chains import Chains
+from results.findings import FOOTPRINT
+from results.migration import migrate_baseline
+from results.results import Json, Result, is_amount
 
 SCHEMA = 1
 LIMIT_MIB = 8
 DEFAULT_METRIC = "peak_heap_bytes"
 SETTINGS = ("schema", "advisory")
-FOOTPRINT = "peak_footprint_bytes"
 CHAIN_KEYS = {"peak": "chains", "tree": "tree_chains", "end": "final_chains",
               "growth": "growth_chains", "pages": "page_chains",
               "pages-growth": "page_growth_chains"}
 PROFILE_KEYS = ("functions", "stacks", *CHAIN_KEYS.values())
+RUNS = "runs"
 LIMITS = ("max", "max_increase", "max_ratio", "max_per_fork")
 
 
@@ -64,6 +66,12 @@ class Baseline:
     metrics: dict[str, float]
     functions: dict[str, float]
     chains: dict[str, Chains]  # by view
+    runs: dict[str, list[float]] = field(default_factory=dict)
+
+    def as_result(self, like: Result) -> Result:
+        """So that it can be compared as a saved result would be."""
+        return Result({"name": like.name, "kind": like.text("kind"), "label": "its baseline",
+                       "metrics": self.metrics, "runs": self.runs}, like.environment)
 
 
 @dataclass
@@ -125,27 +133,20 @@ def _rules(entry: object, metrics: Collection[str]) -> list[Rule]:
     return sorted(rules, key=lambda rule: LIMITS.index(rule.limit))
 
 
-def _migrate_stacks(stacks: dict[str, float], total: float) -> Chains:
-    """The key `stacks` gave all of a function's bytes to its heaviest chain."""
-    sizes: Chains = {SMALLER_ONES: max(total - sum(stacks.values()), 0)}
-    for chain, size in stacks.items():
-        function = chain.split(JOINT)[0]
-        sizes[function] = sizes.get(function, 0) + size
-    return sizes
-
-
 def _baseline(entry: Json, metrics: Collection[str]) -> Baseline:
     profiles = {key: _get(entry, key, dict, {}) for key in PROFILE_KEYS}
     for key, sizes in profiles.items():
         if not all(map(is_amount, sizes.values())):
             raise BadInput(f"'{key}' must hold numbers of bytes")
     figures = {key: float(parse_quantity(value, _known(key, metrics, "metric")))
-               for key, value in entry.items() if key not in PROFILE_KEYS}
-    chains = {view: profiles[key] for view, key in CHAIN_KEYS.items() if key in entry}
-    if profiles["stacks"]:
-        chains.setdefault("peak", _migrate_stacks(profiles["stacks"],
-                                                  figures.get(DEFAULT_METRIC, 0)))
-    return Baseline(figures, profiles["functions"], chains)
+               for key, value in entry.items() if key not in (*PROFILE_KEYS, RUNS)}
+    runs = _get(entry, RUNS, dict, {})
+    if not all(isinstance(found, list) and all(map(is_amount, found)) for found in runs.values()):
+        raise BadInput(f"'{RUNS}' must hold lists of numbers")
+    sound: Json = figures | {key: sizes for key, sizes in profiles.items() if key in entry}
+    migrate_baseline(sound)
+    chains = {view: sound[key] for view, key in CHAIN_KEYS.items() if key in sound}
+    return Baseline(figures, profiles["functions"], chains, runs)
 
 
 def _budgets(document: Json, metrics: Collection[str]) -> Budgets:

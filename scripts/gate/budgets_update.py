@@ -12,8 +12,9 @@ from base.console import note, warn
 from base.failure import BadInput, BrokenMeasurement
 from base.files import write_text
 from gate import budgets as budgets_file
-from gate.budgets import CHAIN_KEYS, FOOTPRINT, PROFILE_KEYS, Budgets
+from gate.budgets import CHAIN_KEYS, PROFILE_KEYS, RUNS, Budgets
 from results import chains
+from results.findings import FOOTPRINT, HEAP, RATES
 from results.profiles import chains_of, snapshot, views_of_metric
 from results.results import Result, grouped, is_category, is_part, known_metrics
 
@@ -58,7 +59,7 @@ def _figures(name: str, results: list[Result], budgets: Budgets) -> dict[str, fl
                                      and rule.match(name) is not None)]
     wanted += [metric for metric, size in results[0].categories().items() if size and wanted]
     wanted += [metric for metric in results[0].data["metrics"]
-               if is_part(metric) and FOOTPRINT in wanted]
+               if (is_part(metric) or metric in RATES) and FOOTPRINT in wanted]
     values = {metric: [None if r.lower_bound(metric) else r.metric(metric) for r in results]
               for metric in wanted}
     return {metric: max(filter(None, found), default=0) for metric, found in values.items()
@@ -73,7 +74,8 @@ def _refresh(table: Any, figures: dict[str, Any]) -> None:
 
 
 def _refresh_baseline(entry: Any, results: list[Result], figures: dict[str, float]) -> None:
-    for metric in [key for key in entry if key not in PROFILE_KEYS and key not in figures]:
+    tables = {*PROFILE_KEYS, RUNS}
+    for metric in [key for key in entry if key not in tables and key not in figures]:
         value = results[0].metric(metric)
         if value is None and not is_category(metric):
             raise BrokenMeasurement(f"{results[0].name} has no metric {metric}, which its "
@@ -82,13 +84,20 @@ def _refresh_baseline(entry: Any, results: list[Result], figures: dict[str, floa
             figures[metric] = value or 0
     _refresh(entry, figures)
 
-    profiles = _profiles(results[0], list(figures))
+    profiles = _runs(results) | _profiles(results[0], list(figures))
     for key, sizes in profiles.items():
         inline = tomlkit.inline_table()
         inline.update(sizes)
         entry[key] = inline
-    for key in (set(PROFILE_KEYS) & set(entry)) - profiles.keys():
+    for key in (tables & set(entry)) - profiles.keys():
         del entry[key]
+
+
+def _runs(results: list[Result]) -> dict[str, Any]:
+    """What tells noise from growth. The runs of several machines are no one sample."""
+    runs = {metric: found for metric in (FOOTPRINT, HEAP)
+            if results[0].runs(FOOTPRINT)[1:] and (found := results[0].runs(metric))}
+    return {RUNS: runs} if runs and not results[1:] else {}
 
 
 def _profiles(result: Result, metrics: list[str]) -> dict[str, dict[str, float]]:

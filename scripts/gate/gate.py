@@ -10,13 +10,14 @@ from base.catalog import is_noisy
 from base.failure import BROKEN_MEASUREMENT, OVER_BUDGET
 from base.units import show_bytes, show_exactly
 from gate import blame
-from gate.budgets import DEFAULT_METRIC, FOOTPRINT, Baseline, Budgets, Rule
-from results import noise
+from gate.budgets import Baseline, Budgets, Rule
+from results import findings
+from results.findings import FOOTPRINT, FOOTPRINT_SLACK, GROWTH, HEAP, RATES, Finding, Kind
 from results.results import Result, grouped, is_category, is_part, workloads_with_several_traces
+from views import verdicts
 
 TIGHTEN_BELOW = Fraction(9, 10)  # of a baseline
 LOOSE_BELOW = Fraction(1, 2)  # of a hand-set limit
-FOOTPRINT_SLACK = 1 << 20  # small programs vary by more than any percentage
 HINTS_GIVEN = 5  # each costs a search through all names
 
 
@@ -36,6 +37,7 @@ class Check:
     message: str
     details: list[str] = field(default_factory=list)
     figures: tuple[float | None, float] | None = None  # its baseline if it has one, and its value
+    finding: Finding | None = None  # that it fails by
 
 
 def exit_status(checks: list[Check]) -> int:
@@ -88,19 +90,6 @@ class Gate:
             return min(known) if known and known == values else None, other
         return 1, ""
 
-    def _heap_is_minor(self, result: Result) -> bool:
-        """Whether it is the lesser part of a footprint that is enforced."""
-        baseline = self.budgets.baselines.get(result.name)
-        return (baseline is not None and FOOTPRINT in baseline.metrics and result.heap_misses_most
-                and FOOTPRINT in self.budgets.tolerances.keys() - self.budgets.advisory)
-
-    def _slack(self, result: Result, metric: str) -> float:
-        """The least that a figure may rise. A runtime's small heap has tables that vary with where
-        its memory lies, so it is held no finer than pages can be counted."""
-        if metric == DEFAULT_METRIC and self._heap_is_minor(result):
-            return noise.resolution(result, FOOTPRINT)
-        return FOOTPRINT_SLACK if metric == FOOTPRINT else 0
-
     def _check(self, rule: Rule, result: Result, stars: tuple[str, ...]) -> Check:
         metric = rule.metric
         value, (base, source) = result.metric(metric), self._base(rule, result, stars)
@@ -123,7 +112,7 @@ class Gate:
             "max_ratio": f", {float(rule.amount):g} of {source}",
             "max_per_fork": f", {float(rule.amount):g} for each of {base:,.0f} forks",
         }[rule.limit]
-        slack = self._slack(result, metric) if is_increase and rule.amount else 0
+        slack = FOOTPRINT_SLACK if is_increase and rule.amount and metric == FOOTPRINT else 0
         if slack and limit < base + slack:
             limit, origin = Fraction(str(base + slack)), f", baseline + {show_bytes(slack)}"
         message = (f"{'at least ' * bool(doubt)}{show_exactly(value, metric)}; "
@@ -178,22 +167,43 @@ class Gate:
                 self.overridden.add((result.name, held.metric))
             yield self._check(held, result, stars)
 
-    def _heap_is_minor_and_racy(self, result: Result) -> bool:
-        """As in a runtime whose compiler threads use malloc. Then the footprint alone decides."""
-        return self._heap_is_minor(result) and (result.metric("most_threads") or 1) > 1
+    def _findings(self, result: Result, baseline: Baseline) -> list[Finding] | None:
+        """None unless the footprint is enforced. Any other tolerance then holds as written."""
+        is_enforced = (FOOTPRINT in self.budgets.tolerances.keys() - self.budgets.advisory
+                       and FOOTPRINT in baseline.metrics)
+        return findings.of_pairs([(baseline.as_result(result), result)]) if is_enforced else None
+
+    def _tolerance_check(self, result: Result, metric: str, found: list[Finding] | None) -> Check:
+        """Those of the footprint and the heap are thresholds, as that of diff is."""
+        tolerance = self.budgets.tolerances[metric]
+        check = self._check(Rule(result.name, metric, "max_increase", tolerance,
+                                 advisory=metric in self.budgets.advisory), result, ())
+        if found and check.verdict == Verdict.OVER and metric in (FOOTPRINT, HEAP) and tolerance:
+            check.finding = next((one for one in found if one.is_over(float(tolerance), metric)),
+                                 None)
+            if not check.finding and not result.lower_bound(metric):
+                check.verdict = Verdict.ADVISORY
+                check.details = ["the runs of the footprint do not bear out that much growth"]
+        return check
+
+    def _leak_checks(self, result: Result, found: list[Finding]) -> Iterator[Check]:
+        for leak in (one for one in found if one.kind == Kind.LEAK):
+            is_new = leak.is_over(float(self.budgets.tolerances[FOOTPRINT]))
+            yield Check(Verdict.OVER if is_new else Verdict.ADVISORY, result.name, "leak",
+                        verdicts.sentence(leak), finding=leak if is_new else None)
 
     def _baseline_checks(self, name: str, baseline: Baseline) -> Iterator[Check]:
         if name not in self.by_name:
             yield Check(Verdict.BROKEN, name, "", "it has a baseline, but the result is missing")
         for result in self.by_name.get(name, []):
-            for metric, tolerance in self.budgets.tolerances.items():
+            found = self._findings(result, baseline)
+            for metric in self.budgets.tolerances:
                 is_known = metric in baseline.metrics or metric in result.data["metrics"]
                 if is_known and (name, metric) not in self.overridden:
-                    advisory = metric in self.budgets.advisory or (
-                        metric == DEFAULT_METRIC and self._heap_is_minor_and_racy(result))
-                    self.enforced |= set() if advisory else {name}
-                    yield self._check(Rule(name, metric, "max_increase", tolerance,
-                                           advisory=advisory), result, ())
+                    self.enforced |= set() if metric in self.budgets.advisory else {name}
+                    yield self._tolerance_check(result, metric, found)
+            if found and (name, GROWTH) not in self.overridden:
+                yield from self._leak_checks(result, found)
             yield from self._untolerated(result, baseline)
 
     def _untolerated(self, result: Result, baseline: Baseline) -> Iterator[Check]:
@@ -202,7 +212,7 @@ class Gate:
             now = result.metric(metric)
             is_checked = (metric in self.budgets.tolerances
                           or (result.name, metric) in self.overridden)
-            explains = is_category(metric) or is_part(metric)
+            explains = is_category(metric) or is_part(metric) or metric in RATES
             if not is_checked and not explains and now is not None and now > before:
                 yield Check(
                     Verdict.ADVISORY if metric in self.budgets.advisory else Verdict.BROKEN,

@@ -10,6 +10,7 @@ from base.files import (STANDARD, append_text, print_text, refuse_to_overwrite, 
 from base.settings import Settings
 from gate import budgets, gate, gate_output
 from results import results as results_file
+from results.findings import FOOTPRINT
 from results.results import Result
 
 OUTPUTS = ("markdown", "junit", "bencher")
@@ -32,8 +33,8 @@ def _checks(results: list[Result], path: str, updates: bool) -> list[gate.Check]
     if ungated := sorted({r.name for r in results} - {check.name for check in checks}):
         more = f" and {len(ungated) - 1} more" if ungated[1:] else ""
         warn(f"there is no budget for {ungated[0]}{more}")
-    held = {check.name for check in checks if check.metric == budgets.FOOTPRINT}
-    if loose := [r.name for r in results if r.metric(budgets.FOOTPRINT) and r.name not in held]:
+    held = {check.name for check in checks if check.metric == FOOTPRINT}
+    if loose := [r.name for r in results if r.metric(FOOTPRINT) and r.name not in held]:
         warn(f"the footprint of {loose[0]} is not checked, so memory outside its heap may grow "
              "unseen; gate --update adds it")
     return checks

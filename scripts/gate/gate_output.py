@@ -5,11 +5,11 @@ import sys
 from collections import Counter
 from xml.etree import ElementTree
 
-from base import catalog
 from base.console import GREEN, RED, YELLOW, coloured, inert
 from base.tables import markdown_text
 from base.units import show
 from gate.gate import Check, Verdict, exit_status
+from results import findings
 from results.results import Result
 
 COLOURS = {Verdict.OK: GREEN, Verdict.TIGHTEN: GREEN, Verdict.ADVISORY: YELLOW,
@@ -39,27 +39,33 @@ def _moved(check: Check) -> str:
     return f"went from {before} to {now}" + f" ({share})" * bool(share)
 
 
-def _opening(checks: list[Check]) -> str:
+def _failure(check: Check) -> str:
+    if not check.figures:
+        return f"{check.name} fails: {check.message.removesuffix('.')}."
+    causes = [detail for detail in check.details if detail.startswith("stack that grew")]
+    cause = "".join(f" The {text.replace(':', ' most is', 1)}." for text in causes[:1])
+    return f"{check.name} is over budget: its {check.metric} {_moved(check)}.{cause}"
+
+
+def _harm(check: Check) -> tuple[object, ...]:
+    """Differing output, then in the order of the findings, then limits of other kinds."""
+    if check.finding:
+        return 1, findings.rank(check.finding), check.metric != check.finding.metric
+    return 2 * bool(check.figures), -_rise(check)
+
+
+def _opening(checks: list[Check]) -> list[str]:
+    """A line for each result that fails."""
     if broken := [check for check in checks if check.verdict == Verdict.BROKEN]:
-        return f"There is no verdict, as {broken[0].name} could not be checked."
-    figured = [check for check in checks if check.figures]
-    if over := [check for check in figured if check.verdict == Verdict.OVER]:
-        worst = max(over, key=_rise)
-        causes = [detail for detail in worst.details if detail.startswith("stack that grew")]
-        cause = "".join(f" The {text.replace(':', ' most is', 1)}." for text in causes[:1])
-        return f"{worst.name} is over budget: its {worst.metric} {_moved(worst)}.{cause}"
-    if exit_status(checks):
-        return "A check has failed."
-    if changed := [check for check in figured if _rise(check) and "_bytes" in check.metric
-                   and (check.verdict != Verdict.OK or not catalog.is_noisy(check.metric))]:
-        most = max(changed, key=lambda check: abs(_rise(check)))
-        return (f"All that is enforced is within budget. What changed most is {most.name}: its "
-                f"{most.metric} {_moved(most)}.")
-    return "All that is enforced is within budget."
+        return [f"There is no verdict, as {broken[0].name} could not be checked."]
+    worst: dict[str, Check] = {}
+    for check in sorted((check for check in checks if check.verdict == Verdict.OVER), key=_harm):
+        worst.setdefault(check.name, check)
+    return list(map(_failure, worst.values())) or ["All that is enforced is within budget."]
 
 
 def for_terminal(checks: list[Check], verbose: bool) -> str:
-    lines = [inert(_opening(checks))]
+    lines = list(map(inert, _opening(checks)))
     for check in reversed(_worst_first(checks[::-1])):
         if verbose or check.verdict != Verdict.OK:
             label = coloured(f"{check.verdict.value:9}", COLOURS[check.verdict], sys.stdout)
@@ -88,7 +94,8 @@ def _markdown_table(checks: list[Check]) -> str:
 def as_markdown(checks: list[Check]) -> str:
     notable = [check for check in _worst_first(checks) if check.verdict != Verdict.OK]
     passed = [check for check in checks if check.verdict == Verdict.OK]
-    text = f"## Memory budgets\n\n{markdown_text(_opening(checks))}\n\n{_summary(checks)}\n\n"
+    opening = "\n\n".join(map(markdown_text, _opening(checks)))
+    text = f"## Memory budgets\n\n{opening}\n\n{_summary(checks)}\n\n"
     text += _markdown_table(notable) + "\n" if notable else ""
     if passed:
         text += (f"<details><summary>{len(passed)} within budget</summary>\n\n"

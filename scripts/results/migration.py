@@ -1,9 +1,10 @@
-"""Brings a stored result up to today's form as it is loaded. Nothing else knows of older ones."""
+"""Brings stored results and baselines up to today's form. Nothing else knows of older ones."""
 
 from collections import Counter
 from typing import Any
 
 from base import catalog
+from results.chains import JOINT, SMALLER_ONES, Chains
 
 
 def _migrate_replay(result: dict[str, Any]) -> None:
@@ -27,15 +28,17 @@ def _migrate_names(profile: dict[str, Any]) -> None:
 
 
 def _migrate_sites(profile: dict[str, Any]) -> None:
-    """A site once had all the bytes of its line, beside only the heaviest of its chains."""
+    """A site once had all the bytes of its line, beside only the heaviest of its chains. Those
+    profiles were all of one process, and no snapshots were taken beside them."""
     profile.setdefault("sites", [])
     if "scope" in profile:
         return
+    profile |= {"scope": "process", "peak_only": True, "heaviest_sites": profile["sites"]}
     sites = [site | {"called_from": ""} for site in profile["sites"]]
     listed: Counter[str] = Counter()
     for site in sites:
         listed[site["function"]] += site["bytes"]
-    profile["sound_sites"] = sites + [
+    profile["sites"] = sites + [
         {"function": function, "called_from": "", "bytes": size - listed[function]}
         for function, size in profile["callers"].items() if size > listed[function]]
 
@@ -46,3 +49,15 @@ def migrate(result: dict[str, Any]) -> None:
     for profile in result.get("profiles", []) + result.get("snapshots", []):
         _migrate_names(profile)
         _migrate_sites(profile)
+
+
+def migrate_baseline(entry: dict[str, Any]) -> None:
+    """The key `stacks` gave all of a function's bytes to its heaviest chain."""
+    stacks = entry.pop("stacks", None)
+    if not stacks or "chains" in entry:
+        return
+    sizes: Chains = {SMALLER_ONES: max(entry.get("peak_heap_bytes", 0) - sum(stacks.values()), 0)}
+    for chain, size in stacks.items():
+        function = chain.split(JOINT)[0]
+        sizes[function] = sizes.get(function, 0) + size
+    entry["chains"] = sizes

@@ -1,6 +1,7 @@
-"""Whether a difference between two results is more than their runs' own."""
+"""How far a difference between two results can be trusted."""
 
 import math
+from dataclasses import dataclass
 
 from base import catalog
 from base.tables import Cell
@@ -11,6 +12,24 @@ RSS_PARTS = ("peak_rss_anonymous_bytes", "peak_rss_file_bytes")
 LEGEND = ("Figures are medians, +/- half the range of the runs. = is exactly equal. ~ is within "
           "noise, by a rank test. ? means too few runs to tell.")
 Z_OF_5_PERCENT = 1.96
+FEWEST_RUNS = 3  # that show a spread
+RUNS_PAIRED = 200  # a side; every pair is looked at, and more would add nothing
+SAMPLE_BYTES = 1 << 14  # the mean distance between two samples of a sampled profile
+SAMPLING_DEVIATIONS = 3  # a table has tens of rows, and none should stand out by chance
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value, and the interval that the runs allow."""
+
+    value: float
+    low: float
+    high: float
+
+    @property
+    def sign(self) -> int:
+        """0 if it may be no change at all."""
+        return (self.low > 0) - (self.high < 0)
 
 
 def resolution(result: Result, metric: str) -> float:
@@ -30,11 +49,14 @@ def spread(runs: list[float]) -> float:
     return max(runs) - min(runs) if runs else 0
 
 
-def ranks_differ(first: list[float], second: list[float]) -> bool:
-    """The Mann-Whitney test, at 5%. It takes four runs a side, and one wild run cannot sway it."""
-    pairs = len(first) * len(second)
-    wins = sum((a > b) - (a < b) for a in first for b in second)
-    return abs(wins) - 1 > Z_OF_5_PERCENT * math.sqrt(pairs * (len(first) + len(second) + 1) / 3)
+def _shifts_by_rank(first: list[float], second: list[float]) -> tuple[float, float] | None:
+    """The shifts that the Mann-Whitney test accepts at 5%. It takes four runs a side, and one
+    wild run cannot sway it."""
+    first, second = first[:RUNS_PAIRED], second[:RUNS_PAIRED]
+    shifts = sorted(after - before for before in first for after in second)
+    deviation = math.sqrt(len(shifts) * (len(first) + len(second) + 1) / 12)
+    outside = math.ceil((len(shifts) - 1) / 2 - Z_OF_5_PERCENT * deviation) - 1
+    return (shifts[outside], shifts[-1 - outside]) if outside >= 0 else None
 
 
 def missed_the_peak(result: Result, metric: str) -> bool:
@@ -46,10 +68,34 @@ def missed_the_peak(result: Result, metric: str) -> bool:
     return metric in RSS_PARTS and whole - parts > max(resolution(result, metric), whole / 20)
 
 
+def difference(before: Result, after: Result, metric: str) -> Estimate | None:
+    """None unless both sides have a sound figure."""
+    old, new, sides = before.metric(metric), after.metric(metric), (before, after)
+    if old is None or new is None or any(
+            missed_the_peak(side, metric) or side.upper_bound(metric) for side in sides):
+        return None
+    value, runs = new - old, [side.runs(metric) for side in sides]
+    widest, least = max(map(spread, runs)), max(resolution(side, metric) for side in sides)
+    low, high = _shifts_by_rank(*runs) or (value - widest, value + widest)
+    return Estimate(value, min(low, value - least), max(high, value + least))
+
+
+def has_too_few_runs(before: Result, after: Result, metric: str) -> bool:
+    return catalog.is_noisy(metric) and min(len(before.runs(metric)),
+                                            len(after.runs(metric))) < FEWEST_RUNS
+
+
+def is_sampling_error(before: float, after: float) -> bool:
+    """Whether two sampled sizes may be of the same thing. Samples come as a Poisson process."""
+    return abs(after - before) <= SAMPLING_DEVIATIONS * math.sqrt(SAMPLE_BYTES * (before + after))
+
+
 def figure(result: Result, metric: str) -> Cell:
     value = result.metric(metric)
     if value is not None and missed_the_peak(result, metric):
         return Cell(f"at least {show(value, metric)}", value)
+    if value is not None and result.upper_bound(metric):
+        return Cell(f"at most {show(value, metric)}", value)
     if value is None or len(result.runs(metric)) < 2:
         return Cell.of(value, metric)
     half_range = 50 * spread(result.runs(metric)) / value if value else 0
@@ -58,17 +104,12 @@ def figure(result: Result, metric: str) -> Cell:
 
 def change(reference: Result, result: Result, metric: str) -> list[Cell]:
     """The difference and its share. They have no value unless they stand out."""
-    before, after = reference.metric(metric), result.metric(metric)
-    sides = reference, result
-    if before is None or after is None or any(missed_the_peak(side, metric) for side in sides):
+    found, before = difference(reference, result, metric), reference.metric(metric)
+    if found is None:
         return [Cell("-"), Cell("-")]
-    runs = [side.runs(metric) for side in sides]
-    noise = max(resolution(side, metric) for side in sides)
-    if not ranks_differ(*runs):
-        noise = max(noise, *map(spread, runs))
-    if abs(after - before) <= noise:
-        return [Cell("~" if noise else "=")] * 2
-    doubt = " ?" if catalog.is_noisy(metric) and min(map(len, runs)) < 3 else ""
-    share = 100 * (after - before) / before if before else None
-    return [Cell.change(after - before, metric),
+    if not found.sign:
+        return [Cell("~" if found.low < found.high else "=")] * 2
+    doubt = " ?" * has_too_few_runs(reference, result, metric)
+    share = 100 * found.value / before if before else None
+    return [Cell.change(found.value, metric),
             Cell("new") if share is None else Cell(f"{share:+.1f}%{doubt}", share)]

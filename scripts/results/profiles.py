@@ -27,7 +27,7 @@ def views_of_metric(metric: str) -> list[str]:
 
 
 def sites_of(profile: Json) -> list[Json]:
-    return list(profile.get("sound_sites", profile.get("sites", [])))
+    return list(profile.get("sites", []))
 
 
 def chains_of(profile: Json) -> Chains:
@@ -53,6 +53,6 @@ def snapshot(result: Result, view: str) -> Json | None:
     if view == "tree":
         return snapshot(result, "peak") if (result.metric("processes") or 0) <= 1 else None
     is_empty = result.metric(VIEW_METRICS[view]) is not None and any(
-        profile.get("profiler") == "exact" and "scope" in profile for profile in exact)
+        profile.get("profiler") == "exact" and not profile.get("peak_only") for profile in exact)
     return {"profiler": "exact", "moment": view, "functions": {}, "callers": {}, "stacks": {},
             "sites": []} if is_empty else None

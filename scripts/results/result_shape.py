@@ -34,6 +34,7 @@ SHAPE = {
     "uncounted?": [{"program": str, "reason": str}],
     "roles?": [{"name": str, "kind": str, "processes": NUMBER, "private_bytes": NUMBER,
                 "inherited_bytes": NUMBER, "one_more_bytes?": NUMBER}],
+    "leak?": {"yes", "no", "unknown"},
     "at_least?": {ANY_KEY: str},
     "at_most?": {ANY_KEY: str},
     "disturbed?": str,

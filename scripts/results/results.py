@@ -84,6 +84,10 @@ class Result:
         """Why the figure may be too low, or ""."""
         return str(self.data.get("at_least", {}).get(metric, ""))
 
+    def upper_bound(self, metric: str) -> str:
+        """Why the figure may be too high, or ""."""
+        return str(self.data.get("at_most", {}).get(metric, ""))
+
     @property
     def heap_misses_most(self) -> bool:
         """Whether the largest heap says little of the footprint."""
@@ -169,7 +173,7 @@ def merged(results: list[Result]) -> list[Result]:
     return [group[0] for group in groups]
 
 
-def to_json(results: list[Result]) -> str:
+def to_json(results: list[Result], findings: list[Json] | None = None) -> str:
     """One line per result, which keeps a large file small and its diffs readable."""
     shared = results[0].environment if results else {}
     lines = [json.dumps(r.data if r.environment == shared else
@@ -177,6 +181,8 @@ def to_json(results: list[Result]) -> str:
     head = {"schema": SCHEMA, "environment": shared}
     for result in results:
         head |= result.head
+    if findings is not None:
+        head["findings"] = findings
     return (json.dumps(head)[:-1] + ',\n "results": [\n  '
             + ",\n  ".join(lines) + "\n]}\n")
 

@@ -3,15 +3,14 @@
 from dataclasses import replace
 
 from base import catalog
-from base.failure import BadInput, BrokenMeasurement
+from base.failure import BadInput
 from base.tables import Table
-from results import noise
+from results import findings, noise
 from results.results import Result
 from views import profile_tables, run_tables, verdicts, views
 from views.views import View
 
 Pair = tuple[Result, Result]
-THRESHOLD_METRICS = ("peak_footprint_bytes", "peak_heap_bytes", "peak_model_bytes")
 
 
 def _pair(old: Result, new: Result) -> Pair:
@@ -59,27 +58,11 @@ def _changed(pairs: list[Pair]) -> list[Table]:
             is_quotable = (not catalog.is_noisy(metric)
                            or metric in ("peak_rss_bytes", "wall_seconds"))
             if is_quotable and (is_gone or change[0].value):
-                table.add(f"{new.name.removesuffix(' (new)')} {metric}",
+                table.add(f"{run_tables.saved_name(new)} {metric}",
                           *(noise.figure(side, metric) for side in (old, new)), *change)
         quiet += len(table.rows) == rows
     table.notes = [f"{quiet} of {len(pairs)} results have not changed beyond noise.", noise.LEGEND]
     return [table] if pairs else []
-
-
-def _lead(pairs: list[Pair]) -> list[str]:
-    """For results that are not of run: the figure of memory that changed most."""
-    changes = [(noise.change(old, new, metric), new, metric) for old, new in pairs
-               for metric in new.data["metrics"]
-               if metric.endswith("_bytes") and (metric == "peak_rss_bytes"
-                                                 or not catalog.is_noisy(metric))]
-    changed = [item for item in changes if item[0][0].value]
-    if not changed:
-        return [f"No figure of memory has changed beyond noise in the {len(pairs)} results."]
-    (change, share), new, metric = max(changed, key=lambda item: (
-        item[2] in THRESHOLD_METRICS, abs(item[0][0].value or 0)))
-    count = len({item[1].name for item in changed})
-    return [f"The largest change is in {new.name.removesuffix(' (new)')}: {metric} "
-            f"{change.text} ({share.text}).", f"Memory changed in {count} of {len(pairs)} results."]
 
 
 def view(old: list[Result], new: list[Result]) -> View:
@@ -107,22 +90,10 @@ def view(old: list[Result], new: list[Result]) -> View:
     stacks = [table for before, after in pairs
               for base, profile in profile_tables.best_pairs(before, after)
               for table in profile_tables.differences(before, base, after, profile)]
-    return View(results, verdicts.lead(results) or _lead(pairs),
-                answer=compared + others + commands, rest=stacks, is_difference=True,
-                warnings=list(dict.fromkeys(warnings)) + views.warnings_of(results))
-
-
-def grown(compared: View, percent: float) -> list[str]:
-    """A sentence for each figure that has grown that much, and beyond noise."""
-    found = []
-    for old, new in zip(compared.results[::2], compared.results[1::2]):
-        metrics = [metric for metric in THRESHOLD_METRICS
-                   if old.metric(metric) is not None and new.metric(metric) is not None]
-        if not metrics or any(side.lower_bound(m) for side in (old, new) for m in metrics):
-            raise BrokenMeasurement(f"{new.name} has no sound figure to hold to --threshold")
-        for metric in metrics:
-            change, share = noise.change(old, new, metric)
-            if (change.value or 0) > 0 and (share.value is None or share.value >= percent):
-                found.append(f"{new.name.removesuffix(' (new)')} {metric} grew by {change.text} "
-                             f"({share.text})")
-    return found
+    found = findings.of_pairs(pairs)
+    are_runs = all(result.text("kind") == "run" for result in results)
+    lead = verdicts.lead(results, found) if are_runs else verdicts.lines_of(
+        [finding for finding in found if finding.change] or found)
+    return View(results, lead, answer=compared + others + commands, rest=stacks,
+                warnings=list(dict.fromkeys(warnings)) + views.warnings_of(results),
+                is_difference=True, findings=found)

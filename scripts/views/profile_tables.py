@@ -5,16 +5,16 @@ from collections import Counter
 from pathlib import Path
 
 from base.tables import Cell, Table
-from results import chains
+from results import chains, noise
 from results.profiles import chains_of, sites_of, snapshot, view_of
 from results.results import Json, Result, reference_of
 from views import places
 
 ROWS_SHOWN = 10
 TITLES = {"pages": "Who brought in the pages of all processes, at their peak",
-          "pages-growth": "Pages that kept coming after start-up",
+          "pages-growth": "Pages gained after start-up",
           "tree": "Heap of all processes at their peak", "peak": "Heap at the peak",
-          "end": "Heap left at the end", "growth": "Heap that kept growing after start-up"}
+          "end": "Heap left at the end", "growth": "Heap gained after start-up"}
 PAGE_RANKINGS = {
     "copied_by": ("Whose writes copied pages that a fork had shared", "caller"),
     "copied_from": ("Who had first filled the pages that were copied", "caller"),
@@ -28,7 +28,7 @@ def label(result: Result, profile: Json) -> str:
     return f"{name} ({profile['profiler']}{', sampled' if profile.get('sampled') else ''})"
 
 
-def _total(profile: Json) -> float:
+def total(profile: Json) -> float:
     return float(sum(profile["functions"].values()))
 
 
@@ -64,6 +64,10 @@ def best_pairs(reference: Result, result: Result) -> list[tuple[Json, Json]]:
         best[view][1])]
 
 
+def size_of_change(base: Json, profile: Json) -> float:
+    return abs(total(profile) - total(base))
+
+
 def base_of(result: Result, profile: Json, results: list[Result]) -> tuple[Result, Json] | None:
     reference = reference_of(result, [other for other in results if other.items("profiles")])
     bases = [base for base, own in comparable(reference, result) if own is profile]
@@ -92,17 +96,18 @@ def _command(profile: Json) -> str:
 
 
 def top(result: Result, profile: Json) -> Table:
-    total, seconds, unit = _total(profile), profile.get("seconds", 1), _unit(profile)
+    """A growth is given in bytes, as a server has only one rate: that of its floor."""
+    whole = total(profile)
     rows: Counter[str] = Counter()
     for site in sites_of(profile):
         rows[places.of_site(site)] += site["bytes"]
+    heading = f"in {profile['seconds']:.1f} s" if "seconds" in profile else "bytes"
     table = Table(f"{TITLES[view_of(profile)]}: {label(result, profile)}",
-                  ["caller", "rate" if "seconds" in profile else "bytes", "share"],
-                  notes=_notes(profile), command=_command(profile))
+                  ["caller", heading, "share"], notes=_notes(profile), command=_command(profile),
+                  names_functions=True)
     for name, size in rows.most_common(ROWS_SHOWN):
-        table.add(name, Cell.of(size / seconds, unit),
-                  Cell.of(100 * size / (total or 1), "_percent"))
-    table.add("total", Cell.of(total / seconds, unit), Cell(""))
+        table.add(name, Cell.of(size, "_bytes"), Cell.of(100 * size / (whole or 1), "_percent"))
+    table.add("total", Cell.of(whole, "_bytes"), Cell(""))
     return table
 
 
@@ -111,11 +116,12 @@ def _page_rankings(profile: Json, base: Json | None = None) -> list[Table]:
     tables = []
     for key, (title, heading) in PAGE_RANKINGS.items():
         before, after = (Counter[str](side.get(key, {})) for side in (base or {}, profile))
-        if 50 * max(before.total(), after.total()) <= max(_total(side) for side in
+        if 50 * max(before.total(), after.total()) <= max(total(side) for side in
                                                           (base or profile, profile)):
             continue
         rows = sorted(before | after, key=lambda name: -abs(after[name] - before[name]))
-        tables.append(Table(title, [heading, *(["A", "B", "change"] if base else ["bytes"])]))
+        tables.append(Table(title, [heading, *(["A", "B", "change"] if base else ["bytes"])],
+                            names_functions=True))
         for name, old, new in [*((name, before[name], after[name]) for name in rows[:ROWS_SHOWN]),
                                ("total", before.total(), after.total())]:
             cells = Cell.of(old, "_bytes"), Cell.of(new, "_bytes"), Cell.change(new - old, "_bytes")
@@ -133,17 +139,25 @@ def differences(reference: Result, base: Json, result: Result, profile: Json,
                 most: int | None = ROWS_SHOWN) -> list[Table]:
     what = "" if view_of(profile) == "peak" else f"{TITLES[view_of(profile)]}. "
     table = Table(f"{what}By caller, from A: {label(reference, base)} to "
-                  f"B: {label(result, profile)}", ["caller", "A", "B", "change"])
+                  f"B: {label(result, profile)}", ["caller", "A", "B", "change"],
+                  names_functions=True)
     before, after, unit = chains_of(base), chains_of(profile), _unit(profile)
-    total = chains.Change(["total"], 0, sum(before.values()), sum(after.values()))
-    found = chains.changes(before, after)
+    whole = chains.Change(["total"], 0, sum(before.values()), sum(after.values()))
+
+    def is_noise(change: chains.Change) -> bool:
+        return bool(profile.get("sampled")) and noise.is_sampling_error(change.before, change.after)
+
+    found = [change for change in chains.changes(before, after) if not is_noise(change)]
+    if profile.get("sampled"):
+        table.notes = ["Changes that sampling alone could give are left out, or shown as ~."]
     if not names_compare(base, profile):
         found, table.notes = [], ["The two name their functions differently, so only the totals "
                                   "compare. Measure both with one version of mapbench."]
-    shown = sorted(found[:most], key=lambda change: change.growth * total.growth < 0)
-    for change in [*shown, total]:
+    shown = sorted(found[:most], key=lambda change: change.growth * whole.growth < 0)
+    for change in [*shown, *[whole] * ("seconds" not in profile)]:
         table.add(places.of_change(change, base, profile), Cell.of(change.before, unit),
-                  Cell.of(change.after, unit), Cell.change(change.growth, unit))
+                  Cell.of(change.after, unit),
+                  Cell("~") if is_noise(change) else Cell.change(change.growth, unit))
     return [table, *_page_rankings(profile, base)]
 
 

@@ -7,9 +7,10 @@ from results.results import Result
 from views.run_tables import in_focus, is_tree
 
 ROWS_SHOWN = 12
-FOOTPRINT_PARTS = {"private": "private", "inherited": "still shared since a fork",
+FOOTPRINT_PARTS = {"private": "private pages", "inherited": "pages shared since a fork",
                    "shmem": "shared memory and RAM files", "page_tables": "page tables",
-                   "swap": "swap"}
+                   "swap": "swap", "kernel": "kernel buffers and stacks",
+                   "locked": "locked pages of files"}
 RSS_PARTS = {"requested heap": "rss_heap_bytes",
              "allocator overhead and fragmentation": "rss_allocator_overhead_bytes",
              "other anonymous memory": "rss_other_anonymous_bytes",

@@ -1,11 +1,13 @@
 """The tables of real programs: what run measures."""
 
 from base.tables import Cell, Table
-from results import noise
+from base.units import show
+from results import findings, noise
+from results.findings import GROWTH
 from results.results import Result, grouped, of_kind, reference_of
 
 FOOTPRINT_ROWS = {"peak footprint": "peak_footprint_bytes"}
-SERVER_ROWS = {"growth after start-up": "footprint_growth_bytes_per_second"}
+SERVER_ROWS = {"leak": GROWTH}
 HEAP_ROWS = {"peak heap": "peak_heap_bytes", "allocations": "allocations"}
 RSS_ROWS = {"peak RSS": "peak_rss_bytes", "anonymous RSS": "peak_rss_anonymous_bytes",
             "file-backed RSS": "peak_rss_file_bytes"}
@@ -15,6 +17,10 @@ TREE_ROWS = {"processes": "processes", "heap, whole tree": "peak_tree_heap_bytes
 END_ROWS = {"footprint at the end": "final_footprint_bytes", "heap at the end": "final_heap_bytes",
             "RSS at the end": "final_rss_bytes"}
 TIME_ROWS = {"wall time": "wall_seconds", "CPU time": "cpu_seconds"}
+LIMIT_ROWS = {"container limit": "suggested_limit_bytes"}
+MAIN_ROWS = ["peak footprint", "peak heap", "peak RSS", "processes", "leak", "container limit",
+             "wall time", "CPU time"]
+AGES = (" (old)", " (new)")  # that diff adds to names
 
 FOOTPRINT_LEGEND = ("The footprint is what all its processes hold at one moment that the kernel "
                     "cannot drop, each page counted once. The heap is what was requested from "
@@ -35,6 +41,8 @@ def _notes(shown: list[Result]) -> list[str]:
             notes.append(f"Some figures of {result.text('label')} are left out: {reason}.")
         for reason in dict.fromkeys(result.data.get("at_least", {}).values()):
             notes.append(f"Some figures of {result.text('label')} may be too low: {reason}.")
+        for reason in dict.fromkeys(result.data.get("at_most", {}).values()):
+            notes.append(f"The times of {result.text('label')} may be too high: {reason}.")
         if "once" in result.data.get("settings", {}):
             notes.append("All is from one execution, so RSS and time include the probe's own.")
     verdicts = [result.data["same_output"] for result in shown if "same_output" in result.data]
@@ -52,18 +60,46 @@ def rows_for(shown: list[Result]) -> dict[str, str]:
     if any(result.metric("final_rss_bytes") or result.metric("final_footprint_bytes")
            for result in shown):
         rows |= END_ROWS
-    return {label: metric for label, metric in (rows | SERVER_ROWS | TIME_ROWS).items()
+    return {label: metric for label, metric in (rows | SERVER_ROWS | LIMIT_ROWS
+                                                | TIME_ROWS).items()
             if any(result.metric(metric) is not None or metric in result.data.get("missing", {})
                    for result in shown)}
+
+
+def figure(result: Result, metric: str) -> Cell:
+    """A rate is given only for a leak, so that the table and the opening tell one story."""
+    growth, answer = findings.growth_of(result), result.text("leak")
+    if metric != GROWTH or not answer:
+        return noise.figure(result, metric)
+    if answer == "unknown" or not growth:
+        return Cell("unknown")
+    return (Cell.of(growth.value, GROWTH) if answer == "yes"
+            else Cell(f"no, under {show(growth.high, GROWTH)}", 0))
+
+
+def _changes(before: Result, after: Result, metric: str) -> list[Cell]:
+    """The findings speak of leaks, and a limit only follows from the footprint."""
+    is_compared = metric not in (SERVER_ROWS | LIMIT_ROWS).values()
+    return noise.change(before, after, metric) if is_compared else [Cell("")] * 2
 
 
 def _table(title: str, columns: list[str], shown: list[Result]) -> Table:
     table = Table(title, ["", *columns], notes=_notes(shown),
                   about=[result.name for result in shown])
     for label, metric in rows_for(shown).items():
-        changes = noise.change(shown[0], shown[1], metric) if shown[1:] else []
-        table.add(label, *(noise.figure(result, metric) for result in shown), *changes)
+        changes = _changes(shown[0], shown[1], metric) if shown[1:] else []
+        table.add(label, *(figure(result, metric) for result in shown), *changes)
     return table
+
+
+def saved_name(result: Result) -> str:
+    return result.name.removesuffix(AGES[1])
+
+
+def subjects(runs: list[Result]) -> list[Result]:
+    """All but those that others are compared with."""
+    references = {run.text("reference") for run in runs}
+    return [run for run in runs if run.name not in references or run.text("reference")]
 
 
 def first_regression(results: list[Result]) -> list[Result]:
@@ -72,42 +108,17 @@ def first_regression(results: list[Result]) -> list[Result]:
         if result.text("commit") and result.text("commit") == result.head.get("first_regression")]
 
 
-def headline_metric(before: Result, after: Result) -> tuple[str, str]:
-    """Whichever of the heap and the footprint grew, unless the other's fall dwarfs that.
-
-    The heap is exact, so it wins a near tie.
-    """
-    def has(metric: str) -> bool:
-        return before.metric(metric) is not None and after.metric(metric) is not None
-
-    heap, pages = ("peak heap", "peak_heap_bytes"), ("peak footprint", "peak_footprint_bytes")
-    if not has(pages[1]):
-        pages = (("peak PSS", "peak_tree_pss_bytes") if has("peak_tree_pss_bytes")
-                 and (is_tree(before) or is_tree(after)) else ("peak RSS", "peak_rss_bytes"))
-    by_heap, by_pages = (noise.change(before, after, metric)[0].value or 0
-                         for _, metric in (heap, pages))
-    if not has(heap[1]) or not (by_heap or by_pages):
-        return pages if after.heap_misses_most or not has(heap[1]) else heap
-    if 10 * max(by_heap, by_pages) > max(-by_heap, -by_pages, 0):
-        return heap if 2 * by_heap >= by_pages and by_heap > 0 else pages
-    return heap if 2 * by_heap <= by_pages else pages
-
-
 def in_focus(results: list[Result]) -> list[Result]:
-    """The runs that get tables of their own. Of a long series, that is the largest step."""
+    """The runs that get tables of their own. Of a long series, that is the worst step."""
     runs = of_kind(results, "run")
     if culprits := first_regression(runs):
         return culprits
     if len({result.text("commit") for result in runs}) <= 2:
         return runs
-
-    def step(result: Result) -> float:
-        before = reference_of(result, runs) or result
-        return abs(noise.change(before, result, headline_metric(before, result)[1])[0].value or 0)
-    return [max(reversed(runs), key=step)]
+    return [finding.result for finding in findings.of_runs(runs)][:1] or runs[-1:]
 
 
-def comparisons(results: list[Result]) -> list[Table]:
+def _comparisons(results: list[Result]) -> list[Table]:
     runs = of_kind(results, "run")
     followers = grouped(runs, lambda result: result.text("reference"))
     tables = []
@@ -123,6 +134,11 @@ def comparisons(results: list[Result]) -> list[Table]:
             tables.append(_table(title, ["A", "B", "change", "of A"], [reference, result]))
         elif result.name not in followers:
             tables.append(_table(f"{result.text('label')} {setting}", ["median"], [result]))
+    return tables
+
+
+def comparisons(results: list[Result]) -> list[Table]:
+    runs, tables = of_kind(results, "run"), _comparisons(results)
     if tables:
         tables[0].notes += [FOOTPRINT_LEGEND, *[TREE_LEGEND] * any(map(is_tree, runs)),
                             noise.LEGEND]
@@ -136,7 +152,7 @@ def ranking_metric(group: list[Result]) -> str:
 
 def allocator_groups(results: list[Result]) -> list[list[Result]]:
     """One command under several allocators or settings, smallest first."""
-    runs = [run for run in of_kind(results, "run") if not run.name.endswith((" (old)", " (new)"))]
+    runs = [run for run in of_kind(results, "run") if not run.name.endswith(AGES)]
     groups = []
     for group in grouped(runs, lambda run: run.text("commit") + run.text("command")).values():
         if len({(run.text("allocator"), str(run.data.get("settings"))) for run in group}) > 1:
@@ -195,6 +211,32 @@ def _series_tables(results: list[Result]) -> list[Table]:
                     Cell("") if before is result else noise.change(before, result, metric)[0])),
                 about=result.name)
     return tables
+
+
+def _overview(runs: list[Result]) -> Table:
+    """A row for each command, where a table for each would fill screens."""
+    columns = {label: metric for label, metric in rows_for(runs).items()
+               if label in ("peak heap", "peak RSS", "leak", "wall time")}
+    table = Table("", ["command", "peak footprint", "change", *columns], notes=_notes(runs))
+    is_mixed = len({run.text("allocator") for run in runs}) > 1
+    for run in runs:
+        before = reference_of(run, runs)
+        table.add(run.name if is_mixed else run.text("label"), figure(run, findings.FOOTPRINT),
+                  noise.change(before, run, findings.FOOTPRINT)[0] if before else Cell(""),
+                  *(figure(run, metric) for metric in columns.values()), about=run.name)
+    return table
+
+
+def main_tables(runs: list[Result]) -> list[Table]:
+    """The figures that most people came for."""
+    tables, others = _comparisons(runs), _series_tables(runs) + rankings(runs)
+    if len(tables) != 1:
+        covered = {name for table in others for name in table.rows_about.values()}
+        return others if len(covered) == len(runs) else [_overview(runs), *others]
+    left_out = ["processes"] * (not any(map(is_tree, runs)))
+    tables[0].rows = [row for row in tables[0].rows
+                      if row[0] in MAIN_ROWS and row[0] not in left_out]
+    return tables + others
 
 
 def answer(results: list[Result]) -> list[Table]:

@@ -1,56 +1,38 @@
-"""The answer about real programs, in a sentence or two: whether memory changed, how much, why."""
+"""The opening lines about real programs. They put findings into words, and decide nothing."""
 
+import math
 from collections import Counter
 
+from base.names import shortened
 from base.tables import Cell
 from base.units import show, show_bytes
-from results import chains, noise
-from results.profiles import PAGES, chains_of, snapshot, views_of_metric
-from results.results import Result, of_kind, reference_of
-from views import places, profile_tables, run_tables
+from results import noise
+from results.findings import FOOTPRINT, GROWTH, HEAP, OUTPUT, RSS, Finding, Kind, growth_of
+from results.profiles import PAGES, snapshot
+from results.results import Json, Result, of_kind, reference_of
+from views import culprits, run_tables
+from views.run_breakdowns import FOOTPRINT_PARTS
 
-FOOTPRINT = "peak_footprint_bytes"
-MAIN = {"peak_heap_bytes": "peak heap", FOOTPRINT: "peak footprint"}
-# If the headline's figure has not changed, the first of these that has takes its place.
-OTHERS = {"peak_tree_heap_bytes": "heap over all processes",
-          "footprint_growth_bytes_per_second": "growth after start-up",
-          "final_heap_bytes": "heap at the end", "final_footprint_bytes": "footprint at the end",
-          "peak_tree_pss_bytes": "peak PSS", "peak_rss_bytes": "peak RSS"}
-PARTS = {"private": "private pages", "inherited": "pages that are shared since a fork",
-         "shmem": "shared memory or RAM files", "page_tables": "page tables", "swap": "swap"}
-
-
-def _change(before: Result, after: Result, metric: str) -> float:
-    return noise.change(before, after, metric)[0].value or 0
+WORDS = {FOOTPRINT: "peak footprint", HEAP: "peak heap", RSS: "peak RSS",
+         "peak_tree_pss_bytes": "peak PSS"}
+LIMIT = "suggested_limit_bytes"
+NOTABLE_COPIES = 0.1  # of the footprint
+NAMES_LISTED = 3
+COPY_ON_WRITE = "copy-on-write, as a page that a fork has shared is copied when it is written to"
 
 
-def _subject(before: Result, after: Result) -> tuple[str, str]:
-    """The figure to speak of, in words and by name."""
-    headline = run_tables.headline_metric(before, after)
-    shown = run_tables.rows_for([before, after]).values()
-    others = ((what, metric) for metric, what in OTHERS.items() if metric in shown)
-    return next((pair for pair in (headline, *others) if _change(before, after, pair[1])), headline)
+def _label(result: Result) -> str:
+    return result.text("label") or result.name
 
 
-def _size(result: Result, metric: str) -> str:
-    return "at least " * bool(result.lower_bound(metric)) + Cell.of(result.metric(metric),
+def _has(result: Result, metric: str) -> str:
+    size = "at least " * bool(result.lower_bound(metric)) + Cell.of(result.metric(metric),
                                                                     metric).text
+    return f"{_label(result)} has a {WORDS.get(metric, metric)} of {size}"
 
 
-def _stack_behind(before: Result, after: Result, metric: str, change: float) -> str:
-    for view in views_of_metric(metric):
-        base, profile = snapshot(before, view), snapshot(after, view)
-        if not base or not profile or not profile_tables.names_compare(base, profile):
-            continue
-        found = chains.culprits(chains.changes(chains_of(base), chains_of(profile)), change)
-        if not found or 2 * abs(found[0].growth) <= abs(change):
-            continue
-        if found[0].functions != [chains.SMALLER_ONES]:
-            place = places.of_change(found[0], base, profile)
-            if abs(found[0].growth) <= 1.1 * abs(change):
-                return f", most of it in {place}"
-            return f", with {Cell.change(found[0].growth, metric).text} in {place}"
-    return ""
+def _most_in(culprit: culprits.Culprit | None) -> str:
+    return f", most of it in {shortened(culprit.place)}" if culprit else ""
 
 
 def _part_behind(before: Result, after: Result, change: float) -> str:
@@ -58,126 +40,170 @@ def _part_behind(before: Result, after: Result, change: float) -> str:
     counts = [side.metric("processes") or 1 for side in (before, after)]
     if (counts[1] - counts[0]) * change > 0:
         return f", with {counts[1]:,.0f} processes in place of {counts[0]:,.0f}"
-    for part, words in PARTS.items():
+    for part, words in FOOTPRINT_PARTS.items():
         sizes = [side.metric(f"footprint_{part}_bytes") or 0 for side in (before, after)]
-        if 2 * (sizes[1] - sizes[0]) / change > 1:
+        if (sizes[1] - sizes[0]) / change > culprits.MOST:
             return f", most of it {words}"
     return ""
 
 
-def _comparison(before: Result, after: Result) -> str:
-    what, metric = _subject(before, after)
-    text = f"{after.text('label')} has a {what} of {_size(after, metric)}"
-    change, share = noise.change(before, after, metric)
-    if change.text == "-":
-        return f"{text}, which cannot be compared with {before.text('label')}."
-    if not change.value:
-        return f"{text}, no different from {before.text('label')}."
-    cause = _stack_behind(before, after, metric, change.value) or (
-        _part_behind(before, after, change.value) if metric == FOOTPRINT else "")
-    opposite = "".join(
-        f"; its {name} changed by {noise.change(before, after, other)[0].text}"
-        for other, name in MAIN.items() if _change(before, after, other) * change.value < 0)
+def _cause(finding: Finding, before: Result, change: noise.Estimate) -> str:
+    culprit = culprits.of_finding(finding)
+    if not culprit:
+        return _part_behind(before, finding.result, change.value) * (finding.metric == FOOTPRINT)
+    if abs(culprit.size) <= max(abs(change.low), abs(change.high)):
+        return _most_in(culprit)
+    return f", with {Cell.change(culprit.size, finding.metric).text} in {shortened(culprit.place)}"
+
+
+def _comparison(finding: Finding, before: Result, change: noise.Estimate) -> str:
+    after, metric = finding.result, finding.metric
+    size, share = noise.change(before, after, metric)
     doubt = share.text.replace(" ?", ", from too few runs to be sure")
-    return f"{text}: {change.text} ({doubt}) against {before.text('label')}{cause}{opposite}."
+    cause = _cause(finding, before, change)
+    if finding.kind == Kind.MOVED:
+        return (f"{_has(after, FOOTPRINT)}, no different from {_label(before)}; memory only moved "
+                f"{'into' if change.sign > 0 else 'out of'} the heap, which changed by "
+                f"{size.text}{cause}.")
+    heap = noise.change(before, after, HEAP)[0]
+    aside = ""
+    if metric == FOOTPRINT and (heap.value or 0) * change.sign < 0:
+        aside = f"; its peak heap changed by {heap.text}"
+    elif metric == HEAP and noise.difference(before, after, FOOTPRINT):
+        aside = "; its footprint did not change beyond noise"
+    return f"{_has(after, metric)}: {size.text} ({doubt}) against {_label(before)}{cause}{aside}."
 
 
-def _copies(result: Result) -> str:
-    """Why a program that forks needs more than its heap; or "" if it does not."""
+def _rate(growth: noise.Estimate) -> str:
+    return (f"{show(growth.value, GROWTH)} (between {show(growth.low, GROWTH)} and "
+            f"{show(growth.high, GROWTH)})")
+
+
+def sentence(finding: Finding) -> str:
+    before, after, change = finding.before, finding.result, finding.change
+    if finding.metric == OUTPUT:
+        return f"{_has(after, _main_metric(after))}, but its output differs, so no saving counts."
+    if finding.kind == Kind.LEAK and change:
+        return (f"{_label(after)} leaks: it keeps growing by {_rate(change)}"
+                + _most_in(culprits.of_finding(finding))
+                + (f"; that is {'new' if math.isinf(finding.excess[GROWTH]) else 'worse'} since "
+                   f"{_label(before)}." if before and finding.excess else "."))
+    assert before
+    if not change:
+        return f"The {WORDS[finding.metric]} of {_label(after)} cannot be compared with " \
+               f"{_label(before)}."
+    if finding.metric == GROWTH:
+        return (f"{_label(after)} leaks {show(-change.value, GROWTH)} less than {_label(before)}"
+                f"{_most_in(culprits.of_finding(finding))}.")
+    if finding.kind == Kind.UNCHANGED:
+        return f"{_has(after, finding.metric)}, no different from {_label(before)}."
+    return _comparison(finding, before, change)
+
+
+def as_json(finding: Finding) -> Json:
+    change, culprit = finding.change, culprits.of_finding(finding)
+    return {"kind": finding.kind.value, "result": run_tables.saved_name(finding.result),
+            "metric": finding.metric,
+            **({"change": change.value, "low": change.low, "high": change.high} if change else {}),
+            **({"culprit": culprit.place} if culprit else {})}
+
+
+def lines_of(found: list[Finding]) -> list[str]:
+    """One for each that is news. Several that did not change share the last."""
+    quiet = [finding for finding in found if finding.kind == Kind.UNCHANGED]
+    if len(quiet) < 2:
+        return [sentence(finding) for finding in found]
+    names = ", ".join(_label(finding.result) for finding in quiet[:NAMES_LISTED])
+    more = f" and {len(quiet) - NAMES_LISTED} more" if quiet[NAMES_LISTED:] else ""
+    return [*(sentence(finding) for finding in found if finding.kind != Kind.UNCHANGED),
+            f"Memory did not change beyond noise in {names}{more}."]
+
+
+def _no_leak(result: Result) -> list[str]:
+    """The answer for a server that is not known to leak."""
+    growth, seconds = growth_of(result), result.metric("leak_watch_seconds")
+    if result.text("leak") == "no" and growth:
+        return [f"{_label(result)} does not leak; anything over {show(growth.high, GROWTH)} would "
+                "have shown."]
+    if result.text("leak") == "unknown" and seconds:
+        return [f"This run is too short to tell whether {_label(result)} leaks; watch it under "
+                f"steady load for {math.ceil(seconds):,} s or more."]
+    return []
+
+
+def _copies(result: Result) -> list[str]:
+    """Why a program that forks needs more than its heap, if it does."""
     footprint, heap = result.metric(FOOTPRINT) or 0, result.metric("peak_tree_heap_bytes") or 0
-    copied = Counter[str]((snapshot(result, PAGES) or {}).get("copied_by", {}))
-    if 10 * copied.total() > footprint > 0:
+    pages = snapshot(result, PAGES)
+    copied = Counter[str]((pages or {}).get("copied_by", {}))
+    if copied.total() > NOTABLE_COPIES * footprint > 0:
         name, size = copied.most_common(1)[0]
-        return (f"A page that a fork has shared is copied when a process writes to it, and "
-                f"{show_bytes(copied.total())} of the footprint is such copies"
-                + (f", most of them made by {name}." if 2 * size > copied.total() else "."))
-    workers = [role for role in result.items("roles") if role["kind"] == "worker"]
-    private = sum(role["private_bytes"] for role in workers)
-    if heap and not snapshot(result, PAGES) and 5 * min(private, footprint - heap) > footprint:
-        return (f"That is more than their heap, {show_bytes(heap)}, and its workers have "
-                f"{show_bytes(private)} of pages of their own: a page that a fork has shared is "
-                "copied when a process writes to it.")
-    return ""
+        return [f"{show_bytes(copied.total())} of the footprint is {COPY_ON_WRITE}"
+                + f"; most of those writes are by {shortened(name)}"
+                * (size > culprits.MOST * copied.total()) + "."]
+    private = sum(role["private_bytes"] for role in result.items("roles")
+                  if role["kind"] == "worker")
+    if heap and not pages and min(private, footprint - heap) > NOTABLE_COPIES * footprint:
+        return [f"The heap is only {show_bytes(heap)} of that. The workers have "
+                f"{show_bytes(private)} of pages of their own, which may be {COPY_ON_WRITE}."]
+    return []
 
 
-def _largest_owner(result: Result, metric: str) -> str:
-    for view in views_of_metric(metric):
-        callers = Counter[str]((snapshot(result, view) or {}).get("callers", {}))
-        seconds = (snapshot(result, view) or {}).get("seconds", 1)
-        for name, size in callers.most_common(1):
-            if 2 * size / seconds > (result.metric(metric) or 0) and name[0] != "(":
-                return f", most of it in {name}"
-    return ""
+def _main_metric(result: Result) -> str:
+    return next((metric for metric in WORDS if result.metric(metric) is not None), FOOTPRINT)
 
 
-def _alone(result: Result) -> list[str]:
-    what, metric = run_tables.headline_metric(result, result)
-    text = (f"{result.text('label')} has a {what} of {_size(result, metric)}"
-            + _largest_owner(result, metric))
-    if result.metric(FOOTPRINT) and run_tables.is_tree(result) and metric != FOOTPRINT:
-        text += f"; all its processes take {_size(result, FOOTPRINT)}"
-    growth = "footprint_growth_bytes_per_second"
-    rate, footprint = result.metric(growth) or 0, result.metric(FOOTPRINT) or 0
-    if rate > max(footprint / 1000, noise.resolution(result, FOOTPRINT) / 4):
-        return [text + ".", f"It keeps growing by {show(rate, growth)}"
-                            f"{_largest_owner(result, growth)}."]
-    return [text + ".", *filter(None, [_copies(result)])]
+def _size(result: Result) -> str:
+    metric = _main_metric(result)
+    return f"{_has(result, metric)}{_most_in(culprits.of_figure(result, metric))}."
 
 
-def _bisection(culprits: list[Result], runs: list[Result]) -> list[str]:
-    first = culprits[0]
+def _limit(result: Result) -> list[str]:
+    limit = result.metric(LIMIT)
+    if not limit or result.lower_bound(LIMIT) or result.text("leak") == "yes":
+        return []
+    return [f"A container limit of {show_bytes(limit)} (--memory={math.ceil(limit / 2**20)}m) "
+            "holds that, the files that it uses, and a margin."]
+
+
+def _sizes(runs: list[Result]) -> list[str]:
+    """Of results that are compared with nothing."""
+    largest = max(runs, key=lambda run: run.metric(_main_metric(run)) or 0)
+    return [_size(largest), *([f"That is the largest of {len(runs)}."] if runs[1:]
+                              else _copies(largest) + _limit(largest))]
+
+
+def _first_commit(first: Result) -> str:
     suspects = first.head.get("other_suspects", {}) | {first.text("commit"): first.text("subject")}
     named = "; ".join(f'{commit}, "{subject}"' for commit, subject in suspects.items())
     doubt = f"one of {len(suspects)}, as not all could be measured: " * (len(suspects) > 1)
-    return [f"The first commit that grew is {doubt}{named}.", _of_runs(culprits, runs)[0]]
+    return f"The first commit that grew is {doubt}{named}."
 
 
-def _weight(pair: tuple[Result, Result]) -> tuple[bool, float]:
-    what, metric = _subject(*pair)
-    change = abs(_change(*pair, metric))
-    return bool(change) and (what, metric) == run_tables.headline_metric(*pair), change
+def _best_allocator(ranked: list[Result]) -> list[str]:
+    metric = run_tables.ranking_metric(ranked)
+    first, last = ranked[0], ranked[-1]
+    sizes = [Cell.of(result.metric(metric), metric).text for result in (first, last)]
+    if not noise.change(first, last, metric)[0].value:
+        return [f"{first.text('command')} has a {WORDS[metric]} of {sizes[0]}, and no allocator or "
+                "setting makes a difference beyond noise."]
+    return [f"{first.text('command')} is smallest under "
+            f"{run_tables.allocator_label(first, ranked)}: its {WORDS[metric]} is {sizes[0]} "
+            f"there, and {sizes[1]} under {run_tables.allocator_label(last, ranked)}."]
 
 
-def _tally(pairs: list[tuple[Result, Result]]) -> str:
-    def fate(pair: tuple[Result, Result]) -> str:
-        change = noise.change(*pair, _subject(*pair)[1])[0]
-        if not change.value:
-            return "cannot be compared" if change.text == "-" else "did not change"
-        return "grew" if change.value > 0 else "shrank"
-
-    fates = ", ".join(f"{count} {what}" for what, count in Counter(map(fate, pairs)).most_common())
-    return f"Of all {len(pairs)} comparisons, {fates}."
-
-
-def _of_runs(shown: list[Result], runs: list[Result]) -> list[str]:
-    pairs = [(before, result) for result in shown if (before := reference_of(result, runs))]
-    if not pairs:
-        largest = max(shown, key=lambda run: run.metric(FOOTPRINT) or run.metric("peak_rss_bytes")
-                      or 0)
-        sentences = _alone(largest)
-        return sentences if len(shown) == 1 else [sentences[0],
-                                                  f"That is the largest of {len(shown)}."]
-    before, after = max(pairs, key=_weight)
-    if after.data.get("same_output") is False:
-        return [_comparison(before, after), "Its output differs, so no saving counts."]
-    return [_comparison(before, after),
-            *filter(None, [_tally(pairs) if pairs[1:] else _copies(after)])]
-
-
-def lead(results: list[Result]) -> list[str]:
+def lead(results: list[Result], found: list[Finding]) -> list[str]:
     runs = of_kind(results, "run")
-    if culprits := run_tables.first_regression(runs):
-        return _bisection(culprits, runs)
+    if blamed := run_tables.first_regression(runs):
+        return [_first_commit(blamed[0]),
+                *lines_of([finding for finding in found if finding.result in blamed])]
+    servers = [line for run in run_tables.in_focus(runs) if run in run_tables.subjects(runs)
+               for line in _no_leak(run)]
     groups = run_tables.allocator_groups(runs)
     if len(groups) == 1 and len(groups[0]) == len(runs):
-        metric = run_tables.ranking_metric(runs)
-        first, last = groups[0][0], groups[0][-1]
-        name, rival = OTHERS[metric], run_tables.allocator_label(last, runs)
-        if not _change(first, last, metric):
-            return [f"{first.text('command')} has a {name} of {_size(first, metric)}, and no "
-                    "allocator or setting makes a difference beyond noise."]
-        return [f"{first.text('command')} is smallest under "
-                f"{run_tables.allocator_label(first, runs)}.",
-                f"Its {name} is {_size(first, metric)} there, and {_size(last, metric)} under "
-                f"{rival}."]
-    return _of_runs(runs, runs) if runs else []
+        alarms = [finding for finding in found if finding.metric in (OUTPUT, GROWTH)]
+        return lines_of(alarms) + _best_allocator(groups[0]) + servers
+    compared = [run for run in runs if reference_of(run, runs)]
+    if not compared and runs:
+        return lines_of(found) + _sizes(runs) + servers
+    return lines_of(found) + (_copies(compared[0]) if len(compared) == 1 else []) + servers

@@ -4,9 +4,11 @@ import json
 from dataclasses import dataclass, field
 
 from base.tables import Table
+from results import findings
+from results.findings import Finding
 from results.results import Result, grouped, of_kind
 from views import (bench_tables, elf_tables, perf_tables, profile_tables, run_breakdowns,
-                   run_tables, verdicts)
+                   run_tables, short_answer, verdicts)
 
 KINDS_WITH_TABLES = ("replay", "buildids", "run", "elf", "perf")
 
@@ -20,16 +22,25 @@ class View:
     details: list[Table] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     is_difference: bool = False
+    findings: list[Finding] = field(default_factory=list)
 
     def _opening(self) -> list[Table]:
-        return ([Table("", [], notes=[" ".join(self.lead)])] * bool(self.lead)
+        return ([Table("", [], notes=self.lead)] * bool(self.lead)
                 + [Table("WARNING", [], notes=self.warnings)] * bool(self.warnings))
 
-    def for_terminal(self) -> list[Table]:
+    @property
+    def is_of_runs(self) -> bool:
+        return of_kind(self.results, "run") == self.results
+
+    def for_terminal(self, is_short: bool) -> list[Table]:
         """Replays have screens of tables, so their answer comes last, where it stays in view."""
-        if of_kind(self.results, "replay") and not self.is_difference:
-            return self.rest + self.answer + self._opening()
-        return self._opening() + self.answer + self.rest
+        if is_short and self.is_of_runs:
+            shown = self._opening() + short_answer.tables(self.results, self.findings)
+        elif of_kind(self.results, "replay") and not self.is_difference:
+            shown = self.rest + self.answer + self._opening()
+        else:
+            shown = self._opening() + self.answer + self.rest
+        return [table.with_short_names() for table in shown]
 
     def for_export(self, with_details: bool) -> list[Table]:
         return (self._opening() + self.answer + self.rest + (self.details if with_details else [])
@@ -80,7 +91,9 @@ def warnings_of(results: list[Result]) -> list[str]:
               for r in results if r.data.get("same_output") is False
               and r.metric("samples_attributed_differently") is None),
             *(f"The figures of {r.name} may be too low: {r.text('unfinished')}."
-              for r in results if r.text("unfinished"))]
+              for r in results if r.text("unfinished")),
+            *(f"Watching changed what {r.name} did: {r.text('disturbed')}."
+              for r in results if r.text("disturbed"))]
 
 
 def of_results(results: list[Result]) -> View:
@@ -88,9 +101,10 @@ def of_results(results: list[Result]) -> View:
     strategies = [bench_tables.strategies(workload) for workload in workloads]
     strategies += [table for table in map(bench_tables.counters, workloads[:1]) if table.notes]
     legend = [Table("Columns", [], notes=bench_tables.LEGEND)] if strategies else []
+    found = findings.of_runs(results)
     return View(
         results,
-        lead=perf_tables.lead(results) + bench_tables.lead(results) + verdicts.lead(results),
+        lead=perf_tables.lead(results) + bench_tables.lead(results) + verdicts.lead(results, found),
         answer=perf_tables.edits(results) + bench_tables.answer(results)
         + run_tables.answer(results),
         rest=run_breakdowns.breakdowns(results)
@@ -100,4 +114,4 @@ def of_results(results: list[Result]) -> View:
         details=[table for workload in workloads for table in (
             *bench_tables.details(workload),
             *profile_tables.profiles(of_kind(workload.results, "replay"), workload.results))],
-        warnings=warnings_of(results))
+        warnings=warnings_of(results), findings=found)

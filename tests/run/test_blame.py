@@ -71,7 +71,8 @@ def test_a_planted_change_is_named_first(seed, tmp_path):
     old = build(tmp_path, "old", source(sizes), "-O0", "-fno-builtin")
     new = build(tmp_path, "new", "\n" + source(sizes | {culprit: sizes[culprit] + more}), "-O0",
                 "-fno-builtin")
-    ran = mapbench("run", "--once", "--profile", "-n", "a", old, "-n", "b", new, "-o", tmp_path).out
+    ran = mapbench("run", "-v", "--once", "--profile", "-n", "a", old, "-n", "b", new,
+                   "-o", tmp_path).out
 
     document = json.loads((tmp_path / "results.json").read_text())
     for name, result in zip(("old.json", "new.json"), document["results"]):
@@ -81,7 +82,7 @@ def test_a_planted_change_is_named_first(seed, tmp_path):
                                      'peak_tree_heap_bytes = "0.5%"\nfinal_heap_bytes = "0.5%"\n')
     mapbench("gate", "old.json", "-b", "b.toml", "--update", cwd=tmp_path)
     verdict = mapbench("gate", "new.json", "-b", "b.toml", cwd=tmp_path, status=1).out
-    compared = mapbench("diff", "old.json", "new.json", cwd=tmp_path).out
+    compared = mapbench("diff", "-v", "old.json", "new.json", cwd=tmp_path).out
 
     for text in (ran, compared):
         first = re.search(r"(?s)\bchange\n(?!total)(.*? [+-][\d.]+ \w+)\n",
@@ -108,43 +109,12 @@ int main(void) {
 
 def test_the_tree_leads_and_counts_an_inherited_block_once(tmp_path):
     program = build(tmp_path, "tree", TREE, "-O0", "-w")
-    text = mapbench("run", "--once", "--profile", "-o", tmp_path, program).out
+    text = mapbench("run", "-v", "--once", "--profile", "-o", tmp_path, program).out
     result, = json.loads((tmp_path / "results.json").read_text())["results"]
     assert {profile["scope"]: profile["callers"] for profile in result["profiles"]} == {
         "tree": {"workers_buffer": 80 * MIB, "parents_table": 30 * MIB},
         "process": {"workers_buffer": 10 * MIB, "parents_table": 30 * MIB}}
     assert text.index("Heap of all processes") < text.index("Heap at the peak")
-
-
-SERVER = HEAD + """#include <string.h>
-#include <time.h>
-void start_up(void) { free(memset(malloc(64 << 20), 1, 64 << 20)); malloc(8 << 20); }
-void forget_reply(void) { memset(malloc(32 << 10), 1, 32 << 10); }
-int main(void) {
-    start_up();
-    if (fork()) pause();
-    struct timespec due;
-    clock_gettime(CLOCK_MONOTONIC, &due);
-    for (;; forget_reply()) {
-        due.tv_sec += (due.tv_nsec += 1000000000 / 128) / 1000000000;
-        due.tv_nsec %= 1000000000;
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
-    }
-}"""
-
-
-def test_a_workers_leak_below_the_start_up_peak(tmp_path):
-    """It leaks 4 MiB/s by the clock. The bounds allow for a stalled machine."""
-    program = build(tmp_path, "server", SERVER, "-O0", "-w", "-fno-builtin")
-    result, = results("run", "--once", "--profile", "--duration", 2.5, "-n", "s", "-o", tmp_path,
-                      program)
-    growth, = (found for found in result["snapshots"] if found["moment"] == "growth")
-    assert list(growth["callers"]) == ["forget_reply"]
-    assert 2 * MIB < growth["callers"]["forget_reply"] / growth["seconds"] < 8 * MIB
-    (tmp_path / "b.toml").write_text('[[budget]]\nname = "s/*"\nmax = "1 MiB/s"\n'
-                                     'metric = "footprint_growth_bytes_per_second"\n')
-    verdict = mapbench("gate", tmp_path, "-b", tmp_path / "b.toml", status=1).out
-    assert re.search(r"MiB/s in forget_reply", verdict) and "start_up" not in verdict
 
 
 INLINED = """#include <stdlib.h>
@@ -209,7 +179,7 @@ def blamed(folder, before, after, old_key="chains"):
         f"peak_heap_bytes = {sum(before.values()) * MIB}\n[baseline.app.{old_key}]\n"
         + "".join(f'"{chain}" = {mib * MIB}\n' for chain, mib in before.items()))
     verdict = mapbench("gate", "r.json", "-b", "b.toml", cwd=folder, status=1).out
-    return re.findall(r"stack that grew: (.*)|(differently)", verdict)
+    return re.findall(r"(?:stack|functions) that grew: (.*)", verdict)
 
 
 @pytest.mark.parametrize("before, after, named", [
@@ -218,14 +188,14 @@ def blamed(folder, before, after, old_key="chains"):
     ({"big": 20, "(smaller ones)": 9}, {"big": 21, "small": 9}, "+1.0 MiB in big")],
     ids=["all callers alike", "another shrank", "too small to be listed"])
 def test_which_frame_is_blamed(before, after, named, tmp_path):
-    assert blamed(tmp_path, before, after) == [(named, "")]
+    assert blamed(tmp_path, before, after) == [named]
 
 
 def test_older_baselines_blame_no_more_than_they_know(tmp_path):
     assert blamed(tmp_path, {"get < a": 24}, {"get < a": 20, "get < b": 8}, "stacks") == [
-        ("+4.0 MiB in get", "")]
+        "+4.0 MiB in get"]
     assert blamed(tmp_path, {"vector::grow": 8, "cache": 1}, {"vector<long>::grow": 8, "cache": 2},
-                  "functions") == [("", "differently")]
+                  "functions") == ["cache +1.0 MiB"]
 
 
 def test_stacks_that_differ_only_far_from_the_allocation(tmp_path):

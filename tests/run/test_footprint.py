@@ -51,7 +51,7 @@ def test_the_default_gate_and_diff_see_memory_outside_the_heap(measure, tmp_path
     mapbench("gate", old, "-b", budgets, "--update")
     mapbench("gate", measure(41), "-b", budgets)
     verdict = mapbench("gate", new, "-b", budgets, "--markdown", "-", status=1).out
-    assert "private +10.0 MiB" in verdict and "| 40." in verdict and "| +2" in verdict
+    assert "private pages +10.0 MiB" in verdict and "| 40." in verdict and "| +2" in verdict
     mapbench("diff", old, new, "--threshold", 20, "-o", tmp_path / "diff", status=1)
     page = (tmp_path / "diff/report.html").read_text()
     assert "has a peak footprint of 50." in page and "Footprint over time" in page
@@ -106,7 +106,7 @@ def test_roles_say_what_one_more_worker_costs(tmp_path):
             close(leave[1]);
             while (wait(0) > 0) {}
         }""", "-fno-builtin")
-    text = mapbench("run", "-r", 1, "--steady", "-o", tmp_path, program).out
+    text = mapbench("run", "-v", "-r", 1, "--steady", "-o", tmp_path, program).out
     result, = json.loads((tmp_path / "results.json").read_text())["results"]
     workers, = (role for role in result["roles"] if role["kind"] == "worker")
     assert workers["processes"] == 4 and 8 * MIB <= workers["one_more_bytes"] < 9 * MIB

@@ -113,7 +113,7 @@ def test_no_fault_is_lost_while_mapbench_is_stopped(program, tmp_path):
 
 def test_profile_turns_to_pages_only_when_the_heap_says_little(program, planted, tmp_path):
     said = mapbench("run", "-r", 1, "--profile", f"{program} children", cwd=tmp_path).out
-    assert "such copies, most of them made by scribble." in " ".join(said.split())
+    assert "most of those writes are by scribble." in " ".join(said.split())
     result, = results("run", "-r", 1, "--profile", f"{planted} table 8", cwd=tmp_path)
     assert [profile["profiler"] for profile in result["profiles"]] == ["exact"]
 
@@ -168,7 +168,7 @@ def test_a_running_server_is_watched_and_runs_on(server, tmp_path):
 def test_it_runs_on_when_mapbench_is_killed(server, tmp_path):
     execute("timeout", "-sKILL", 0.5, MAPBENCH, "run", "--pid", server.pid, "--duration", 9,
             "--profile", cwd=tmp_path, status=None)
-    assert "keeps growing" in mapbench("run", "--pid", server.pid, "--duration", 1).out
+    assert "footprint" in mapbench("run", "--pid", server.pid, "--duration", 1).out
 
 
 @pytest.mark.parametrize("words,cause", [

@@ -179,7 +179,7 @@ def test_one_differing_run_is_not_forgiven_by_the_next(tmp_path):
 
 
 def test_the_table_marks_noise(planted):
-    text = mapbench("run", "-r", 3, "-n", "old", f"{planted} table 64", "-n", "new",
+    text = mapbench("run", "-v", "-r", 3, "-n", "old", f"{planted} table 64", "-n", "new",
                     f"{planted} table 32").out
     assert "A: old; B: new" in text and re.search(r"peak heap .* -32.0 MiB +-50.0%\n", text)
     assert re.search(r"allocations .* =\n", text)
@@ -227,7 +227,7 @@ def test_a_bare_profile_is_the_exact_one_alone(planted, tmp_path):
 @pytest.mark.parametrize("profiler", ["gperftools", "jemalloc"])
 def test_two_binaries_differ_by_function(profiler, planted, tmp_path):
     other = compile_program("planted.c", tmp_path / "other", "-no-pie", "-Os")
-    done = once("--profiler", f"exact,{profiler}", "-o", tmp_path, f"{planted} table 64",
+    done = once("-v", "--profiler", f"exact,{profiler}", "-o", tmp_path, f"{planted} table 64",
                 f"{other} table 32")
     assert re.search(r"plant_table .* 64.0 MiB +32.0 MiB +-32.0 MiB", done.out)
     assert (", sampled)" in done.out) == (profiler == "jemalloc")

@@ -118,6 +118,6 @@ def test_a_change_within_the_spread_is_noise(runs, mark, tmp_path):
         document = json.loads(path.read_text())
         document["results"][0]["runs"] = {"peak_rss_bytes": [size * MIB for size in sizes]}
         path.write_text(json.dumps(document))
-    text = mapbench("diff", tmp_path / "old", tmp_path / "new").out
+    text = mapbench("diff", "-v", tmp_path / "old", tmp_path / "new").out
     assert re.search(r"\npeak RSS .* (\S+)\n", text)[1] == mark
     assert re.search(r"allocations .* (\S+)\n", text)[1] == "="

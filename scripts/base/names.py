@@ -1,0 +1,36 @@
+"""Names of C++ and Rust functions, short enough for a terminal."""
+
+import re
+
+LONGEST = 60
+# An operator or an arrow is one token, so that it is not taken for a bracket.
+TOKENS = re.compile(r"operator ?(?:<<=?|>>=?|<=>|[<>]=?|->\*?|\(\))|->|[<>()]")
+TRAIT_CALL = re.compile(r"<([^<>]*(?:<\.\.\.>)?[^<>]*?) as [^<>]*(?:<\.\.\.>)?>")
+RUST_HASH = re.compile(r"::h[0-9a-f]{16}\b")
+
+
+def _without_arguments(name: str) -> str:
+    """What is within the brackets that follow a name becomes three dots."""
+    kept, start, depth = "", 0, 0
+    for token in TOKENS.finditer(name):
+        follows_name = re.match(r"[\w:>)}]", name[token.start() - 1:token.start()])
+        if token[0] in ("<", "(") and (depth or follows_name):
+            kept += name[start:token.end()] * (not depth)
+            start, depth = token.end() if not depth else start, depth + 1
+        elif token[0] in (">", ")") and depth:
+            depth -= 1
+            if not depth:
+                kept, start = kept + "..." * (token.start() > start), token.start()
+    return kept + name[start:]
+
+
+def _shortened(frame: str) -> str:
+    if len(frame) > LONGEST:
+        frame = TRAIT_CALL.sub(r"\1", _without_arguments(RUST_HASH.sub("", frame)))
+    # The end of a qualified name says most.
+    return frame if len(frame) <= LONGEST else "..." + frame[3 - LONGEST:]
+
+
+def shortened(chain: str) -> str:
+    """A name that is short already stays as it is."""
+    return " < ".join(map(_shortened, chain.split(" < ")))

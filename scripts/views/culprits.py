@@ -1,0 +1,54 @@
+"""The place that holds most of a finding, or of a figure, where one does."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from results import chains
+from results.findings import GROWTH, Finding, Kind, growth_of
+from results.profiles import chains_of, snapshot, views_of_metric
+from results.results import Result
+from views import places, profile_tables
+
+MOST = 0.5
+# A place that gained this many times the leak's rate took a step of its own, and is not the leak.
+LEAK_OVERSHOOT = 2
+
+
+@dataclass(frozen=True)
+class Culprit:
+    place: str
+    size: float
+
+
+def _of_change(before: Result, after: Result, metric: str, change: float) -> Culprit | None:
+    for view in views_of_metric(metric):
+        base, profile = snapshot(before, view), snapshot(after, view)
+        if not base or not profile or not profile_tables.names_compare(base, profile):
+            continue
+        for found in chains.culprits(chains.changes(chains_of(base), chains_of(profile)),
+                                     change)[:1]:
+            if found.growth / change > MOST and found.functions != [chains.SMALLER_ONES]:
+                return Culprit(places.of_change(found, base, profile), found.growth)
+    return None
+
+
+def of_figure(result: Result, metric: str) -> Culprit | None:
+    size, growth = result.metric(metric) or 0, growth_of(result)
+    ceiling = LEAK_OVERSHOOT * growth.high if growth and metric == GROWTH else float("inf")
+    for view in views_of_metric(metric):
+        profile = snapshot(result, view) or {}
+        for name, held in Counter[str](profile.get("callers", {})).most_common():
+            rate = held / profile.get("seconds", 1)
+            if MOST * size < rate <= ceiling and not name.startswith("("):
+                return Culprit(name, rate)
+    return None
+
+
+def of_finding(finding: Finding) -> Culprit | None:
+    if finding.kind == Kind.LEAK:
+        return of_figure(finding.result, GROWTH)
+    if not (finding.before and finding.change and finding.change.sign):
+        return None
+    if finding.metric == GROWTH:
+        return of_figure(finding.before, GROWTH)
+    return _of_change(finding.before, finding.result, finding.metric, finding.change.value)
