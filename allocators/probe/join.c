@@ -36,7 +36,9 @@ static void open_account(bool is_fork)
 {
     struct rlimit limit;
     struct stat space;
+    const struct account *parent = is_fork && account->is_sandboxed ? account : NULL;
     account = take_account();
+    account->is_sandboxed = parent;
     account->live_bytes = private_amount.bytes;
     account->peak_bytes = is_fork ? private_amount.bytes : private_account.peak_bytes;
     account->inherited_bytes = is_fork ? private_amount.bytes : 0;
@@ -46,9 +48,10 @@ static void open_account(bool is_fork)
     account->tables = (uintptr_t)&tables;
     account->is_proven = proven_allocator;
     account->has_address_limit =
-        getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+        parent ? parent->has_address_limit
+               : getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
     memmove(account->trouble, private_account.trouble, sizeof account->trouble);
-    account->pid_space = stat("/proc/self/ns/pid", &space) == 0 ? space.st_ino : 0;
+    account->pid_space = !parent && stat("/proc/self/ns/pid", &space) == 0 ? space.st_ino : 0;
     account->pid = joined_as = getpid();
 }
 

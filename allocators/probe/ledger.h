@@ -19,7 +19,8 @@ enum {
     FREED_SLOTS = 7
 };
 
-#define TROUBLE_MAX 179 /* what is left of an account's cache lines */
+#define TROUBLE_MAX 178 /* what is left of an account's cache lines */
+#define OUT_OF_ROOM "the probe ran out of address space"
 
 /* Blocks that a process has freed, but that its forked copies after `birth` still have. */
 struct freed {
@@ -43,6 +44,7 @@ struct account {
     atomic_bool is_taken;               /* until mapbench has closed it */
     bool is_proven, has_journal, has_address_limit;
     bool has_partial_journal;  /* which lacks the inherited stacks that it has not touched */
+    bool is_sandboxed;         /* mapbench's: then only calls that any allocator makes are safe */
     char trouble[TROUBLE_MAX]; /* why its heap cannot be counted, or "" */
 };
 

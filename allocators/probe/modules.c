@@ -68,6 +68,10 @@ static void resolve(const char *name, struct module *module)
 {
     char link[32] = "/proc/self/fd/";
     struct stat status;
+    if (account->is_sandboxed) {
+        memcpy(module->path, name, strnlen(name, sizeof module->path - 1));
+        return;
+    }
     int fd = (int)syscall(SYS_openat, AT_FDCWD, name, O_PATH | O_CLOEXEC), digits = 1;
     for (int rest = fd; rest >= 10; rest /= 10)
         digits++;

@@ -1,19 +1,21 @@
 #include "allocators/probe/readable.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define PAGE_BYTES (4 * KIB) /* the smallest */
 #define GAP_MAX (8 * MIB)
+#define UNLIKELY_WORD 0x9e3779b9L
 
-/* The kernel reads the set before it rejects the request, and every sandbox allows this call. */
+/* A wait that is over at once. Sandboxes allow it, as every lock needs it. */
 bool is_readable(uint64_t address)
 {
     int saved_errno = errno;
-    address &= ~(uint64_t)7;
-    bool can = address && syscall(SYS_rt_sigprocmask, -1L, address, NULL, sizeof(uint64_t)) != 0 &&
-               errno == EINVAL;
+    bool can = syscall(SYS_futex, address & ~(uint64_t)7, FUTEX_WAIT_PRIVATE, UNLIKELY_WORD,
+                       &(struct timespec){0}) == 0 ||
+               errno == EAGAIN || errno == ETIMEDOUT || errno == EINTR;
     errno = saved_errno;
     return can;
 }

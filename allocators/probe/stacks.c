@@ -143,7 +143,7 @@ static __attribute__((cold, noinline)) void leave_parents_journal(void)
 {
     int saved_errno = errno;
     uninherited->has_tried_journal = true;
-    if (journal && account != &private_account &&
+    if (journal && account != &private_account && !account->is_sandboxed &&
         remap_file_pages(journal, mapped_bytes, 0, own_offset() / (uint64_t)getpagesize(),
                          MAP_NONBLOCK) == 0)
         begin_journal();

@@ -62,6 +62,13 @@ static void prove(const struct allocator *allocator)
     }
 }
 
+/* Unmarked, the kernel would make one mapping of its zeroed data and that of the next library. */
+static void mark_own_data(void)
+{
+    char *start = (char *)&tables - (uintptr_t)&tables % (uintptr_t)getpagesize();
+    madvise(start, modules_range_of(&tables).end - (uintptr_t)start, ADVICE_OF_PROBE);
+}
+
 __attribute__((constructor)) static void start(void)
 {
     join();
@@ -71,6 +78,7 @@ __attribute__((constructor)) static void start(void)
         return;
     int saved_errno = errno;
     is_busy = true;
+    mark_own_data();
     prove(allocator);
     pthread_atfork(join_before_fork, join_in_parent, join_after_fork);
     new_prepare();

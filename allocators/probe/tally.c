@@ -127,8 +127,7 @@ static inline void after_change(uint64_t live)
 
 static __attribute__((cold, noinline)) void fail_to_note(enum noted noted)
 {
-    probe_give_up(noted == NO_ROOM ? "the probe ran out of address space"
-                                   : "it frees through an allocator's own interface");
+    probe_give_up(noted == NO_ROOM ? OUT_OF_ROOM : "it frees through an allocator's own interface");
 }
 
 static ALWAYS_INLINE uint64_t count(size_t size, size_t alignment)

@@ -163,7 +163,10 @@ static int run(const struct arguments *arguments)
         runner_check_outputs_exist(&runner, &error);
     warn_of_what_commands_lack(&options);
     present_must(&study, done, &error);
+    if (runner.death.kind)
+        study.results.incomplete = runner.death.text;
     present_close(&study, arguments);
+    must(!runner.death.kind, &runner.death);
 
     runner_free(&runner);
     run_plan_free(&options.plan);

@@ -9,6 +9,10 @@ struct footprint_record {
     struct footprint_timeline timeline;
     struct trend growth;      /* of the footprint, by second, until the final reading */
     ARRAY(struct role) roles; /* at its peak */
+    struct {
+        uint64_t space, bytes;
+        char command[256];
+    } largest; /* process then, if there were several */
     /* Why the figures may be too low. */
     bool has_unread_process, has_unread_family, has_unread_file;
 };

@@ -1,5 +1,7 @@
 #include "footprint/roles.h"
 
+#include "process/arguments.h"
+
 #include <ctype.h>
 
 struct listed_role {
@@ -32,6 +34,25 @@ static void name_of(const struct member *member, char *name, size_t size)
     text_format(name, size, "%.*s: %.*s", (int)program, title, length, what);
 }
 
+static void note_largest(const struct tree *tree, const struct meter *meter,
+                         struct footprint_record *record)
+{
+    const struct member *largest = NULL;
+    record->largest.bytes = 0;
+    tree_for_each(member, tree) {
+        uint64_t bytes = footprint_total(&meter_share(meter, member->space)->reading.footprint);
+        if (!member->shares_parents_memory && bytes > record->largest.bytes) {
+            record->largest.bytes = bytes;
+            largest = member;
+        }
+    }
+    if (largest && tree->usage->processes > 1 && largest->space != record->largest.space) {
+        record->largest.space = largest->space;
+        arguments_describe(largest->live_thread, record->largest.command,
+                           sizeof record->largest.command);
+    }
+}
+
 void roles_list(const struct tree *tree, const struct meter *meter, struct footprint_record *record)
 {
     struct table known = TABLE_OF(HEAP_ANALYSIS, struct listed_role, position);
@@ -60,4 +81,5 @@ void roles_list(const struct tree *tree, const struct meter *meter, struct footp
         role->page_table_bytes += parts[PART_PAGE_TABLES];
     }
     table_free(&known);
+    note_largest(tree, meter, record);
 }

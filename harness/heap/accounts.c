@@ -67,7 +67,10 @@ struct probed_process accounts_find_probe(const struct accounts *accounts, const
     }
     if (!account)
         return (struct probed_process){0};
-    return (struct probed_process){account->tables, is_counted(account), own};
+    return (struct probed_process){
+        account->tables,
+        account->is_proven && (!account->trouble[0] || same_text(account->trouble, OUT_OF_ROOM)),
+        own};
 }
 
 void accounts_began(struct member *member)
@@ -158,7 +161,7 @@ static void close_account(struct accounts *accounts, struct account *account)
         snapshots_close_journal(&accounts->snapshots, account);
     account->pid = 0;
     memset(account, 0, offsetof(struct account, is_taken));
-    account->has_journal = account->has_partial_journal = false;
+    account->has_journal = account->has_partial_journal = account->is_sandboxed = false;
     account->is_taken = false;
 }
 
@@ -232,6 +235,13 @@ void accounts_releasing(struct accounts *accounts, const struct tree *tree,
     if (copy)
         settle_copy(accounts, tree, copy);
     split_rss(accounts, member, accounts->split_rss_bytes / 50);
+}
+
+void accounts_sandboxing(struct accounts *accounts, const struct member *member)
+{
+    struct account *account = account_of(accounts, member);
+    if (account)
+        account->is_sandboxed = true;
 }
 
 void accounts_ending(struct accounts *accounts, const struct member *member)

@@ -46,6 +46,7 @@ void accounts_began(struct member *member);
 void accounts_forked(struct accounts *accounts, struct tree *tree, struct member *child);
 void accounts_releasing(struct accounts *accounts, const struct tree *tree,
                         const struct member *member);
+void accounts_sandboxing(struct accounts *accounts, const struct member *member);
 void accounts_ending(struct accounts *accounts, const struct member *member);
 void accounts_ended(struct accounts *accounts, struct tree *tree, const struct member *member);
 void accounts_tick(struct accounts *accounts, struct tree *tree);

@@ -11,7 +11,7 @@
 /* As accounts_find_probe gives it. */
 struct probed_process {
     uint64_t tables; /* the address of its struct probe_tables */
-    bool is_counted; /* so every block of its malloc is there */
+    bool is_counted; /* so its blocks are there, but for any past a limit on address space */
     bool has_joined; /* if not, it is a child that has done nothing since its fork */
 };
 

@@ -40,7 +40,7 @@ static enum region_use use_of(const struct region *region, const struct region *
         (!*region->name && strstr(region->flags, " nh ")))
         return REGION_STACK;
     if (follows && is_data(previous))
-        return is_probes_file(previous->name) ? REGION_PROBE : REGION_FILE;
+        return REGION_FILE;
     return REGION_ANONYMOUS;
 }
 

@@ -68,6 +68,11 @@ void holder_watch_free(struct holder_watch *watch)
     heap_free(HEAP_ANALYSIS, watch, sizeof *watch);
 }
 
+bool holder_watch_profiles_pages(const struct holder_watch *watch)
+{
+    return watch->plan.profiles_pages;
+}
+
 static void on_started(void *context, struct gauge *gauge)
 {
     struct holder_watch *watch = context;
@@ -220,13 +225,21 @@ void holder_watch_list_modules(const struct holder_watch *watch, struct raw_prof
     text_format(profile->program, sizeof profile->program, "%s", watch->program);
 }
 
-/* The latest one up to that time, or else the earliest. NULL if none came before the end. */
+/* A process that is not traced may be gone before it is seen to end. */
+static const struct census *last_census(const struct holder_watch *watch)
+{
+    return watch->end ? watch->end
+                      : watch->milestones[(watch->milestones_taken + MILESTONES - 1) % MILESTONES];
+}
+
+/* The latest one up to that time, or else the earliest. NULL if none came before the last. */
 static const struct census *milestone_near(const struct holder_watch *watch, double seconds)
 {
     size_t end = watch->milestones_taken, at = end - MIN(end, MILESTONES);
     while (at + 1 < end && watch->milestones[(at + 1) % MILESTONES]->seconds <= seconds)
         at++;
-    return watch->end ? watch->milestones[at % MILESTONES] : NULL;
+    const struct census *found = watch->milestones[at % MILESTONES];
+    return found == last_census(watch) ? NULL : found;
 }
 
 static void write_holders(const struct holder_watch *watch, const struct census *census,
@@ -255,8 +268,8 @@ static void write_pages(const struct holder_watch *watch, const struct census *e
         return;
     raw_profile_restart_with(growth, &growth_space, 1);
     growth->is_of_pages = true;
-    first_touches_write_growth(&watch->end->touches, &earlier->touches, growth);
-    growth->seconds = watch->end->seconds - earlier->seconds;
+    first_touches_write_growth(&last_census(watch)->touches, &earlier->touches, growth);
+    growth->seconds = last_census(watch)->seconds - earlier->seconds;
     holder_watch_list_modules(watch, growth);
 }
 
@@ -271,7 +284,7 @@ bool holder_watch_finish(const struct holder_watch *watch, double steady_seconds
     if (watch->end)
         write_holders(watch, watch->end, NULL, &profiles->holders[HOLDERS_AT_END]);
     if (earlier)
-        write_holders(watch, watch->end, earlier, &profiles->holders[HOLDERS_GROWTH]);
+        write_holders(watch, last_census(watch), earlier, &profiles->holders[HOLDERS_GROWTH]);
     if (watch->pages.error.kind) {
         *error = watch->pages.error;
         return false;

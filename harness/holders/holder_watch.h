@@ -23,6 +23,8 @@ struct holder_watch;
 struct holder_watch *holder_watch_new(struct holder_plan plan);
 void holder_watch_free(struct holder_watch *watch);
 
+bool holder_watch_profiles_pages(const struct holder_watch *watch);
+
 /* Adds its observers. `accounts` may be NULL; if not, leave them before they are closed. */
 void holder_watch_join(struct holder_watch *watch, const struct accounts *accounts,
                        struct observers *observers);

@@ -120,6 +120,16 @@ static void note_first_touch(struct count *count, uint64_t address, struct page 
     }
 }
 
+/* The kernel may bring a page in by itself, as after mlockall. It is then whose the memory is. */
+static void note_unseen_touch(struct count *count, const struct shared_page *page, double bytes)
+{
+    const struct own_mapping *mapping = live_heap_mapping_at(&count->live, page->address);
+    if (page->count || mapping)
+        first_touches_add(&count->census->touches,
+                          owner_of_stack(count, page->count ? page->blocks->stack : mapping->stack),
+                          0, bytes);
+}
+
 /* Without a history of faults, only an inherited block shows that a page was there at the fork. */
 static bool is_copy(const struct count *count, const struct shared_page *page, struct page history,
                     bool is_shared)
@@ -139,6 +149,8 @@ static void charge(struct count *count, const struct resident_region *region,
     bool was_copied = is_copy(count, page, history, is_shared);
     if (history.owner)
         note_first_touch(count, page->address, history, was_copied, held.bytes);
+    else if (count->process->space)
+        note_unseen_touch(count, page, held.bytes);
     if (!was_copied && !page->count && is_in_arena(count, page->address))
         count->arena_bytes += held.bytes;
     else if (!was_copied && (page->count || (count->has_blocks && region->may_be_allocators)))

@@ -47,10 +47,12 @@ static void add_region(const struct region *region, enum region_use use, const c
     struct resident_process *process = reading->process;
     uint64_t anonymous = region->anonymous_bytes + region->swap_bytes;
     if (use == REGION_PROBE) {
-        uint64_t pages_per_table = page_bytes() / sizeof(uint64_t);
-        process->probe_table_bytes += region->resident_bytes / pages_per_table;
-        process->probe_bytes += region->resident_bytes / pages_per_table + region->swap_bytes +
-                                MIN(region->anonymous_bytes, region->proportional_bytes);
+        /* Each page may need a table of its own, up to as many as span the region. */
+        uint64_t tables = MIN(region->resident_bytes,
+                              (region->end - region->start) / (page_bytes() / sizeof(uint64_t)));
+        process->probe_table_bytes += tables;
+        process->probe_bytes +=
+            tables + region->swap_bytes + MIN(region->anonymous_bytes, region->proportional_bytes);
     } else if (anonymous) {
         *array_push(HEAP_ANALYSIS, &process->regions) = (struct resident_region){
             {region->start, region->end},

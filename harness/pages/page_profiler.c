@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "process/pagemap.h"
 
-#include <signal.h>
+#include <elf.h>
 #include <sys/stat.h>
 
 #define RECLAIM_SECONDS 0.02
@@ -128,7 +128,7 @@ static void on_task_began(void *context, pid_t tid)
 {
     struct page_profiler *profiler = context;
     if (!profiler->error.kind)
-        throttles_add(&profiler->throttles, tid, &profiler->error);
+        throttles_add(&profiler->throttles, tid);
 }
 
 static void on_task_ended(void *context, pid_t tid)
@@ -146,10 +146,23 @@ static void on_started(void *context, struct gauge *gauge)
     profiler->throttles = throttles_new(profiler->rings.ring_bytes / FAULT_BYTES_MAX * 3 / 4);
 }
 
+/* The kernel takes its events away from a process that changes its user or group by an exec. */
+static void on_began(void *context, struct tree *tree, struct member *member)
+{
+    (void)tree;
+    struct page_profiler *profiler = context;
+    pid_t pid = member->pid;
+    if (!profiler->gauge || (proc_auxv(pid, AT_UID) == proc_auxv(pid, AT_EUID) &&
+                             proc_auxv(pid, AT_GID) == proc_auxv(pid, AT_EGID)))
+        return;
+    attach_to(profiler, pid);
+    on_task_began(profiler, pid);
+}
+
 static bool on_signalled(void *context, pid_t tid, int number)
 {
     struct page_profiler *profiler = context;
-    if (number != SIGSTOP || !throttles_renew(&profiler->throttles, tid))
+    if (number != THROTTLE_SIGNAL || !throttles_renew(&profiler->throttles, tid))
         return false;
     page_profiler_catch_up(profiler);
     return true;
@@ -261,6 +274,7 @@ struct observer page_profiler_observer(struct page_profiler *profiler)
     struct observer observer = {profiler, .started = on_started, .tick = on_tick, .read = on_read};
     if (profiler->is_attached)
         return observer;
+    observer.began = on_began;
     observer.forked = on_forked;
     observer.ended = on_ended;
     observer.task_began = on_task_began;

@@ -1,18 +1,20 @@
 #include "pages/throttles.h"
 
+#include "base/file.h"
 #include "pages/rings.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
-    LEAST_FAULTS = 2, /* with one, a task would stop before each fault is over */
-    FIRST_SHARE = 8,  /* of the room that is free */
+    LEAST_FAULTS = 2,       /* with one, a task would stop before each fault is over */
+    FIRST_SHARE = 8,        /* of the room that is free */
+    SPARE_DESCRIPTORS = 64, /* for /proc and for binaries */
 };
 
 struct throttle {
@@ -39,23 +41,27 @@ static uint64_t free_room(const struct throttles *throttles)
     return throttles->room - MIN(throttles->room, throttles->granted);
 }
 
-bool throttles_add(struct throttles *throttles, pid_t tid, struct error *error)
+static bool leaves_spare_descriptors(int fd)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd + SPARE_DESCRIPTORS < limit.rlim_cur;
+}
+
+void throttles_add(struct throttles *throttles, pid_t tid)
 {
     throttles_remove(throttles, tid);
     uint64_t faults = MAX(free_room(throttles) / FIRST_SHARE, LEAST_FAULTS);
     int fd = fault_counter_open(tid, faults);
-    if (fd < 0)
-        return errno == ESRCH ||
-               fail_measurement(error, "cannot count the page faults of task %d: %s", (int)tid,
-                                strerror(errno));
+    if (fd < 0 || !leaves_spare_descriptors(fd)) {
+        file_close(fd);
+        return;
+    }
     *(struct throttle *)table_put(&throttles->tasks, &tid) =
         (struct throttle){tid, fd, faults, true};
     throttles->granted += faults;
-    /* No other signal is sure not to be blocked. */
     fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid});
-    fcntl(fd, F_SETSIG, SIGSTOP);
+    fcntl(fd, F_SETSIG, THROTTLE_SIGNAL);
     fcntl(fd, F_SETFL, O_ASYNC);
-    return true;
 }
 
 void throttles_remove(struct throttles *throttles, pid_t tid)

@@ -155,6 +155,7 @@ static struct trap refine(pid_t tid, uint64_t number, const uint64_t *arguments,
                 ? arguments[1] == SECCOMP_MODE_STRICT
                 : arguments[0] == SECCOMP_SET_MODE_STRICT && !arguments[1] && !arguments[2])
             trap.conflict = "enters seccomp's strict mode";
+        trap.sandboxes = true;
         return trap;
     case SYS_clone3:
         errno = 0;

@@ -46,6 +46,7 @@ struct trap {
     enum trap_kind kind;
     uint64_t start, length; /* a length of UINT64_MAX is not known */
     bool truncates;         /* for TRAP_OPEN: whatever file it names */
+    bool sandboxes;         /* it may add a seccomp filter */
     struct paging paging;
     const char *conflict; /* what it does that cannot work under our tracer, or NULL */
 };

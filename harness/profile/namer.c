@@ -379,6 +379,7 @@ struct named_profile namer_name(struct namer *namer, const struct raw_profile *r
                             TABLE_OF(HEAP_ANALYSIS, struct gap, is_known),
                             {0}};
     uint64_t total = raw_profile_total(raw);
+    naming.named.tree.program = names_add(&naming.named.tree.names, base_name(raw->program));
     array_for_each(const struct raw_stack, stack, &raw->stacks) {
         if (!is_empty(stack))
             add_stack(&naming, stack, total);

@@ -282,6 +282,10 @@ static json_t *result_as_json(const struct result *result, const char *folder)
              part < shown->parts + LENGTH(shown->parts); part++)
             put_curve(curves, path_of("footprint_%s", part->name).text, &part->curve);
         put_listing(object, LISTING_ROLES, &shown->roles);
+        if (shown->largest.name)
+            json_object_set_new(object, "largest_process",
+                                json_pack("{s:o, s:o}", "command", json_name(shown->largest.name),
+                                          "bytes", json_count((double)shown->largest.bytes)));
     }
     put_unless_empty(object, "timelines", curves);
     for (enum listing listing = 0; listing < LISTINGS; listing++)

@@ -119,6 +119,7 @@ struct breakdown {
     uint64_t peak_bytes;
     struct part_curve parts[5];
     struct listed_rows roles;
+    struct named_bytes largest; /* process at the peak, by its command; or without a name */
 };
 
 /* Texts are NULL or last as long as the result: see result_keep. */

@@ -9,7 +9,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#define AT_WORK_BYTES (16 * MIB)
 
 enum {
     FIRST_DUMP_PERCENT = 90
@@ -53,6 +56,13 @@ static void on_ended(void *context, struct tree *tree, struct member *member)
     struct execution *execution = context;
     if (execution->accounts.ledger)
         accounts_ended(&execution->accounts, tree, member);
+}
+
+static void on_sandboxing(void *context, struct member *member)
+{
+    struct execution *execution = context;
+    if (execution->accounts.ledger)
+        accounts_sandboxing(&execution->accounts, member);
 }
 
 static void on_tick(void *context, struct tree *tree)
@@ -116,15 +126,36 @@ static bool prepare_probe(struct execution *execution, struct heap_use *use, str
     return true;
 }
 
-static bool check_end(const struct execution *execution, const struct watched *watched, int errors,
-                      struct error *error)
+static bool check_success(const char *name, const struct watched *watched, int errors,
+                          struct error *error)
+{
+    return launch_check(name, watched->status, errors, error) &&
+           (!watched->fatal_signal ||
+            fail_measurement(error, "a process started by %s was killed by signal %d (%s)", name,
+                             watched->fatal_signal, strsignal(watched->fatal_signal)));
+}
+
+/* Many programs exit with a message when malloc fails. So do those that never got to work. */
+static bool is_death(const struct watched *watched)
+{
+    return WIFSIGNALED(watched->status) || watched->fatal_signal ||
+           footprint_total(&watched->footprint.peak.footprint) >= AT_WORK_BYTES;
+}
+
+static bool check_end(const struct execution *execution, struct command_outcome *outcome,
+                      int errors, struct error *error)
 {
     const struct command_job *job = execution->job;
-    if (!job->ignores_failure && !launch_check(job->name, watched->status, errors, error))
-        return false;
-    if (!job->ignores_failure && watched->fatal_signal)
-        return fail_measurement(error, "a process started by %s was killed by signal %d (%s)",
-                                job->name, watched->fatal_signal, strsignal(watched->fatal_signal));
+    const struct watched *watched = &outcome->watched;
+    struct error failure;
+    if (!check_success(job->name, watched, errors, &failure)) {
+        if (job->may_die && is_death(watched)) {
+            outcome->death = failure;
+        } else if (!job->ignores_failure) {
+            *error = failure;
+            return false;
+        }
+    }
     if (execution->has_seen_root_maps && !execution->root_has_allocator)
         return fail_measurement(error,
                                 "%s ran without %s; is %s installed, the program dynamically "
@@ -134,9 +165,10 @@ static bool check_end(const struct execution *execution, const struct watched *w
            fail_measurement(error, "the RSS of %s could not be read", job->name);
 }
 
-static bool run(struct execution *execution, const struct words *settings, struct watched *watched,
-                struct error *error)
+static bool run(struct execution *execution, const struct words *settings,
+                struct command_outcome *outcome, struct error *error)
 {
+    struct watched *watched = &outcome->watched;
     const struct command_job *job = execution->job;
     struct launch launch = {job->argv,
                             words_argv(settings),
@@ -150,7 +182,7 @@ static bool run(struct execution *execution, const struct words *settings, struc
     struct observer observer = {
         execution, on_began, execution->accounts.ledger ? on_releasing : NULL,
         on_ending, on_ended, on_forked,
-        on_tick,   on_final};
+        on_tick,   on_final, .sandboxing = on_sandboxing};
     struct observers observers = {0};
     observers_add(&observers, observer);
     if (job->holders)
@@ -162,7 +194,7 @@ static bool run(struct execution *execution, const struct words *settings, struc
     plan.reads_footprint |= job->holders != NULL;
     plan.own_fd = MAX(execution->accounts.fd, 0);
     bool ran = launch.errors >= 0 && watch_command(launch, &plan, &observers, watched, error) &&
-               check_end(execution, watched, launch.errors, error);
+               check_end(execution, outcome, launch.errors, error);
     if (job->holders)
         holder_watch_leave(job->holders);
     file_close(launch.errors);
@@ -207,7 +239,7 @@ bool command_execute(const struct command_job *job, struct command_outcome *outc
                prepare_probe(&execution, &outcome->heap, &probe, &settings, error);
     preload_settings(&settings, job->allocator, job->probing == PROBING_DUMP, probe.text,
                      getenv("LD_PRELOAD"));
-    ran = ran && run(&execution, &settings, &outcome->watched, error);
+    ran = ran && run(&execution, &settings, outcome, error);
     words_free(&settings);
     if (job->tracer_obstacle)
         text_format(outcome->watched.tracer_obstacle, sizeof outcome->watched.tracer_obstacle, "%s",

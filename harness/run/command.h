@@ -25,6 +25,7 @@ struct command_job {
     struct watch_plan plan;
     const char *tracer_obstacle; /* why that has the poller, or NULL */
     bool steady, ignores_failure;
+    bool may_die; /* then a death is no failure, and only shows in the outcome */
     enum probing probing;
     const char *dump_folder; /* for PROBING_DUMP: by its full path; the dump is DUMP_NAME there */
     uint64_t expected_peak_bytes;
@@ -37,6 +38,7 @@ struct command_job {
 struct command_outcome {
     struct watched watched;
     struct heap_use heap;
+    struct error death; /* its kind is 0 unless a process crashed, or was killed or ran out */
     bool has_dump;
     uint64_t unprofiled_bytes;   /* allocated by constructors before a profiler could start */
     char profiling_trouble[256]; /* why there are no stacks, or "" */

@@ -36,6 +36,9 @@ static struct breakdown breakdown_of(struct result *result, const struct footpri
 {
     struct breakdown breakdown = {.peak_bytes = footprint_total(&record->peak.footprint),
                                   .roles.is_present = true};
+    if (*record->largest.command)
+        breakdown.largest = (struct named_bytes){result_keep(result, record->largest.command),
+                                                 record->largest.bytes};
     for (enum footprint_part part = 0; part < FOOTPRINT_PARTS; part++) {
         breakdown.parts[part] =
             (struct part_curve){footprint_part_names[part],

@@ -39,5 +39,6 @@ struct runner {
     ARRAY(int) expected_outputs; /* by command, for references: its first output, or -1 */
     bool outputs_differ;
     bool has_warned_of_pages;
+    struct error death; /* the first: a failure that still leaves results to show */
     struct namer namer;
 };

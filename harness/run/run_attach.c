@@ -30,6 +30,7 @@ bool runner_attach(struct runner *runner, pid_t pid, const char *name, struct er
     if (holders)
         holder_watch_join(holders, NULL, &observers);
     struct watched watched;
+    uint64_t oom_kills = proc_oom_kills();
     double seconds = options->watch.serving.duration_seconds;
     progress("watching process %d for %g s", (int)pid, seconds);
     bool done = attach_and_watch(pid, seconds, &observers, &watched, error);
@@ -42,6 +43,13 @@ bool runner_attach(struct runner *runner, pid_t pid, const char *name, struct er
         result_add_run(cell.result, METRIC_processes, watched.usage.processes);
         result_leave_out(cell.result, METRIC_peak_heap_bytes,
                          "nothing is put into a running process");
+    }
+    if (done && watched.ended_early) {
+        error_set(&runner->death, ERROR_MEASUREMENT, "process %d ended after %.1f of the %g s%s",
+                  (int)pid, watched.wall_seconds, seconds,
+                  proc_oom_kills() > oom_kills ? ", perhaps killed for lack of memory" : "");
+        cell.result->died = result_keep(cell.result, runner->death.text);
+        result_leave_out(cell.result, METRIC_final_footprint_bytes, cell.result->died);
     }
     if (done && holders) {
         cell_find_wrappers(&cell);

@@ -1,8 +1,14 @@
 #include "base/notice.h"
+#include "base/text.h"
 #include "holders/holder_rows.h"
 #include "run/run_cell.h"
 
 #define FAULTS_UNSEEN "%s: pages outside the heap go by their mapping, not by who touched them: %s"
+#define LEAST_SHORTFALL_BYTES (4 * MIB)
+
+enum {
+    SHORTFALL_SHARE = 10 /* runs of a server differ by less than this fraction */
+};
 
 bool runner_can_profile_pages(struct runner *runner, const char *label, bool is_polled, bool *can,
                               struct error *error)
@@ -20,15 +26,20 @@ bool runner_can_profile_pages(struct runner *runner, const char *label, bool is_
     return true;
 }
 
+static bool is_server(const struct run_cell *cell)
+{
+    return cell->command && (cell->command->load.list.count ||
+                             serving_is_planned(&cell->runner->options->watch.serving));
+}
+
 bool cell_plan_holders(const struct run_cell *cell, struct holder_plan *plan, struct error *error)
 {
-    *plan = (struct holder_plan){
-        .is_server = serving_is_planned(&cell->runner->options->watch.serving) ||
-                     cell->command->load.list.count,
-        .allocator = cell->allocator,
-        .expected_peak_bytes = cell->runner->options->executes_once
-                                   ? 0
-                                   : result_count(cell->result, METRIC_peak_footprint_bytes)};
+    *plan = (struct holder_plan){.is_server = is_server(cell),
+                                 .allocator = cell->allocator,
+                                 .expected_peak_bytes =
+                                     cell->runner->options->executes_once
+                                         ? 0
+                                         : result_count(cell->result, METRIC_peak_footprint_bytes)};
     return runner_can_profile_pages(cell->runner, cell->result->label,
                                     cell->was_polled ||
                                         cell->runner->options->watch.watcher == &poller,
@@ -40,6 +51,23 @@ static void keep(struct run_cell *cell, struct kept_profile *kept, const struct 
     if (raw->amount_count)
         *kept = (struct kept_profile){true, raw->seconds, cell_name_stacks(cell, raw),
                                       path_of("%s", raw->program)};
+}
+
+/* A server runs for a set time, in which it may get less far while it is slowed down. */
+static void check_progress(struct result *result, const struct raw_profile *peak)
+{
+    static const enum metric of_the_heap[] = {METRIC_peak_heap_bytes, METRIC_peak_tree_heap_bytes,
+                                              METRIC_final_heap_bytes};
+    uint64_t usual = result_count(result, METRIC_peak_footprint_bytes),
+             reached = raw_profile_total(peak);
+    if (reached + MAX(usual / SHORTFALL_SHARE, LEAST_SHORTFALL_BYTES) >= usual)
+        return;
+    struct path reason = path_of("profiling slowed it down, so it did less work, and reached %s of "
+                                 "its usual %s",
+                                 text_bytes(reached).text, text_bytes(usual).text);
+    warn("%s: %s", result->label, reason.text);
+    for (size_t i = 0; i < LENGTH(of_the_heap); i++)
+        result_define(result, &result->at_least, metric_forms[of_the_heap[i]].name, reason.text);
 }
 
 bool cell_keep_holders(struct run_cell *cell, const struct holder_watch *watch,
@@ -57,6 +85,8 @@ bool cell_keep_holders(struct run_cell *cell, const struct holder_watch *watch,
         keep(cell, &cell->page_growth, &profiles.page_growth);
     if (profiles.has_lost_faults && !watched->is_attached)
         warn("%s: some page faults were lost, so some pages go by their mapping", label);
+    if (is_server(cell) && !cell->runner->options->executes_once)
+        check_progress(cell->result, &profiles.holders[HOLDERS_AT_PEAK]);
     holder_profiles_free(&profiles);
     if (has_pages)
         return true;

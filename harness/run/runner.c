@@ -1,5 +1,6 @@
 #include "run/runner.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/notice.h"
 #include "run/run_cell.h"
@@ -111,17 +112,40 @@ static bool prove_no_cache(struct run_cell *cell, const struct command_outcome *
     return is_same;
 }
 
+static void note_death(struct run_cell *cell, const struct command_outcome *outcome)
+{
+    struct runner *runner = cell->runner;
+    if (!outcome->death.kind || cell->result->died)
+        return;
+    cell->result->died = result_keep(cell->result, outcome->death.text);
+    if (!runner->options->ignores_failure && !runner->death.kind)
+        runner->death = outcome->death;
+}
+
+/* There are no more runs of such a command. */
+static bool has_failed(const struct run_cell *cell)
+{
+    return cell->result->died && !cell->runner->options->ignores_failure;
+}
+
 /* `plain` is NULL if this execution is to give all the figures. */
 static bool measure_heap(struct run_cell *cell, const struct command_job *job,
                          const struct command_outcome *plain, struct error *error)
 {
     struct command_outcome probed = {0};
+    double own_seconds = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
     bool done = plain ? cell_execute(cell, job, &probed, error)
                       : execute_for_time(cell, *job, &probed, error);
+    own_seconds = seconds_on(CLOCK_PROCESS_CPUTIME_ID) - own_seconds;
+    if (done && job->holders && holder_watch_profiles_pages(job->holders))
+        result_add_real_run(cell->result, METRIC_page_profile_cpu_seconds,
+                            probed.watched.usage.cpu_seconds + own_seconds);
+    if (!plain)
+        note_death(cell, &probed);
     if (!done)
         done = plain && explain_probed_failure(cell, &probed, error);
     else
-        done = (!plain || serving_is_planned(&job->plan.serving) ||
+        done = (!plain || plain->death.kind || serving_is_planned(&job->plan.serving) ||
                 (prove_same_work(job->name, &plain->watched, &probed.watched, error) &&
                  prove_no_cache(cell, plain, &probed, error))) &&
                add_heap(cell, plain ? plain : &probed, &probed, job->probing == PROBING_STACKS,
@@ -135,16 +159,20 @@ static bool measure_heap(struct run_cell *cell, const struct command_job *job,
 static bool measure_cell(struct run_cell *cell, bool is_last, struct error *error)
 {
     const struct run_options *options = cell->runner->options;
-    bool takes_holders = is_last && (options->records_stacks || options->pages);
-    struct command_job job =
-        cell_job(cell, options->records_stacks || takes_holders ? PROBING_STACKS : PROBING_COUNT);
+    bool profiles = options->records_stacks || options->pages, is_once = options->executes_once;
+    struct command_job job = cell_job(cell, PROBING_NONE);
     struct command_outcome plain = {0};
     struct holder_plan plan;
-    bool done = (options->executes_once ||
-                 execute_for_time(cell, cell_job(cell, PROBING_NONE), &plain, error)) &&
-                (!takes_holders || cell_plan_holders(cell, &plan, error));
+    bool may_die = job.may_die = profiles && !cell->revision && (is_last || !is_once);
+    bool done = is_once || execute_for_time(cell, job, &plain, error);
+    note_death(cell, &plain);
+
+    bool takes_holders = profiles && (is_last || has_failed(cell));
+    job = cell_job(cell, options->records_stacks || takes_holders ? PROBING_STACKS : PROBING_COUNT);
+    job.may_die = may_die && (is_once || plain.death.kind);
+    done = done && (!takes_holders || cell_plan_holders(cell, &plan, error));
     job.holders = done && takes_holders ? holder_watch_new(plan) : NULL;
-    done = done && measure_heap(cell, &job, options->executes_once ? NULL : &plain, error);
+    done = done && measure_heap(cell, &job, is_once ? NULL : &plain, error);
     holder_watch_free(job.holders);
     command_outcome_free(&plain);
     return done && study_checkpoint(cell->runner->study, error);
@@ -180,7 +208,7 @@ static bool add_profiles(struct run_cell *cell, struct error *error)
         return cell_add_holders(cell, error);
     bool added = true;
     choices_for_each(struct allocator, allocator, &options->profiled_allocators) {
-        if (added && cell->allocator == options->allocators.list.items[0])
+        if (added && !has_failed(cell) && cell->allocator == options->allocators.list.items[0])
             added = cell_add_dumped_profile(cell, allocator, error);
     }
     return added && (!options->records_stacks || cell_add_exact_profile(cell, error)) &&
@@ -194,7 +222,7 @@ static bool measure_in_turn(struct run_cell *cells, size_t count, struct error *
     bool done = true;
     for (uint64_t round = 0; round < options->warmups + options->runs; round++)
         for (size_t i = 0; done && i < count; i++)
-            done = measure_round(&cells[i], round, error);
+            done = has_failed(&cells[i]) || measure_round(&cells[i], round, error);
     for (size_t i = 0; done && i < count; i++)
         done = add_profiles(&cells[i], error);
     return done;

@@ -41,6 +41,7 @@ struct call_tree {
     const struct amount_type *types;
     size_t type_count, main_type;
     ARRAY(uint64_t) amounts; /* by node, then by type: of the stacks that end there */
+    uint32_t program;        /* the name of the main module, or 0 */
 };
 
 /* Borrows `types`. */

@@ -161,6 +161,8 @@ static bool write_profile(const struct call_tree *tree, gzFile file)
                             .functions = pairs,
                             .locations = pairs};
     put_types(&writer);
+    if (tree->program) /* pprof takes the first mapping for it */
+        mapping_id(&writer, tree->program);
     for (uint32_t node = 0; !writer.has_failed && node < tree->nodes.count; node++) {
         uint32_t location = location_id(&writer, node);
         *array_push(HEAP_ANALYSIS, &writer.node_locations) = location;

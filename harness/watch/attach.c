@@ -29,7 +29,7 @@ static bool check(pid_t pid, struct error *error)
                       (int)pid);
 }
 
-static bool follow(struct tracking *tracking, void *state, double seconds, struct error *error)
+static void follow(struct tracking *tracking, void *state, double seconds)
 {
     double next_reading = 0;
     for (bool is_over = false; !is_over;
@@ -42,16 +42,17 @@ static bool follow(struct tracking *tracking, void *state, double seconds, struc
             continue;
         still_busy();
         poller.tick(state);
-        if (!tree_find(&tracking->tree, tracking->root))
-            return fail_measurement(error, "process %d ended after %.1f of the %g s",
-                                    (int)tracking->root, now, seconds);
+        if (!tree_find(&tracking->tree, tracking->root)) {
+            tracking->seen->ended_early = true;
+            tracking->seen->wall_seconds = now;
+            return;
+        }
         tree_sample(&tracking->tree);
         tracking_need(tracking, is_over ? READING_FINAL : READING_FOR_TIMELINE);
         poller.settle(state);
         double cost = tree_seconds(&tracking->tree) - now;
         next_reading = now + MAX(READING_SECONDS, cost * IDLE_PER_READING);
     }
-    return true;
 }
 
 bool attach_and_watch(pid_t pid, double seconds, const struct observers *observers,
@@ -63,12 +64,12 @@ bool attach_and_watch(pid_t pid, double seconds, const struct observers *observe
     watched->wall_seconds = seconds;
     tracking.root = pid;
     tracking.tree.started = clock_seconds();
-    bool lasted = check(pid, error);
-    if (lasted) {
+    bool is_watched = check(pid, error);
+    if (is_watched) {
         void *state = poller.start(&tracking);
-        lasted = follow(&tracking, state, seconds, error);
+        follow(&tracking, state, seconds);
         poller.free(state);
     }
     tracking_free(&tracking);
-    return lasted;
+    return is_watched;
 }

@@ -32,6 +32,7 @@ struct observer {
     /* Only the tracer tells of these. */
     void (*task_began)(void *context, pid_t tid); /* it has not run yet */
     void (*task_ended)(void *context, pid_t tid);
+    void (*sandboxing)(void *context, struct member *member); /* is about to add a seccomp filter */
     /* Returns whether the signal was the observer's own, and so is not to be delivered. */
     bool (*signalled)(void *context, pid_t tid, int number);
     /* Just before a trapped call. Returns whether `returned` is to be told of it. */

@@ -181,6 +181,8 @@ static void on_trap(struct tracer_state *state, struct task *task, struct trap t
         tree_sample_member(&tracking->tree, member);
         TELL(tracking->observers, releasing, &tracking->tree, member);
     }
+    if (member && trap.sandboxes)
+        TELL(tracking->observers, sandboxing, member);
     if (member && tracking->reads_footprint) {
         trap = call_resolve(gauge, member, task->tid, trap);
         struct levels release = call_release(gauge, member, task->tid, &trap);

@@ -13,6 +13,7 @@ struct watched {
     int fatal_signal; /* that ended a descendant, by a crash or for lack of memory */
     bool was_traced, had_traps;
     bool is_attached;      /* to a process that ran already */
+    bool ended_early;      /* such a process did, and so has no final reading */
     bool had_killed_child; /* by SIGKILL, and not for lack of memory */
     bool killed_leftovers; /* processes would not end after the command had */
     bool used_terminal;    /* which it does not have */
