@@ -9,7 +9,7 @@ from base.console import RED, note, warn
 from base.failure import OVER_BUDGET, BadInput, BrokenMeasurement, require
 from base.files import print_text, refuse_to_overwrite, write_text
 from base.settings import Settings
-from results import results as results_file
+from results import results as results_file, wrappers
 from results.findings import Kind
 from results.results import Result
 from views import differences, profile_tables, verdicts, views
@@ -72,13 +72,15 @@ def _load(paths: list[str]) -> list[Result]:
 
 def render(settings: Settings) -> None:
     _check_folder(settings, may_be_an_input=True)
-    _show(views.of_results(_load(settings.all("results"))), settings, is_short=False)
+    results = wrappers.alike(_load(settings.all("results")), settings.all("wrapper"))
+    _show(views.of_results(results), settings, is_short=False)
 
 
 def diff(settings: Settings) -> int:
     _check_folder(settings, may_be_an_input=False)
     old, new = (_load([path]) for path in settings.all("results"))
-    view = differences.view(old, new)
+    both = wrappers.alike(old + new, settings.all("wrapper"))
+    view = differences.view(both[:len(old)], both[len(old):])
     for warning in view.warnings:
         warn(warning)
     _show(view, settings, is_short=not settings.flag("verbose"))
@@ -107,4 +109,6 @@ def finish(settings: Settings) -> None:
                 name = profile["proto"].removesuffix(".pb.gz") + ".diff.txt"
                 shown = profile_tables.differences(*base, result, profile, most=None)
                 write_text(result.folder / name, tables.as_text(shown, 130, with_commands=False))
+    if settings.text("format") != "json":
+        results = wrappers.alike(results, [])
     _show(views.of_results(results), settings, is_short=not settings.flag("verbose"))

@@ -107,7 +107,7 @@ const struct command render_command = {
     .description = "Merges the results of one or more machines and prints their tables, without\n"
                    "measuring again.",
     .example = "mapbench render mapbench-results/results.json --format text",
-    .options = (const struct option[]){OPTION_FORMAT, OPTION_REPORT, {0}},
+    .options = (const struct option[]){OPTION_FORMAT, OPTION_REPORT, OPTION_WRAPPER, {0}},
     .run = forward,
 };
 
@@ -130,6 +130,7 @@ const struct command diff_command = {
     .options =
         (const struct option[]){
             OPTION_FORMAT,
+            OPTION_WRAPPER,
             OPTION_REPORT,
             {"threshold", 0, "PERCENT", "exit 1 if memory has grown this much, or a leak is new"},
             OPTION_ALL_TABLES,

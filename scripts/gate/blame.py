@@ -3,7 +3,8 @@
 from base.units import show, show_bytes
 from gate.budgets import Baseline
 from results import chains
-from results.profiles import PAGES, chains_of, snapshot, views_of_metric
+from results.holders import HOLDERS
+from results.profiles import HOLDER_VIEWS, PAGES, chains_of, snapshot, views_of_metric
 from results.results import Json, Result, category_name, is_category
 from views import places
 from views.run_breakdowns import FOOTPRINT_PARTS
@@ -39,7 +40,7 @@ def _stacks(profile: Json, before: chains.Chains | None, metric: str, rise: floa
     """Of a figure that is not the heap's, only stacks that account for a good part of it."""
     found = chains.culprits(chains.changes(before or {}, chains_of(profile)), 1)
     if "heap" not in metric and sum(change.growth for change in found) < rise / 10:
-        whose = "pages'" if profile.get("profiler") == PAGES else "heap's"
+        whose = {PAGES: "pages'", HOLDERS: "holders'"}.get(profile["profiler"], "heap's")
         return [f"the {whose} stacks account for little of it"]
     return [f"{'large stack' if before is None else 'stack that grew'}: "
             f"+{show(change.growth, metric)} in {places.of_change(change, {}, profile)}"
@@ -53,6 +54,10 @@ def explain(result: Result, baseline: Baseline | None, metric: str) -> list[str]
     lines = _growth("categories", _categories(baseline.metrics), _categories(result.categories()))
     if metric == "peak_footprint_bytes":
         lines += _growth("parts", _parts(baseline.metrics), _parts(result.data["metrics"]))
+    of_holders = HOLDER_VIEWS.get(metric, "")
+    held = snapshot(result, of_holders) if of_holders else None
+    if held and (of_holders in baseline.chains or not baseline.chains):
+        return lines + _stacks(held, baseline.chains.get(of_holders), metric, rise)
     profile = snapshot(result, view)
     before = baseline.chains.get(view, baseline.chains.get("peak") if view == "tree" else None)
     if of_pages and (pages := snapshot(result, of_pages[0])):

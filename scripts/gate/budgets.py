@@ -23,7 +23,8 @@ DEFAULT_METRIC = "peak_heap_bytes"
 SETTINGS = ("schema", "advisory")
 CHAIN_KEYS = {"peak": "chains", "tree": "tree_chains", "end": "final_chains",
               "growth": "growth_chains", "pages": "page_chains",
-              "pages-growth": "page_growth_chains"}
+              "pages-growth": "page_growth_chains", "holders": "holder_chains",
+              "holders-end": "final_holder_chains", "holders-growth": "holder_growth_chains"}
 PROFILE_KEYS = ("functions", "stacks", *CHAIN_KEYS.values())
 RUNS = "runs"
 LIMITS = ("max", "max_increase", "max_ratio", "max_per_fork")

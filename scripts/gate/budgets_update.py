@@ -15,7 +15,7 @@ from gate import budgets as budgets_file
 from gate.budgets import CHAIN_KEYS, PROFILE_KEYS, RUNS, Budgets
 from results import chains
 from results.findings import FOOTPRINT, HEAP, RATES
-from results.profiles import chains_of, snapshot, views_of_metric
+from results.profiles import HOLDER_VIEWS, chains_of, snapshot, views_of_metric
 from results.results import Result, grouped, is_category, is_part, known_metrics
 
 NAMES_KEPT = 30
@@ -100,11 +100,17 @@ def _runs(results: list[Result]) -> dict[str, Any]:
     return {RUNS: runs} if runs and not results[1:] else {}
 
 
+def _views(result: Result, metric: str) -> list[str]:
+    """The holders leave nothing for the others to explain."""
+    view = HOLDER_VIEWS.get(metric)
+    return [view] if view and snapshot(result, view) else views_of_metric(metric)
+
+
 def _profiles(result: Result, metrics: list[str]) -> dict[str, dict[str, float]]:
     """What would explain a failure of any of those metrics."""
     peak = snapshot(result, "peak")
     found = {"functions": dict(list(peak["functions"].items())[:NAMES_KEPT])} if peak else {}
-    for view in {"peak", *(view for metric in metrics for view in views_of_metric(metric))}:
+    for view in {"peak", *(view for metric in metrics for view in _views(result, metric))}:
         profile = snapshot(result, view)
         if profile and (view == "peak" or profile is not peak):
             found[CHAIN_KEYS[view]] = chains.pruned(chains_of(profile), NAMES_KEPT)

@@ -8,6 +8,7 @@ from typing import Iterator
 
 JOINT = " < "
 SMALLER_ONES = "(smaller ones)"
+RENAMED_RATIO = 1.25  # between the sizes of one function under two names
 
 Chains = dict[str, float]
 
@@ -93,9 +94,42 @@ def _changes(old: _Node, new: _Node, here: Change, floors: tuple[float, float]) 
                  here.after - sum(part.after for part in parts))
 
 
+def _by_function(chains: Chains) -> dict[str, tuple[float, set[str]]]:
+    """The bytes that pass through each, and its callers."""
+    found: dict[str, tuple[float, set[str]]] = {}
+    for chain, size in chains.items():
+        functions = chain.split(JOINT)
+        for function, caller in dict(zip(functions, [*functions[1:], ""])).items():
+            known, callers = found.get(function, (0, set()))
+            found[function] = known + size, callers | {caller}
+    return found
+
+
+def _renames(before: Chains, after: Chains) -> dict[str, str]:
+    """A name that has gone and one that has come are one function, if they hold much the same for
+    the same callers. Those may have been renamed too, so this goes on until no more are found."""
+    old, new = _by_function(before), _by_function(after)
+    gone, come = ([name for name in sorted(side.keys() - other.keys()) if name != SMALLER_ONES]
+                  for side, other in ((old, new), (new, old)))
+    pairs = sorted((abs(old[a][0] - new[b][0]), a, b) for a in gone for b in come
+                   if max(old[a][0], new[b][0]) <= RENAMED_RATIO * min(old[a][0], new[b][0]))
+    found: dict[str, str] = {}
+    for _ in range(len(gone)):
+        count = len(found)
+        for _, a, b in pairs:
+            if a not in found and b not in found.values() and new[b][1] & {
+                    found.get(caller, caller) for caller in old[a][1]}:
+                found[a] = b
+        if len(found) == count:
+            break
+    return found
+
+
 def changes(before: Chains, after: Chains) -> list[Change]:
     """The largest first. They add up to the change in the total."""
-    old, new = _tree(before), _tree(after)
+    names = _renames(before, after)
+    old, new = _tree({JOINT.join(names.get(name, name) for name in chain.split(JOINT)): size
+                      for chain, size in before.items()}), _tree(after)
     found = _changes(old, new, Change([], 0, old.total, new.total),
                      (old.smallest(), new.smallest()))
     return sorted((change for change in found if abs(change.growth) >= 1),

@@ -1,18 +1,22 @@
 """A result's profiles by view.
 
-Those of the heap are "peak", "tree", "end" and "growth"; the others "pages" and "pages-growth".
+Those of the heap are "peak", "tree", "end" and "growth"; those of pages "pages" and "pages-growth";
+those of holders "holders", "holders-end" and "holders-growth".
 """
 
+from results import holders
 from results.chains import JOINT, Chains
 from results.results import Json, Result
 
 VIEW_METRICS = {"end": "final_heap_bytes", "growth": "footprint_growth_bytes_per_second"}
 PAGES = "pages"
+HOLDER_VIEWS = {"peak_footprint_bytes": "holders", "final_footprint_bytes": "holders-end",
+                VIEW_METRICS["growth"]: "holders-growth"}
 
 
 def view_of(profile: Json) -> str:
-    if profile.get("profiler") == PAGES:
-        return "-".join(filter(None, [PAGES, profile.get("moment")]))
+    if profile.get("profiler") in (PAGES, holders.HOLDERS):
+        return "-".join(filter(None, [profile["profiler"], profile.get("moment")]))
     return str(profile.get("moment") or ("tree" if profile.get("scope") == "tree" else "peak"))
 
 
@@ -24,6 +28,11 @@ def views_of_metric(metric: str) -> list[str]:
         return ["end"]
     return ["tree" if "tree" in metric or "footprint" in metric else "peak",
             *[PAGES] * (metric in ("peak_footprint_bytes", "peak_tree_pss_anonymous_bytes"))]
+
+
+def best_views(metric: str) -> list[str]:
+    """The same, after that of the holders, which explains a footprint whole."""
+    return [*([HOLDER_VIEWS[metric]] if metric in HOLDER_VIEWS else []), *views_of_metric(metric)]
 
 
 def sites_of(profile: Json) -> list[Json]:
@@ -45,6 +54,8 @@ def stack_name(site: Json) -> str:
 
 def snapshot(result: Result, view: str) -> Json | None:
     """The most exact profile of that view. It is empty if nothing was held, and None if unknown."""
+    if view in HOLDER_VIEWS.values():
+        return holders.as_profile(result, view.partition("-")[2] or "peak")
     exact = [profile for profile in result.items("profiles") + result.items("snapshots")
              if not profile.get("sampled")]
     found = [profile for profile in exact if view_of(profile) == view]

@@ -13,6 +13,10 @@ PROFILE = {
     "copied_by?": {ANY_KEY: NUMBER}, "copied_from?": {ANY_KEY: NUMBER},
     "data_symbols?": {ANY_KEY: NUMBER},
     "sites?": [{"function": str, "called_from": str, "called_at?": str, "bytes": NUMBER}]}
+HOLDER: dict[str, Any] = {"bytes": int, "function?": str, "mapping?": str, "file?": str,
+                          "line?": int, "blocks?": int, "returnable_bytes?": int}
+HOLDER["callers?"] = [HOLDER]
+HOLDERS = [HOLDER | {"kind": {"blocks", "overhead", "free", "objects", "pages", "copies", "kernel"}}]
 
 # A list stands for a list of its one item. A key that ends in ? may be absent.
 SHAPE = {
@@ -40,6 +44,13 @@ SHAPE = {
     "disturbed?": str,
     "profiles?": [PROFILE],
     "snapshots?": [PROFILE],
+    "holders?": HOLDERS,
+    "holders_at_end?": HOLDERS,
+    "holders_growth?": HOLDERS,
+    "holder_profiles?": [PROFILE],
+    "wrappers?": [str],
+    "died?": str,
+    "largest_process?": {"command": str, "bytes": NUMBER},
 }
 ENVIRONMENT = {"versions?": dict, "cpus?": int, "page_bytes?": int, "command?": str}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from results import chains
 from results.findings import GROWTH, Finding, Kind, growth_of
-from results.profiles import chains_of, snapshot, views_of_metric
+from results.profiles import HOLDER_VIEWS, best_views, chains_of, snapshot
 from results.results import Result
 from views import places, profile_tables
 
@@ -21,7 +21,7 @@ class Culprit:
 
 
 def _of_change(before: Result, after: Result, metric: str, change: float) -> Culprit | None:
-    for view in views_of_metric(metric):
+    for view in best_views(metric):
         base, profile = snapshot(before, view), snapshot(after, view)
         if not base or not profile or not profile_tables.names_compare(base, profile):
             continue
@@ -29,18 +29,22 @@ def _of_change(before: Result, after: Result, metric: str, change: float) -> Cul
                                      change)[:1]:
             if found.growth / change > MOST and found.functions != [chains.SMALLER_ONES]:
                 return Culprit(places.of_change(found, base, profile), found.growth)
+        if view in HOLDER_VIEWS.values():
+            break
     return None
 
 
 def of_figure(result: Result, metric: str) -> Culprit | None:
     size, growth = result.metric(metric) or 0, growth_of(result)
     ceiling = LEAK_OVERSHOOT * growth.high if growth and metric == GROWTH else float("inf")
-    for view in views_of_metric(metric):
+    for view in best_views(metric):
         profile = snapshot(result, view) or {}
         for name, held in Counter[str](profile.get("callers", {})).most_common():
             rate = held / profile.get("seconds", 1)
-            if MOST * size < rate <= ceiling and not name.startswith("("):
+            if MOST * size < rate <= ceiling and not name.startswith(("(", "[")):
                 return Culprit(name, rate)
+        if profile and view in HOLDER_VIEWS.values():
+            break
     return None
 
 

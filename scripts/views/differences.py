@@ -7,7 +7,7 @@ from base.failure import BadInput
 from base.tables import Table
 from results import findings, noise
 from results.results import Result
-from views import profile_tables, run_tables, verdicts, views
+from views import holder_tables, profile_tables, run_tables, verdicts, views
 from views.views import View
 
 Pair = tuple[Result, Result]
@@ -87,6 +87,7 @@ def view(old: list[Result], new: list[Result]) -> View:
     commands = [Table(f"The {age} results came from", [], command=command)
                 for age, side in (("old", old[0]), ("new", new[0]))
                 if (command := side.text("repeat") or side.environment.get("command"))]
+    held = [table for pair in pairs for table in holder_tables.differences(*pair)]
     stacks = [table for before, after in pairs
               for base, profile in profile_tables.best_pairs(before, after)
               for table in profile_tables.differences(before, base, after, profile)]
@@ -94,6 +95,6 @@ def view(old: list[Result], new: list[Result]) -> View:
     are_runs = all(result.text("kind") == "run" for result in results)
     lead = verdicts.lead(results, found) if are_runs else verdicts.lines_of(
         [finding for finding in found if finding.change] or found)
-    return View(results, lead, answer=compared + others + commands, rest=stacks,
+    return View(results, lead, answer=compared + others + commands, rest=held + stacks,
                 warnings=list(dict.fromkeys(warnings)) + views.warnings_of(results),
                 is_difference=True, findings=found)

@@ -14,13 +14,15 @@ ROWS_SHOWN = 10
 TITLES = {"pages": "Who brought in the pages of all processes, at their peak",
           "pages-growth": "Pages gained after start-up",
           "tree": "Heap of all processes at their peak", "peak": "Heap at the peak",
-          "end": "Heap left at the end", "growth": "Heap gained after start-up"}
+          "end": "Heap left at the end", "growth": "Heap gained after start-up",
+          "holders": "The footprint at its peak", "holders-end": "The footprint at the end",
+          "holders-growth": "Footprint gained after start-up"}
 PAGE_RANKINGS = {
     "copied_by": ("Whose writes copied pages that a fork had shared", "caller"),
     "copied_from": ("Who had first filled the pages that were copied", "caller"),
     "data_symbols": ("Pages of the binaries' own data that were written to", "first written")}
 PAGES_LEGEND = ("Each page is charged to the stack that touched it first, or whose write copied "
-                "it. This is from an execution of its own.")
+                "it. That need not be who holds it now.")
 
 
 def label(result: Result, profile: Json) -> str:
@@ -78,10 +80,13 @@ def _unit(profile: Json) -> str:
     return "_bytes_per_second" if view_of(profile).endswith("growth") else "_bytes"
 
 
+def notes_on_names(profile: Json) -> list[str]:
+    return [f"{module} shows as offsets, because {advice}."
+            for module, advice in profile.get("unnamed", {}).items()]
+
+
 def _notes(profile: Json) -> list[str]:
-    return [*[PAGES_LEGEND] * (view_of(profile) == "pages"),
-            *(f"{module} shows as offsets, because {advice}."
-              for module, advice in profile.get("unnamed", {}).items())]
+    return [*[PAGES_LEGEND] * (view_of(profile) == "pages"), *notes_on_names(profile)]
 
 
 def _command(profile: Json) -> str:

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from base.tables import Table
-from results.findings import GROWTH, Finding, Kind
+from results.findings import FOOTPRINT, GROWTH, Finding, Kind
 from results.profiles import view_of, views_of_metric
 from results.results import Result, of_kind, reference_of
-from views import profile_tables, run_tables
+from views import holder_tables, profile_tables, run_tables
 
 ROWS_SHOWN = 5
 MORE = "--verbose prints every table."
@@ -35,7 +35,9 @@ def _stacks(before: Result | None, result: Result, metric: str) -> list[Table]:
 
 def _culprits(before: Result | None, result: Result, metric: str) -> list[Table]:
     """Who holds the memory of the result that matters most, and what could be saved."""
-    return [_top_of(table) for table in _stacks(before, result, metric)]
+    moment = {FOOTPRINT: "peak", GROWTH: "growth"}.get(metric)
+    held = holder_tables.short(before, result, moment, ROWS_SHOWN - 1) if moment else []
+    return [_top_of(table) for table in held or _stacks(before, result, metric)]
 
 
 def tables(results: list[Result], found: list[Finding]) -> list[Table]:

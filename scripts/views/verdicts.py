@@ -10,13 +10,14 @@ from results import noise
 from results.findings import FOOTPRINT, GROWTH, HEAP, OUTPUT, RSS, Finding, Kind, growth_of
 from results.profiles import PAGES, snapshot
 from results.results import Json, Result, of_kind, reference_of
-from views import culprits, run_tables
+from views import culprits, holder_tables, run_tables
 from views.run_breakdowns import FOOTPRINT_PARTS
 
 WORDS = {FOOTPRINT: "peak footprint", HEAP: "peak heap", RSS: "peak RSS",
          "peak_tree_pss_bytes": "peak PSS"}
 LIMIT = "suggested_limit_bytes"
 NOTABLE_COPIES = 0.1  # of the footprint
+NOTABLE_PROCESS = 0.25  # likewise
 NAMES_LISTED = 3
 COPY_ON_WRITE = "copy-on-write, as a page that a fork has shared is copied when it is written to"
 
@@ -158,9 +159,24 @@ def _size(result: Result) -> str:
     return f"{_has(result, metric)}{_most_in(culprits.of_figure(result, metric))}."
 
 
+def _largest_process(result: Result) -> list[str]:
+    process = result.data.get("largest_process")
+    if not process or process["bytes"] < NOTABLE_PROCESS * (result.metric(FOOTPRINT) or 0):
+        return []
+    if " " not in process["command"] and len(result.items("programs")) < 2:
+        return []
+    return [f"Its largest process then was {process['command']}, with "
+            f"{show_bytes(process['bytes'])}."]
+
+
+def _deaths(runs: list[Result]) -> list[str]:
+    return [f"{run.text('died').splitlines()[0]}. The figures are from before that."
+            for run in runs if run.text("died")]
+
+
 def _limit(result: Result) -> list[str]:
     limit = result.metric(LIMIT)
-    if not limit or result.lower_bound(LIMIT) or result.text("leak") == "yes":
+    if not limit or result.lower_bound(LIMIT) or result.text("leak") == "yes" or result.text("died"):
         return []
     return [f"A container limit of {show_bytes(limit)} (--memory={math.ceil(limit / 2**20)}m) "
             "holds that, the files that it uses, and a margin."]
@@ -170,7 +186,8 @@ def _sizes(runs: list[Result]) -> list[str]:
     """Of results that are compared with nothing."""
     largest = max(runs, key=lambda run: run.metric(_main_metric(run)) or 0)
     return [_size(largest), *([f"That is the largest of {len(runs)}."] if runs[1:]
-                              else _copies(largest) + _limit(largest))]
+                              else _largest_process(largest) + _copies(largest)
+                              + holder_tables.of_free_memory(largest) + _limit(largest))]
 
 
 def _first_commit(first: Result) -> str:
@@ -205,5 +222,6 @@ def lead(results: list[Result], found: list[Finding]) -> list[str]:
         return lines_of(alarms) + _best_allocator(groups[0]) + servers
     compared = [run for run in runs if reference_of(run, runs)]
     if not compared and runs:
-        return lines_of(found) + _sizes(runs) + servers
-    return lines_of(found) + (_copies(compared[0]) if len(compared) == 1 else []) + servers
+        return _deaths(runs) + lines_of(found) + _sizes(runs) + servers
+    return (_deaths(runs) + lines_of(found)
+            + (_copies(compared[0]) if len(compared) == 1 else []) + servers)

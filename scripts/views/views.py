@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from base.tables import Table
 from results import findings
 from results.findings import Finding
-from results.results import Result, grouped, of_kind
-from views import (bench_tables, elf_tables, perf_tables, profile_tables, run_breakdowns,
-                   run_tables, short_answer, verdicts)
+from results.results import Result, grouped, of_kind, reference_of
+from views import (bench_tables, elf_tables, holder_tables, perf_tables, profile_tables,
+                   run_breakdowns, run_tables, short_answer, verdicts)
 
 KINDS_WITH_TABLES = ("replay", "buildids", "run", "elf", "perf")
 
@@ -107,7 +107,9 @@ def of_results(results: list[Result]) -> View:
         lead=perf_tables.lead(results) + bench_tables.lead(results) + verdicts.lead(results, found),
         answer=perf_tables.edits(results) + bench_tables.answer(results)
         + run_tables.answer(results),
-        rest=run_breakdowns.breakdowns(results)
+        rest=[table for result in run_tables.in_focus(results)
+              for table in holder_tables.tables(reference_of(result, results), result)]
+        + run_breakdowns.breakdowns(results)
         + profile_tables.profiles(run_tables.in_focus(results), results)
         + bench_tables.growth(results) + bench_tables.build_ids(results)
         + elf_tables.startup_costs(results) + other_results(results) + strategies + legend,

@@ -1,0 +1,144 @@
+"""The table of who holds each byte of the footprint, and what needs saying of it."""
+
+import shlex
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from base.names import shortened
+from base.tables import Cell, Table
+from base.units import show_bytes
+from results import holders
+from results.chains import JOINT, SMALLER_ONES
+from results.holders import Holder
+from results.results import Result
+from views import profile_tables
+
+ROWS_SHOWN = 10
+CALLERS_SHOWN = 2
+MOST = 0.5
+NOTABLE_KIND = 0.01  # of a table
+NOTABLE_FREE = 0.25  # of the peak
+NOTABLE_FREE_BYTES = 4 << 20  # allocators keep a few MiB at hand in any program
+SAME_FOOTPRINT = 0.05  # two executions may differ by this, or by NOTABLE_FREE_BYTES
+TITLES = {"peak": "Who holds the footprint at its peak", "end": "Who holds it at the end",
+          "growth": "Who gained it after start-up"}
+KINDS = {"blocks": "in live blocks", "objects": "in live objects",
+         "overhead": "of the allocator's overhead", "free": "free in the allocator",
+         "copies": "of copy-on-write", "pages": "of other pages", "kernel": "in the kernel"}
+RELATIONS = {"pages": "first touched by ", "copies": "written by ", "free": "pinned by "}
+RETURNED_BY = {"glibc": "malloc_trim", "jemalloc": "a purge of its arenas",
+               "tcmalloc": "ReleaseFreeMemory", "mimalloc": "mi_collect"}
+
+
+def _place(holder: Holder) -> str:
+    """With the callers that most of it came through."""
+    if not holder.function:
+        return holder.label
+    names, callee = [f"{holder.function} {holder.where}".strip()], holder
+    while (len(names) <= CALLERS_SHOWN and callee.function != "main" and callee.callers
+           and callee.callers[0].size / holder.size > MOST):
+        callee = callee.callers[0]
+        names.append(callee.name)
+    return JOINT.join(names)
+
+
+def _returnable(result: Result, rows: list[Holder]) -> str:
+    means = RETURNED_BY.get(result.text("allocator"), "the allocator")
+    return f"{means} could return {show_bytes(sum(row.returnable for row in rows))} of that now"
+
+
+def _by_kind(result: Result, rows: list[Holder], moment: str) -> list[str]:
+    sizes = {kind: holders.total(rows, kind) for kind in KINDS}
+    whole = sum(abs(size) for size in sizes.values())
+    parts = [f"{show_bytes(size)} {KINDS[kind]}"
+             + f" ({_returnable(result, rows)})" * (kind == "free" and moment != "growth")
+             for kind, size in sizes.items() if abs(size) > NOTABLE_KIND * whole]
+    return [f"In all, {', '.join(parts)}."] if parts[1:] or sizes["free"] > MOST * whole else []
+
+
+def _other_execution(result: Result, rows: list[Holder], moment: str) -> list[str]:
+    usual = result.metric("peak_footprint_bytes") or 0
+    differs = abs(holders.total(rows) - usual) > max(SAME_FOOTPRINT * usual, NOTABLE_FREE_BYTES)
+    if moment != "peak" or not differs:
+        return []
+    return ["The profiler's own memory is left out." if "once" in result.data.get("settings", {})
+            else f"This is the profiled execution; the usual peak is {show_bytes(usual)}."]
+
+
+def table(result: Result, moment: str, most: int = ROWS_SHOWN) -> list[Table]:
+    """Its rows add up, as the smaller ones share the last."""
+    rows, profile = holders.rows(result, moment), holders.profile_of(result, moment)
+    if not rows:
+        return []
+    whole = holders.total(rows)
+    shown = [row for row in rows if row.label != SMALLER_ONES][:most]
+    heading = f"in {profile['seconds']:.1f} s" if "seconds" in profile else "bytes"
+    made = Table(f"{TITLES[moment]}: {result.text('label') or result.name}",
+                 ["holder", "kind", heading, "share", "blocks"], names_functions=True)
+
+    def add(name: str, kind: str, size: int, blocks: int) -> None:
+        made.add(name, Cell(kind), Cell.of(size, "_bytes"),
+                 Cell.of(100 * size / whole, "_percent") if whole > 0 else Cell(""),
+                 Cell.of(blocks, "") if blocks else Cell(""))
+
+    for row in shown:
+        add(RELATIONS.get(row.kind, "") * bool(row.function) + _place(row), row.kind, row.size,
+            row.blocks)
+    blocks = sum(row.blocks for row in rows)
+    if len(shown) < len(rows):
+        add(SMALLER_ONES, "", whole - holders.total(shown), blocks - sum(r.blocks for r in shown))
+    add("total", "", whole, blocks)
+    made.notes = [*_by_kind(result, rows, moment), *_other_execution(result, rows, moment),
+                  *profile_tables.notes_on_names(profile)]
+    if "proto" in profile:
+        made.command = "pprof -top " + shlex.quote(
+            str(Path(profile.get("folder", "")) / profile["proto"]))
+    return [made]
+
+
+def difference(before: Result | None, result: Result, moment: str) -> list[Table]:
+    base = holders.as_profile(before, moment) if before else None
+    profile = holders.as_profile(result, moment)
+    return profile_tables.differences(before, base, result, profile) if (
+        before and base and profile) else []
+
+
+def moments(result: Result) -> list[str]:
+    """Those that have a table. An end that only repeats the peak has none."""
+    return [moment for moment in holders.KEYS if holders.rows(result, moment) and (
+        moment != "end" or holders.rows(result, moment) != holders.rows(result, "peak"))]
+
+
+def differences(before: Result | None, result: Result) -> list[Table]:
+    return [made for moment in moments(result) for made in difference(before, result, moment)]
+
+
+def tables(before: Result | None, result: Result) -> list[Table]:
+    return [made for moment in moments(result)
+            for made in table(result, moment) + difference(before, result, moment)]
+
+
+def short(before: Result | None, result: Result, moment: str, most: int) -> list[Table]:
+    """The one table that says most."""
+    compared = difference(before, result, moment) if moment != "growth" else []
+    return [replace(made, command="") for made in compared or table(result, moment, most)]
+
+
+def of_free_memory(result: Result) -> list[str]:
+    """Fragmentation, where there is much of it."""
+    peak = holders.total(holders.rows(result, "peak"))
+    for moment, when in (("peak", "At its peak"), ("end", "At the end")):
+        rows = holders.rows(result, moment)
+        free = holders.total(rows, "free")
+        if free < max(NOTABLE_FREE * peak, NOTABLE_FREE_BYTES):
+            continue
+        pinned = Counter[str]()
+        for row in rows:
+            pinned[row.function] += row.size * (row.kind == "free")
+        name, size = pinned.most_common(1)[0]
+        cause = f", most of it pinned by blocks from {shortened(name)}" * (
+            bool(name) and size > MOST * free)
+        return [f"{when}, {show_bytes(free)} is freed memory that the allocator retains{cause}; "
+                f"{_returnable(result, rows)}."]
+    return []
