@@ -2,9 +2,29 @@
 
 #include "process/pagemap.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define SEARCHED_BYTES (32 * MIB) /* of a range: to look at each page costs less than the call */
+
+static bool has_files(const struct gauge *gauge)
+{
+    return gauge->files.bytes || gauge->files.changing.count;
+}
+
+bool call_needs_closes(const struct gauge *gauge, const struct trap *trap)
+{
+    return trap->opens_nameless || gauge->files.nameless_files ||
+           (trap->kind == TRAP_UNLINK && has_files(gauge));
+}
+
+/* A device may stand for anything; /dev/zero gives shared anonymous memory. */
+static bool may_map_ram_file(struct gauge *gauge, pid_t tid, int fd)
+{
+    struct descriptor descriptor;
+    return fd < 0 || !descriptor_read(tid, fd, &descriptor) || S_ISCHR(descriptor.mode) ||
+           ram_files_include(&gauge->files, tid, &descriptor);
+}
 
 struct trap call_resolve(struct gauge *gauge, struct member *member, pid_t tid, struct trap trap)
 {
@@ -14,56 +34,55 @@ struct trap call_resolve(struct gauge *gauge, struct member *member, pid_t tid, 
         process->program_break = trap.start;
         return (struct trap){TRAP_UNMAP, trap.start, .length = dropped};
     }
-    if (trap.kind == TRAP_CLOSE && !ram_files_has_descriptor(&gauge->files, tid, (int)trap.start))
+    if (trap.kind == TRAP_MAP_SHARED && !may_map_ram_file(gauge, tid, trap.fd))
+        trap.kind = TRAP_UNMAP;
+    if ((trap.kind == TRAP_CLOSE || trap.kind == TRAP_RESIZE) &&
+        !ram_files_has_descriptor(&gauge->files, tid, trap.fd))
         trap.kind = TRAP_NOTHING;
     return trap;
 }
 
+struct range_search {
+    struct levels release;
+    bool counts_files;
+};
+
 static void add_page(uint64_t position, uint64_t entry, void *context)
 {
     (void)position;
-    struct levels *release = context;
-    release->footprint += entry & PAGE_IS_OF_FILE ? 0 : (uint64_t)getpagesize();
-    release->proportional += (uint64_t)getpagesize();
-}
-
-static bool overlaps(const struct trap *trap, const struct holding_of_file *holding)
-{
-    return trap->length && trap->start < holding->end &&
-           holding->start < add_saturating(trap->start, trap->length);
-}
-
-/* Its pages of RAM files are seen now or never. */
-static struct levels release_of_files(struct gauge *gauge, struct member *member)
-{
-    gauge_look_at(gauge, member);
-    return UNKNOWN_LEVELS;
+    struct range_search *search = context;
+    uint64_t page = (uint64_t)getpagesize();
+    search->release.footprint += entry & PAGE_IS_OF_FILE && !search->counts_files ? 0 : page;
+    search->release.proportional += page;
 }
 
 static struct levels release_of_range(struct gauge *gauge, struct member *member, pid_t tid,
                                       const struct trap *trap)
 {
-    const struct file_holdings *files = &gauge_process(gauge, member)->files;
-    if (files->maps_are_stale)
-        gauge_look_at(gauge, member);
-    array_for_each(const struct holding_of_file, holding, &files->list) {
-        if (overlaps(trap, holding))
-            return release_of_files(gauge, member);
-    }
-    struct levels release = {0};
-    if (trap->length <= SEARCHED_BYTES &&
-        pagemap_visit(tid, trap->start, trap->length, add_page, &release))
-        return release;
-    return (struct levels){trap->length, trap->length};
+    struct gauged *process = gauge_process(gauge, member);
+    struct range_search search = {.counts_files = process->locks_pages};
+    if (trap->length > SEARCHED_BYTES ||
+        !pagemap_visit(tid, trap->start, trap->length, add_page, &search))
+        search.release = (struct levels){trap->length, trap->length};
+    search.release.footprint = add_saturating(
+        search.release.footprint,
+        ram_mappings_look_at(&gauge->files, &process->files, tid, trap->start, trap->length));
+    return search.release;
+}
+
+/* Its pages of RAM files are seen now or never. */
+static struct levels release_of_anything(struct gauge *gauge, struct member *member)
+{
+    gauge_process(gauge, member)->files.looked_at_bytes = 0;
+    gauge_look_at(gauge, member);
+    return UNKNOWN_LEVELS;
 }
 
 static struct levels release_of_all(struct gauge *gauge, struct member *member)
 {
-    struct gauged *process = gauge_process(gauge, member);
     const struct resident *now = &member->resident;
-    process->files.descriptors_are_stale |= process->has_opened_files;
-    gauge_look_at(gauge, member);
-    if (process->files.list.count)
+    release_of_anything(gauge, member);
+    if (has_files(gauge) || gauge->queued_bytes > meter_slack(&gauge->meter) || pinned_ceiling(now))
         return UNKNOWN_LEVELS;
     if (tree_space(gauge->tree, member->space)->count > 1)
         return (struct levels){0};
@@ -75,6 +94,18 @@ static struct levels release_of_all(struct gauge *gauge, struct member *member)
                            walked.unshared_bytes};
 }
 
+static struct levels release_of_descriptor(struct gauge *gauge, pid_t tid, const struct trap *trap)
+{
+    struct descriptor descriptor;
+    struct file_key key;
+    if (!descriptor_read(tid, trap->fd, &descriptor) ||
+        (trap->kind == TRAP_CLOSE && !descriptor.is_nameless) ||
+        !ram_files_adopt(&gauge->files, tid, trap->fd, &key))
+        return (struct levels){0};
+    uint64_t bytes = ram_files_bytes_of(&gauge->files, key);
+    return (struct levels){bytes, trap->kind == TRAP_RESIZE ? bytes : 0};
+}
+
 struct levels call_release(struct gauge *gauge, struct member *member, pid_t tid,
                            const struct trap *trap)
 {
@@ -83,13 +114,18 @@ struct levels call_release(struct gauge *gauge, struct member *member, pid_t tid
         return release_of_range(gauge, member, tid, trap);
     switch (trap->kind) {
     case TRAP_CLOSE:
-        gauge_process(gauge, member)->files.descriptors_are_stale = true;
-        return release_of_files(gauge, member);
+    case TRAP_RESIZE:
+        return release_of_descriptor(gauge, tid, trap);
     case TRAP_OPEN:
-        return trap->truncates && gauge->files.bytes ? release_of_files(gauge, member) : none;
+        return trap->truncates && has_files(gauge) ? UNKNOWN_LEVELS : none;
+    case TRAP_UNLINK:
     case TRAP_DROP_FILES:
-        gauge_look_at(gauge, member);
-        return gauge->files.bytes ? UNKNOWN_LEVELS : none;
+    case TRAP_UNMOUNT:
+        ram_files_settle(&gauge->files); /* or a handle of ours may stand in its way */
+        return has_files(gauge) ? UNKNOWN_LEVELS : none;
+    case TRAP_DETACH:
+    case TRAP_DROP_PAGES:
+        return release_of_anything(gauge, member);
     case TRAP_EXEC:
     case TRAP_EXIT:
         return release_of_all(gauge, member);
@@ -107,39 +143,105 @@ bool call_unsettles(const struct gauge *gauge, const struct member *member, cons
             (trap_unmaps(trap) && trap->length > meter_slack(&gauge->meter)));
 }
 
-static bool changes_mapped_files(const struct gauged *process, const struct trap *trap)
+/* The list loses a range before the call, since another thread may map it again before we hear. */
+static bool start_unmapping(struct gauge *gauge, struct ram_mappings *mappings, struct trap *trap)
 {
-    bool does = trap->kind == TRAP_MAP_SHARED || trap->kind == TRAP_DROP_FILES;
-    array_for_each(const struct holding_of_file, holding, &process->files.list) {
-        does |= holding->fd < 0 &&
-                (trap->kind == TRAP_REMAP || (trap->kind == TRAP_UNMAP && overlaps(trap, holding)));
+    trap->cuts_mappings =
+        trap->ends_mapping && ram_mappings_find(mappings, trap->start, trap->length);
+    if (trap->cuts_mappings) {
+        ram_mappings_cut(&gauge->files, mappings, trap->start, trap->length);
+        mappings->unmappings_under_way++;
     }
-    return does;
+    return trap->cuts_mappings;
 }
 
-bool call_note_start(struct gauge *gauge, struct member *member, const struct trap *trap)
+bool call_note_start(struct gauge *gauge, struct member *member, struct trap *trap)
 {
     struct gauged *process = gauge_process(gauge, member);
     process->frees_lazily |= trap->kind == TRAP_FREE_LAZILY;
+    process->locks_pages |= trap->locks_pages;
     if (trap_unmaps(trap))
         meter_note_unmapping(&gauge->meter, member->space, trap->length);
-    return trap->kind == TRAP_OPEN || trap->kind == TRAP_CLOSE || trap->kind == TRAP_PUNCH ||
-           changes_mapped_files(process, trap);
+    if (start_unmapping(gauge, &process->files, trap))
+        return true;
+    switch (trap->kind) {
+    case TRAP_REMAP:
+        return process->files.list.count;
+    case TRAP_DROP_FILES:
+        return has_files(gauge);
+    case TRAP_OPEN:
+    case TRAP_CLOSE:
+    case TRAP_RESIZE:
+    case TRAP_PUNCH:
+    case TRAP_MAP_SHARED:
+    case TRAP_ATTACH:
+    case TRAP_DETACH:
+    case TRAP_UNMOUNT:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void note_open(struct gauge *gauge, pid_t tid, const struct trap *trap, int fd)
+{
+    struct descriptor descriptor;
+    if (!descriptor_read(tid, fd, &descriptor)) {
+        gauge->files.is_incomplete |= !descriptors_can_be_read(tid);
+        return;
+    }
+    if (trap->opens_memfd)
+        ram_devices_add(&gauge->files.devices, descriptor.device);
+    ram_files_offer(&gauge->files, tid, &descriptor);
+}
+
+static void note_mapping(struct gauge *gauge, struct ram_mappings *mappings, pid_t tid,
+                         const struct trap *trap, uint64_t address)
+{
+    struct ram_mapping mapping = {
+        .start = address, .end = address + trap->mapping.length, .offset = trap->mapping.offset};
+    if (trap->fd < 0)
+        mapping.key = ram_files_invent_key(&gauge->files);
+    if (trap->fd < 0 || ram_files_adopt(&gauge->files, tid, trap->fd, &mapping.key))
+        ram_mappings_add(&gauge->files, mappings, mapping);
+    else
+        mappings->is_stale = true;
 }
 
 void call_note_end(struct gauge *gauge, struct member *member, pid_t tid, const struct trap *trap,
                    int64_t result)
 {
-    struct gauged *process = gauge_process(gauge, member);
-    struct file_holdings *files = &process->files;
-    files->maps_are_stale |= changes_mapped_files(process, trap);
-    files->descriptors_are_stale |= trap->kind == TRAP_CLOSE ||
-                                    (trap->kind == TRAP_DROP_FILES && files->list.count) ||
-                                    (trap->kind == TRAP_OPEN && result >= 0 &&
-                                     ram_files_has_descriptor(&gauge->files, tid, (int)result));
-    process->has_opened_files |= files->descriptors_are_stale;
-    if (trap->kind == TRAP_PUNCH && !result) {
-        ram_files_punch(&gauge->files, files, trap->start, trap->length);
-        files->seen_resident_bytes = UINT64_MAX;
+    struct ram_files *files = &gauge->files;
+    struct ram_mappings *mappings = &gauge_process(gauge, member)->files;
+    struct file_key key;
+    mappings->unmappings_under_way -= trap->cuts_mappings;
+    mappings->is_stale |= trap->cuts_mappings && result < 0;
+    switch (result < 0 ? TRAP_NOTHING : trap->kind) {
+    case TRAP_OPEN:
+        note_open(gauge, tid, trap, (int)result);
+        break;
+    case TRAP_RESIZE:
+        ram_files_adopt(files, tid, trap->fd, &key);
+        break;
+    case TRAP_MAP_SHARED:
+        note_mapping(gauge, mappings, tid, trap, (uint64_t)result);
+        break;
+    case TRAP_REMAP:
+        ram_mappings_move(files, mappings, &trap->mapping, (uint64_t)result);
+        break;
+    case TRAP_PUNCH:
+        ram_mappings_punch(files, mappings, trap->start, trap->length);
+        break;
+    case TRAP_ATTACH:
+    case TRAP_DETACH:
+        mappings->is_stale = true;
+        ram_mappings_renew(files, mappings, tid);
+        break;
+    case TRAP_UNMOUNT:
+        ram_devices_forget(&files->devices);
+        break;
+    default:
+        break;
     }
+    ram_files_settle(files);
 }

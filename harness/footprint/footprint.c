@@ -1,7 +1,7 @@
 #include "footprint/footprint.h"
 
-const char *const footprint_part_names[FOOTPRINT_PARTS] = {"private", "inherited", "shmem",
-                                                           "page_tables", "swap"};
+const char *const footprint_part_names[FOOTPRINT_PARTS] = {
+    "private", "inherited", "shmem", "page_tables", "swap", "kernel", "locked"};
 
 uint64_t footprint_total(const struct footprint *footprint)
 {

@@ -11,6 +11,8 @@ enum footprint_part {
     PART_SHMEM,
     PART_PAGE_TABLES,
     PART_SWAP,
+    PART_KERNEL,
+    PART_LOCKED,
     FOOTPRINT_PARTS
 };
 

@@ -4,11 +4,13 @@
 
 #include <unistd.h>
 
-#define SMALL_BYTES (8 * MIB) /* of RSS: walking its page tables costs next to nothing */
+#define SMALL_BYTES (8 * MIB)  /* of RSS: walking its page tables costs next to nothing */
+#define NOTICED_BYTES MIB      /* an error of less is no reason to doubt a figure */
+#define STACK_BYTES (16 * KIB) /* the kernel's THREAD_SIZE, unless a page is larger */
 
 struct gauged *gauge_process(const struct gauge *gauge, const struct member *member)
 {
-    return table_find(&gauge->processes, &member->pid);
+    return table_find(&gauge->spaces, &member->space);
 }
 
 bool gauge_is_alone(const struct gauge *gauge, const struct member *member)
@@ -19,14 +21,19 @@ bool gauge_is_alone(const struct gauge *gauge, const struct member *member)
 void gauge_look_at(struct gauge *gauge, struct member *member)
 {
     if (tree_sample_member(gauge->tree, member))
-        ram_files_look(&gauge->files, &gauge_process(gauge, member)->files, member->live_thread,
-                       &member->resident);
+        ram_mappings_look(&gauge->files, &gauge_process(gauge, member)->files, member->live_thread,
+                          &member->resident);
 }
 
 static uint64_t run_time(void *context, uint64_t number)
 {
     const struct space_users *space = tree_space(((struct gauge *)context)->tree, number);
     return space->count > 1 ? 0 : proc_cpu_ns(space->owner);
+}
+
+static uint64_t stack_bytes(const struct resident *resident)
+{
+    return resident->threads * MAX(STACK_BYTES, (uint64_t)getpagesize());
 }
 
 static struct counters count(void *context, uint64_t space, bool is_alone)
@@ -36,8 +43,9 @@ static struct counters count(void *context, uint64_t space, bool is_alone)
     uint64_t faults = is_alone ? 0 : proc_faults(member->pid);
     gauge_look_at(gauge, member);
     const struct resident *now = &member->resident;
-    return (struct counters){now->anonymous_bytes + now->swap_bytes,
-                             now->file_bytes + now->shared_bytes, now->page_table_bytes, faults};
+    return (struct counters){
+        now->anonymous_bytes + now->swap_bytes, now->file_bytes + now->shared_bytes,
+        now->page_table_bytes + stack_bytes(now) + pinned_ceiling(now), faults};
 }
 
 /* A large process that shares no anonymous page is followed by its counters, which cost less. */
@@ -85,14 +93,18 @@ static struct share walk(void *context, uint64_t space, bool is_alone)
     struct gauge *gauge = context;
     struct member *member = tree_owner(gauge->tree, space);
     struct walked walked = walk_or_count(gauge, member, is_alone);
-    uint64_t kept = subtract_saturating(walked.proportional.anonymous_bytes, walked.lazy_bytes);
+    uint64_t lazy = is_alone ? walked.lazy_bytes : proc_lazy_share(member->live_thread, &walked);
+    uint64_t kept = subtract_saturating(walked.proportional.anonymous_bytes, lazy);
     uint64_t own =
-        is_alone ? kept : MIN(proc_private_anonymous(member->live_thread, &walked), kept);
+        is_alone
+            ? kept
+            : MIN(proc_private_anonymous(member->live_thread, &walked, &member->resident), kept);
     return (struct share){
         .reading = {{{[PART_PRIVATE] = own,
                       [PART_INHERITED] = kept - own,
                       [PART_PAGE_TABLES] = member->resident.page_table_bytes,
-                      [PART_SWAP] = walked.swap_bytes}},
+                      [PART_SWAP] = walked.swap_bytes,
+                      [PART_KERNEL] = stack_bytes(&member->resident)}},
                     walked.proportional},
         .divided = {kept - own + (is_alone ? 0 : walked.swap_bytes),
                     subtract_saturating(walked.proportional.bytes, walked.unshared_bytes)},
@@ -100,82 +112,178 @@ static struct share walk(void *context, uint64_t space, bool is_alone)
         .private_bytes = own};
 }
 
+static struct pinned count_pinned(struct gauge *gauge)
+{
+    struct pinned pinned = pinned_new();
+    tree_for_each(member, gauge->tree) {
+        if (!member->shares_parents_memory &&
+            !pinned_add(&pinned, &gauge->files.devices, member->live_thread, &member->resident))
+            gauge->record->has_unread_file |= !descriptors_can_be_read(member->live_thread);
+    }
+    pinned_free(&pinned);
+    return pinned;
+}
+
+struct descriptor_search {
+    struct gauge *gauge;
+    pid_t tid;
+    bool with_queues;
+};
+
+static void add_descriptor(const struct descriptor *descriptor, void *context)
+{
+    const struct descriptor_search *search = context;
+    ram_files_offer(&search->gauge->files, search->tid, descriptor);
+    if (search->with_queues)
+        queues_add(&search->gauge->queues, search->tid, descriptor);
+}
+
+/* It also finds the RAM files that came to a process without a trap. */
+static void search_descriptors(struct gauge *gauge, bool with_queues)
+{
+    tree_for_each(member, gauge->tree)
+        descriptors_visit(member->live_thread, add_descriptor,
+                          &(struct descriptor_search){gauge, member->live_thread, with_queues});
+    ram_files_end_search(&gauge->files);
+}
+
+static void sample_queues(struct gauge *gauge)
+{
+    search_descriptors(gauge, true);
+    struct queued queued = queues_take(&gauge->queues);
+    gauge->queued_bytes = queued.bytes;
+    gauge->record->most_unread_sockets =
+        MAX(gauge->record->most_unread_sockets, queued.unread_sockets);
+}
+
 static struct footprint common(void *context)
 {
-    return (struct footprint){{[PART_SHMEM] = ((struct gauge *)context)->files.bytes}};
+    struct gauge *gauge = context;
+    /* For a ceiling, each address space's counters have the most that it can pin. */
+    struct pinned pinned = gauge->is_reading ? count_pinned(gauge) : (struct pinned){0};
+    ram_files_measure(&gauge->files);
+    if (gauge->files.wants_descriptors)
+        search_descriptors(gauge, false);
+    return (struct footprint){{[PART_SHMEM] = gauge->files.bytes + pinned.hugetlb_bytes,
+                               [PART_KERNEL] = gauge->queued_bytes,
+                               [PART_LOCKED] = pinned.locked_bytes}};
 }
 
 void gauge_init(struct gauge *gauge, struct tree *tree, struct footprint_record *record)
 {
     struct meter_source source = {gauge, run_time, count, walk, common};
-    *gauge =
-        (struct gauge){tree, record, meter_new(source, (uint64_t)getpagesize()), ram_files_new(),
-                       TABLE_OF(HEAP_ANALYSIS, struct gauged, was_walked_alone)};
+    *gauge = (struct gauge){tree,
+                            record,
+                            meter_new(source, (uint64_t)getpagesize()),
+                            ram_files_new(),
+                            queues_new(),
+                            .spaces = TABLE_OF(HEAP_ANALYSIS, struct gauged, files)};
 }
 
 void gauge_free(struct gauge *gauge)
 {
-    for (size_t i = 0; i < gauge->processes.count; i++)
-        ram_files_drop(&gauge->files, &((struct gauged *)table_at(&gauge->processes, i))->files);
-    table_free(&gauge->processes);
+    for (size_t i = 0; i < gauge->spaces.count; i++)
+        ram_mappings_drop(&gauge->files, &((struct gauged *)table_at(&gauge->spaces, i))->files);
+    table_free(&gauge->spaces);
+    queues_free(&gauge->queues);
     ram_files_free(&gauge->files);
     meter_free(&gauge->meter);
 }
 
 void gauge_note_birth(struct gauge *gauge, struct member *parent, struct member *child)
 {
-    struct gauged *born = table_put(&gauge->processes, &child->pid);
-    if (!parent) {
-        meter_note_exec(&gauge->meter, child->space);
+    if (!parent)
+        gauge_note_exec(gauge, child);
+    if (!parent || child->shares_parents_memory)
         return;
-    }
-    const struct gauged *from = gauge_process(gauge, parent);
-    if (from->files.maps_are_stale || from->files.descriptors_are_stale)
-        gauge_look_at(gauge, parent);
+    struct gauged *born = table_put(&gauge->spaces, &child->space);
+    struct gauged *from = gauge_process(gauge, parent);
     *born =
-        (struct gauged){child->pid, .files = ram_files_inherit(&gauge->files, &from->files),
-                        .program_break = from->program_break, .frees_lazily = from->frees_lazily,
-                        .has_opened_files = from->has_opened_files};
-    if (!child->shares_parents_memory)
-        meter_note_fork(&gauge->meter, parent->space, child->space);
+        (struct gauged){child->space, ram_mappings_inherit(&gauge->files, &from->files),
+                        .program_break = from->program_break, .frees_lazily = from->frees_lazily};
+    meter_note_fork(&gauge->meter, parent->space, child->space);
 }
 
-void gauge_note_departure(struct gauge *gauge, struct member *member, bool is_exec)
+void gauge_note_departure(struct gauge *gauge, struct member *member)
 {
+    if (tree_space(gauge->tree, member->space)->count > 1)
+        return;
     struct gauged *process = gauge_process(gauge, member);
-    if (tree_space(gauge->tree, member->space)->count == 1)
-        meter_note_end(&gauge->meter, member->space);
-    if (is_exec)
-        return; /* its descriptors outlive that */
-    ram_files_drop(&gauge->files, &process->files);
-    table_remove(&gauge->processes, process);
+    meter_note_end(&gauge->meter, member->space);
+    ram_mappings_drop(&gauge->files, &process->files);
+    table_remove(&gauge->spaces, process);
 }
 
 void gauge_note_exec(struct gauge *gauge, struct member *member)
 {
-    struct gauged *process = gauge_process(gauge, member);
-    *process = (struct gauged){member->pid, .files = process->files};
-    process->files.maps_are_stale = process->files.descriptors_are_stale =
-        process->files.list.count;
+    table_put(&gauge->spaces, &member->space);
     meter_note_exec(&gauge->meter, member->space);
 }
 
-void gauge_note_unseen_calls(struct gauge *gauge, struct member *member)
+/* A file that ended without a stop may have taken a peak with it. */
+static void check_closes(struct gauge *gauge)
 {
-    struct gauged *process = gauge_process(gauge, member);
-    process->files.maps_are_stale = process->files.list.count || member->resident.shared_bytes;
-    process->files.descriptors_are_stale = process->frees_lazily = true;
+    ram_files_settle(&gauge->files);
+    struct ended_file ended = gauge->files.largest_ended;
+    gauge->files.largest_ended = (struct ended_file){0};
+    if (ended.bytes <= MAX(meter_slack(&gauge->meter), NOTICED_BYTES))
+        return;
+    tree_for_each(member, gauge->tree) {
+        gauge->record->has_unseen_close |=
+            member->live_thread == ended.holder && member->closes != CLOSES_TRAPPED;
+    }
+}
+
+void gauge_tick(struct gauge *gauge, bool sees_calls)
+{
+    check_closes(gauge);
+    if (sees_calls)
+        return;
+    tree_for_each(member, gauge->tree) {
+        struct gauged *process = gauge_process(gauge, member);
+        process->files.is_stale = process->files.list.count || member->resident.shared_bytes ||
+                                  member->resident.hugetlb_bytes;
+        process->frees_lazily = true;
+    }
+}
+
+/* Processes that run one program use much the same pages of it and of its libraries. */
+static uint64_t file_bytes_in_use(const struct tree *tree)
+{
+    struct use {
+        uint64_t program, bytes;
+    };
+    struct table uses = TABLE_OF(HEAP_ANALYSIS, struct use, bytes);
+    uint64_t total = 0;
+    tree_for_each(member, tree) {
+        struct use *use = table_put(&uses, &(uint64_t){member->program});
+        total += subtract_saturating(member->resident.file_bytes, use->bytes);
+        use->bytes = MAX(use->bytes, member->resident.file_bytes);
+    }
+    table_free(&uses);
+    return total;
 }
 
 struct reading gauge_read(struct gauge *gauge, bool is_thorough)
 {
     struct tree *tree = gauge->tree;
+    check_closes(gauge);
+    /* Queues that matter are never carried over, or data that was read would count twice. */
+    if (is_thorough || gauge->queued_bytes > meter_slack(&gauge->meter))
+        sample_queues(gauge);
+    gauge->is_reading = true;
     struct reading reading = meter_read(&gauge->meter, is_thorough);
+    gauge->is_reading = false;
     gauge->record->has_unread_file |= gauge->files.is_incomplete;
     /* Workers that all tidy up at once copy what they shared, by more or less as they happen to
      * overlap. That is the doing of our signal. */
-    if (!tree->was_told_to_stop &&
-        footprint_record_add(gauge->record, &reading, tree_seconds(tree), tree->is_past_final))
+    if (tree->was_told_to_stop)
+        return reading;
+    uint64_t files =
+        subtract_saturating(file_bytes_in_use(tree), reading.footprint.parts[PART_LOCKED]);
+    gauge->record->most_needed_bytes =
+        MAX(gauge->record->most_needed_bytes, footprint_total(&reading.footprint) + files);
+    if (footprint_record_add(gauge->record, &reading, tree_seconds(tree), tree->is_past_final))
         roles_list(tree, &gauge->meter, gauge->record);
     return reading;
 }

@@ -2,18 +2,20 @@
 #pragma once
 
 #include "footprint/meter.h"
-#include "footprint/ram_files.h"
+#include "footprint/pinned.h"
+#include "footprint/queues.h"
+#include "footprint/ram_mappings.h"
 #include "footprint/record.h"
 #include "process/tree.h"
 
-/* What is kept of each process between readings. */
+/* What is kept of each address space between readings. */
 struct gauged {
-    pid_t pid;
-    bool was_walked_alone, frees_lazily, has_opened_files;
-    struct file_holdings files;
+    uint64_t space;
+    struct ram_mappings files;
     struct walked walked;
     struct resident when_walked;
     uint64_t program_break;
+    bool was_walked_alone, frees_lazily, locks_pages;
 };
 
 struct gauge {
@@ -21,7 +23,10 @@ struct gauge {
     struct footprint_record *record;
     struct meter meter;
     struct ram_files files;
-    struct table processes;
+    struct queues queues;
+    uint64_t queued_bytes; /* at the latest sample */
+    bool is_reading;       /* and not just taking a ceiling */
+    struct table spaces;
 };
 
 /* The gauge must not move. */
@@ -35,13 +40,13 @@ struct gauged *gauge_process(const struct gauge *gauge, const struct member *mem
 void gauge_note_birth(struct gauge *gauge, struct member *parent, struct member *child);
 
 /* Just before the tree lets the member give up its address space, by an exec or for good. */
-void gauge_note_departure(struct gauge *gauge, struct member *member, bool is_exec);
+void gauge_note_departure(struct gauge *gauge, struct member *member);
 
 /* Once the tree has given it a new one. */
 void gauge_note_exec(struct gauge *gauge, struct member *member);
 
-/* For a member whose system calls are not trapped: anything may have changed. */
-void gauge_note_unseen_calls(struct gauge *gauge, struct member *member);
+/* Every few milliseconds. Unless `sees_calls`, anything may have changed. */
+void gauge_tick(struct gauge *gauge, bool sees_calls);
 
 /* Brings the member's counters and RAM files up to date. */
 void gauge_look_at(struct gauge *gauge, struct member *member);

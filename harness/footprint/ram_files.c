@@ -1,286 +1,468 @@
 #include "footprint/ram_files.h"
 
 #include "base/file.h"
-#include "process/pagemap.h"
 
-#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <stdlib.h>
-#include <sys/mman.h>
+#include <linux/openat2.h>
+#include <sys/inotify.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#define SEARCHED_BYTES_MAX (256 * GIB)
+/* Devices of our own. A segment's id is its inode, so the second also holds its IPC namespace. */
+#define INVENTED_DEVICE ((uint64_t)1 << 63)
+#define SEGMENT_DEVICE ((uint64_t)1 << 62)
+
+/* An open file is asked for its size, which spares the program an event for every write. */
+#define EVENTS_WHILE_OPEN (IN_CLOSE | IN_DELETE_SELF | IN_ATTRIB)
+#define EVENTS_WHILE_CLOSED (IN_MODIFY | IN_DELETE_SELF)
+
+enum {
+    SPARE_DESCRIPTORS = 64 /* that handles leave for everything else */
+};
 
 struct ram_file {
     struct file_key key;
-    uint64_t holders;
-    uint64_t bytes;
-    bool is_excluded;
-    char *path;           /* by which a mapped one can be reached, or NULL */
-    ARRAY(uint64_t) seen; /* a bit for each page */
-    uint64_t seen_pages;
+    uint64_t mappings;
+    int handle, watch;                  /* or -1 */
+    char *path;                         /* where it was when the handle was given up, or NULL */
+    pid_t holder;                       /* a task that was last seen to have it, */
+    int holder_fd;                      /* and where */
+    uint64_t size_bytes, foreign_bytes; /* the second is the part that the tree did not add */
+    struct page_set seen;
+    uint64_t bytes; /* that count */
+    bool is_excluded, is_nameless;
+    bool has_writer, was_closed; /* since it was last adopted */
+    bool is_lost;                /* it has changed since it was closed, and has moved */
 };
 
-struct device {
-    uint64_t number;
-    bool is_ram;
+struct watch {
+    int number;
+    struct file_key key;
 };
 
 struct ram_files ram_files_new(void)
 {
-    struct ram_files files = {TABLE_OF(HEAP_ANALYSIS, struct ram_file, holders),
-                              .devices = TABLE_OF(HEAP_ANALYSIS, struct device, is_ram)};
-    /* Shared anonymous and SysV memory lie on the device that a memfd does. */
-    struct stat status;
-    int fd = memfd_create("", MFD_CLOEXEC);
-    if (fstat(fd, &status) == 0)
-        ((struct device *)table_put(&files.devices, &(uint64_t){status.st_dev}))->is_ram = true;
-    file_close(fd);
+    struct ram_files files = {
+        TABLE_OF(HEAP_ANALYSIS, struct ram_file, mappings),
+        {HEAP_ANALYSIS, sizeof(int), sizeof(struct watch)},
+        {HEAP_ANALYSIS, sizeof(struct file_key), sizeof(struct file_key)},
+        ram_devices_new(),
+        .events = -1,
+    };
+    clock_gettime(CLOCK_REALTIME, &files.started);
     return files;
 }
 
-static void forget_file(struct ram_files *files, struct ram_file *file)
+static struct ram_file *find(const struct ram_files *files, struct file_key key)
 {
-    files->bytes -= file->bytes;
+    return table_find(&files->files, &key);
+}
+
+static struct ram_file *put(struct ram_files *files, struct file_key key)
+{
+    struct ram_file *file = find(files, key);
+    if (!file) {
+        file = table_put(&files->files, &key);
+        *file = (struct ram_file){key, .handle = -1, .watch = -1, .seen = page_set_new()};
+    }
+    return file;
+}
+
+static void remove_key(struct table *table, const void *key)
+{
+    void *item = table_find(table, key);
+    if (item)
+        table_remove(table, item);
+}
+
+static void set_path(struct ram_file *file, const char *path)
+{
     if (file->path)
         heap_free_text(HEAP_ANALYSIS, file->path);
-    array_free(HEAP_ANALYSIS, &file->seen);
+    file->path = path ? heap_copy_text(HEAP_ANALYSIS, path) : NULL;
+}
+
+static void list_if_changing(struct ram_files *files, const struct ram_file *file)
+{
+    if (file->handle >= 0 || file->is_nameless)
+        table_put(&files->changing, &file->key);
+    else
+        remove_key(&files->changing, &file->key);
+}
+
+static void set_nameless(struct ram_files *files, struct ram_file *file, bool is_nameless)
+{
+    files->nameless_files += (uint64_t)(is_nameless - file->is_nameless);
+    file->is_nameless = is_nameless;
+    list_if_changing(files, file);
+}
+
+static void set_handle(struct ram_files *files, struct ram_file *file, int handle)
+{
+    file_close(file->handle);
+    file->handle = handle;
+    list_if_changing(files, file);
+}
+
+static void forget(struct ram_files *files, struct ram_file *file)
+{
+    files->bytes -= file->bytes;
+    set_nameless(files, file, false);
+    set_handle(files, file, -1);
+    set_path(file, NULL);
+    page_set_free(&file->seen);
+    remove_key(&files->by_watch, &file->watch);
     table_remove(&files->files, file);
 }
 
 void ram_files_free(struct ram_files *files)
 {
     while (files->files.count)
-        forget_file(files, table_at(&files->files, 0));
+        forget(files, table_at(&files->files, files->files.count - 1));
+    file_close(files->events);
     table_free(&files->files);
-    table_free(&files->devices);
+    table_free(&files->by_watch);
+    table_free(&files->changing);
+    ram_devices_free(&files->devices);
 }
 
 void ram_files_exclude(struct ram_files *files, int fd)
 {
-    struct stat status;
-    if (fstat(fd, &status) != 0)
-        return;
-    struct ram_file *file =
-        table_put(&files->files, &(struct file_key){status.st_dev, status.st_ino});
-    file->is_excluded = true;
-    file->holders++;
+    struct descriptor own;
+    if (descriptor_read_own(fd, &own))
+        put(files, (struct file_key){own.device, own.inode})->is_excluded = true;
 }
 
-/* `path` names something on the device, if it still exists. */
-static bool is_ram_device(struct ram_files *files, uint64_t number, const char *path)
+static bool is_excluded(const struct ram_files *files, struct file_key key)
 {
-    const struct device *known = table_find(&files->devices, &number);
-    struct statfs system;
-    if (known || statfs(path, &system) != 0)
-        return known && known->is_ram;
-    return ((struct device *)table_put(&files->devices, &number))->is_ram =
-               system.f_type == TMPFS_MAGIC || system.f_type == HUGETLBFS_MAGIC ||
-               system.f_type == RAMFS_MAGIC;
+    const struct ram_file *file = find(files, key);
+    return file && file->is_excluded;
 }
 
-static bool is_counted(const struct ram_files *files, struct file_key key)
+bool ram_files_include(struct ram_files *files, pid_t tid, const struct descriptor *descriptor)
 {
-    const struct ram_file *file = table_find(&files->files, &key);
-    return !file || !file->is_excluded;
-}
-
-static bool identify(struct ram_files *files, pid_t tid, int fd, struct file_key *key)
-{
-    struct short_text path = proc_descriptor_path(tid, fd);
-    struct stat status;
-    if (stat(path.text, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    *key = (struct file_key){status.st_dev, status.st_ino};
-    return is_ram_device(files, key->device, path.text) && is_counted(files, *key);
+    return S_ISREG(descriptor->mode) &&
+           ram_devices_include(&files->devices, tid, descriptor->device) &&
+           !is_excluded(files, (struct file_key){descriptor->device, descriptor->inode});
 }
 
 bool ram_files_has_descriptor(struct ram_files *files, pid_t tid, int fd)
 {
-    return identify(files, tid, fd, &(struct file_key){0});
+    struct descriptor descriptor;
+    return descriptor_read(tid, fd, &descriptor) && ram_files_include(files, tid, &descriptor);
 }
 
 uint64_t ram_files_bytes_of(const struct ram_files *files, struct file_key key)
 {
-    const struct ram_file *file = table_find(&files->files, &key);
+    const struct ram_file *file = find(files, key);
     return file ? file->bytes : 0;
 }
 
-static struct ram_file *hold(struct ram_files *files, struct file_holdings *holdings,
-                             struct holding_of_file holding)
+static void recount(struct ram_files *files, struct ram_file *file)
 {
-    *array_push(HEAP_ANALYSIS, &holdings->list) = holding;
-    struct ram_file *file = table_put(&files->files, &holding.key);
-    file->holders++;
-    return file;
-}
-
-struct file_holdings ram_files_inherit(struct ram_files *files, const struct file_holdings *parent)
-{
-    struct file_holdings child = {0};
-    array_for_each(const struct holding_of_file, holding, &parent->list)
-        hold(files, &child, *holding);
-    return child;
-}
-
-void ram_files_drop(struct ram_files *files, struct file_holdings *holdings)
-{
-    array_for_each(const struct holding_of_file, holding, &holdings->list) {
-        struct ram_file *file = table_find(&files->files, &holding->key);
-        if (!--file->holders)
-            forget_file(files, file);
-    }
-    array_free(HEAP_ANALYSIS, &holdings->list);
-}
-
-struct search {
-    struct ram_files *files;
-    struct file_holdings *found;
-    pid_t tid;
-};
-
-static void find_mapped(const struct region *region, void *context)
-{
-    struct search *search = context;
-    struct file_key key = {region->device, region->inode};
-    if (*region->name != '/' || !is_counted(search->files, key))
-        return;
-    struct path path = path_of("/proc/%d/root%s", (int)search->tid, region->name);
-    bool is_deleted = ends_with(region->name, " (deleted)");
-    bool is_hugetlb =
-        starts_with(region->name, "/anon_hugepage") || starts_with(region->name, "/SYSV");
-    struct stat status;
-    struct path witness = is_deleted ? path_parent(path.text) : path;
-    if (!is_hugetlb && !table_find(&search->files->devices, &key.device) &&
-        (stat(witness.text, &status) != 0 || status.st_dev != key.device))
-        return;
-    if (!is_hugetlb && !is_ram_device(search->files, key.device, witness.text))
-        return;
-    struct ram_file *file =
-        hold(search->files, search->found,
-             (struct holding_of_file){key, -1, region->start, region->end, region->offset});
-    if (!file->path && !is_deleted)
-        file->path = heap_copy_text(HEAP_ANALYSIS, region->name);
-}
-
-static void find_open(struct search *search)
-{
-    DIR *folder = opendir(path_of("/proc/%d/fd", (int)search->tid).text);
-    struct holding_of_file holding = {0};
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        holding.fd = (int)strtol(entry->d_name, NULL, 10);
-        if (*entry->d_name != '.' && identify(search->files, search->tid, holding.fd, &holding.key))
-            hold(search->files, search->found, holding);
-    }
-    if (folder)
-        closedir(folder);
-}
-
-/* What is found again is held again before the old list lets go, and so is never forgotten. */
-static void renew(struct ram_files *files, struct file_holdings *holdings, pid_t tid)
-{
-    struct file_holdings found = {0};
-    struct search search = {files, &found, tid};
-    array_for_each(const struct holding_of_file, holding, &holdings->list) {
-        if (!(holding->fd < 0 ? holdings->maps_are_stale : holdings->descriptors_are_stale))
-            hold(files, &found, *holding);
-    }
-    if (holdings->maps_are_stale)
-        proc_regions(tid, false, find_mapped, &search);
-    if (holdings->descriptors_are_stale)
-        find_open(&search);
-    ram_files_drop(files, holdings);
-    found.seen_resident_bytes = UINT64_MAX;
-    *holdings = found;
-}
-
-static void set_bytes(struct ram_files *files, struct ram_file *file, uint64_t bytes)
-{
+    uint64_t seen = file->seen.count * (uint64_t)getpagesize();
+    uint64_t bytes = MAX(file->size_bytes - file->foreign_bytes, seen);
     files->bytes += bytes - file->bytes;
     file->bytes = bytes;
 }
 
-static bool ask_size(struct ram_files *files, struct ram_file *file, const char *path)
+static void forget_pages(struct ram_files *files, struct ram_file *file)
 {
-    struct stat status;
-    if (stat(path, &status) != 0 || status.st_dev != file->key.device ||
-        status.st_ino != file->key.inode)
+    files->removals += file->seen.count > 0;
+    page_set_free(&file->seen);
+}
+
+static void take_size(struct ram_files *files, struct ram_file *file,
+                      const struct descriptor *found)
+{
+    if (found->bytes < file->size_bytes)
+        forget_pages(files, file);
+    file->size_bytes = found->bytes;
+    file->foreign_bytes = MIN(file->foreign_bytes, found->bytes);
+    file->is_lost = false;
+    set_nameless(files, file, found->is_nameless);
+    recount(files, file);
+}
+
+static bool is_of(const struct descriptor *descriptor, const struct ram_file *file)
+{
+    return descriptor->device == file->key.device && descriptor->inode == file->key.inode;
+}
+
+/* False if the handle is of another file. */
+static bool measure_through(struct ram_files *files, struct ram_file *file, int handle)
+{
+    struct descriptor found;
+    if (!descriptor_read_own(handle, &found) || !is_of(&found, file))
         return false;
-    set_bytes(files, file, (uint64_t)status.st_blocks * S_BLKSIZE);
+    take_size(files, file, &found);
     return true;
 }
 
-static void mark(struct ram_file *file, uint64_t page, bool is_there)
+static bool is_with_holder(const struct ram_file *file, struct descriptor *found)
 {
-    while (is_there && file->seen.count <= page / 64)
-        *array_push(HEAP_ANALYSIS, &file->seen) = 0;
-    if (page / 64 >= file->seen.count || (file->seen.items[page / 64] >> page % 64 & 1) == is_there)
-        return;
-    file->seen.items[page / 64] ^= (uint64_t)1 << page % 64;
-    file->seen_pages += is_there ? 1 : UINT64_MAX;
+    return file->holder && descriptor_read(file->holder, file->holder_fd, found) &&
+           is_of(found, file);
 }
 
-struct page_search {
-    struct ram_file *file;
-    uint64_t first_page; /* of the mapping, in the file */
-    bool is_hugetlb;
-};
-
-static void mark_present(uint64_t position, uint64_t entry, void *context)
+static void measure_through_holder(struct ram_files *files, struct ram_file *file)
 {
-    const struct page_search *search = context;
-    if (entry & PAGE_IS_OF_FILE || search->is_hugetlb)
-        mark(search->file, search->first_page + position, true);
-}
-
-static void look_for_pages(struct ram_files *files, struct ram_file *file,
-                           const struct holding_of_file *mapping, pid_t tid, bool is_hugetlb)
-{
-    uint64_t page = (uint64_t)getpagesize(), length = mapping->end - mapping->start;
-    if (mapping->offset + length > SEARCHED_BYTES_MAX ||
-        !pagemap_visit(tid, mapping->start, length, mark_present,
-                       &(struct page_search){file, mapping->offset / page, is_hugetlb}))
-        files->is_incomplete = true;
-    set_bytes(files, file, MAX(file->bytes, file->seen_pages * page));
-}
-
-void ram_files_look(struct ram_files *files, struct file_holdings *holdings, pid_t tid,
-                    const struct resident *resident)
-{
-    uint64_t resident_bytes = resident->shared_bytes + resident->hugetlb_bytes;
-    holdings->maps_are_stale |=
-        resident_bytes && !holdings->list.count && resident_bytes != holdings->seen_resident_bytes;
-    if (holdings->maps_are_stale || holdings->descriptors_are_stale)
-        renew(files, holdings, tid);
-    array_for_each(const struct holding_of_file, holding, &holdings->list) {
-        struct ram_file *file = table_find(&files->files, &holding->key);
-        if (holding->fd >= 0)
-            holdings->descriptors_are_stale |=
-                !ask_size(files, file, proc_descriptor_path(tid, holding->fd).text);
-        else if (!(file->path && ask_size(files, file, file->path)) && resident_bytes &&
-                 resident_bytes != holdings->seen_resident_bytes)
-            look_for_pages(files, file, holding, tid,
-                           resident->hugetlb_bytes &&
-                               !table_find(&files->devices, &file->key.device));
-    }
-    if (holdings->descriptors_are_stale)
-        renew(files, holdings, tid);
+    struct descriptor found;
+    if (is_with_holder(file, &found))
+        take_size(files, file, &found);
     else
-        holdings->seen_resident_bytes = resident_bytes;
+        files->wants_descriptors = true;
 }
 
-void ram_files_punch(struct ram_files *files, const struct file_holdings *holdings, uint64_t start,
-                     uint64_t length)
+/* The name is looked up only in the kernel's cache, which has all of a RAM file's. */
+static void measure_by_path(struct ram_files *files, struct ram_file *file)
 {
-    uint64_t page = (uint64_t)getpagesize();
-    array_for_each(const struct holding_of_file, mapping, &holdings->list) {
-        struct ram_file *file = table_find(&files->files, &mapping->key);
-        uint64_t before = file->seen_pages, end = MIN(add_saturating(start, length), mapping->end);
-        for (uint64_t at = MAX(start, mapping->start); at < end && file->seen_pages; at += page)
-            mark(file, (at - mapping->start + mapping->offset) / page, false);
-        set_bytes(files, file, file->bytes - MIN(file->bytes, (before - file->seen_pages) * page));
+    struct open_how how = {O_PATH | O_CLOEXEC, .resolve = RESOLVE_CACHED | RESOLVE_NO_SYMLINKS};
+    int handle =
+        file->path ? (int)syscall(SYS_openat2, AT_FDCWD, file->path, &how, sizeof how) : -1;
+    file->is_lost = !measure_through(files, file, handle);
+    files->wants_descriptors |= file->is_lost;
+    file_close(handle);
+}
+
+static bool watch(struct ram_files *files, struct ram_file *file, int handle, uint32_t events)
+{
+    if (files->events < 0)
+        files->events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    int number =
+        inotify_add_watch(files->events, proc_descriptor_path(getpid(), handle).text, events);
+    if (number < 0)
+        return false;
+    file->watch = number;
+    ((struct watch *)table_put(&files->by_watch, &number))->key = file->key;
+    return true;
+}
+
+static void let_go_if_unused(struct ram_files *files, struct ram_file *file)
+{
+    if (file->handle < 0 || file->mappings || !(file->was_closed || file->is_nameless))
+        return;
+    watch(files, file, file->handle, file->is_nameless ? IN_DELETE_SELF : EVENTS_WHILE_CLOSED);
+    measure_through(files, file, file->handle);
+    set_path(file, file->is_nameless ? NULL : file_name_of_fd(file->handle).text);
+    set_handle(files, file, -1);
+}
+
+static void take_event(struct ram_files *files, const struct inotify_event *event)
+{
+    const struct watch *watch = table_find(&files->by_watch, &event->wd);
+    struct ram_file *file = watch ? find(files, watch->key) : NULL;
+    files->is_incomplete |= (event->mask & IN_Q_OVERFLOW) != 0;
+    if (!file)
+        return;
+    if (event->mask & IN_IGNORED) { /* it has been removed or unmounted */
+        remove_key(&files->by_watch, &file->watch);
+        file->watch = -1;
+        if (file->is_nameless && file->bytes > files->largest_ended.bytes)
+            files->largest_ended = (struct ended_file){file->bytes, file->holder};
+        if (!file->mappings)
+            forget(files, file);
+    } else if (file->handle < 0) {
+        if (event->mask & IN_MODIFY)
+            measure_by_path(files, file);
+    } else if (event->mask & IN_ATTRIB) { /* it may have lost its name */
+        measure_through(files, file, file->handle);
+        let_go_if_unused(files, file);
+    } else if (event->mask & (file->has_writer ? IN_CLOSE_WRITE : IN_CLOSE)) {
+        file->was_closed = true;
+        let_go_if_unused(files, file);
     }
+}
+
+void ram_files_settle(struct ram_files *files)
+{
+    /* The watch of a file gives no names, so all events are of one size. */
+    struct inotify_event events[256];
+    for (ssize_t got;
+         files->by_watch.count && (got = read(files->events, events, sizeof events)) > 0;) {
+        for (size_t i = 0; i < (size_t)got / sizeof *events; i++)
+            take_event(files, &events[i]);
+        /* Letting go causes events, but a busy writer must not keep us here. */
+        if (got == sizeof *events && events[0].mask == IN_MODIFY)
+            break;
+    }
+}
+
+static bool is_new(const struct ram_files *files, const struct descriptor *descriptor)
+{
+    const struct timespec *born = &descriptor->born, *started = &files->started;
+    return descriptor->is_nameless || born->tv_sec > started->tv_sec ||
+           (born->tv_sec == started->tv_sec && born->tv_nsec >= started->tv_nsec);
+}
+
+static bool take_handle(struct ram_files *files, struct ram_file *file, pid_t tid,
+                        const struct descriptor *descriptor)
+{
+    uint64_t limit = descriptors_raise_limit();
+    int handle = descriptor_open_handle(tid, descriptor);
+    if (handle < 0 && errno == ENOENT)
+        return false;
+    if (file->watch < 0 && !is_new(files, descriptor))
+        file->size_bytes = file->foreign_bytes = descriptor->bytes;
+    if (handle < 0 || (uint64_t)handle + SPARE_DESCRIPTORS > limit ||
+        !watch(files, file, handle, EVENTS_WHILE_OPEN)) {
+        files->is_incomplete = true;
+        file_close(handle);
+        return false;
+    }
+    set_handle(files, file, handle);
+    /* If it was closed just before it was watched, no event will come. */
+    struct descriptor still;
+    file->was_closed = !is_with_holder(file, &still);
+    file->has_writer = false;
+    return true;
+}
+
+static void adopt(struct ram_files *files, pid_t tid, const struct descriptor *descriptor)
+{
+    ram_files_settle(files);
+    struct ram_file *file = put(files, (struct file_key){descriptor->device, descriptor->inode});
+    file->holder = tid;
+    file->holder_fd = descriptor->fd;
+    if (file->handle < 0 && file->watch >= 0 && descriptor->is_nameless && !file->mappings) {
+        take_size(files, file, descriptor);
+    } else if (file->handle >= 0 || take_handle(files, file, tid, descriptor)) {
+        measure_through(files, file, file->handle);
+        file->has_writer = file->has_writer || descriptor_is_writable(tid, descriptor->fd);
+        let_go_if_unused(files, file);
+    } else if (!file->mappings && file->watch < 0) {
+        forget(files, file);
+    }
+}
+
+bool ram_files_adopt(struct ram_files *files, pid_t tid, int fd, struct file_key *key)
+{
+    struct descriptor descriptor;
+    if (!descriptor_read(tid, fd, &descriptor) || !ram_files_include(files, tid, &descriptor))
+        return false;
+    *key = (struct file_key){descriptor.device, descriptor.inode};
+    adopt(files, tid, &descriptor);
+    return true;
+}
+
+void ram_files_offer(struct ram_files *files, pid_t tid, const struct descriptor *descriptor)
+{
+    if (ram_files_include(files, tid, descriptor) &&
+        (descriptor->is_nameless || descriptor_is_writable(tid, descriptor->fd)))
+        adopt(files, tid, descriptor);
+}
+
+void ram_files_end_search(struct ram_files *files)
+{
+    ram_files_settle(files);
+    for (size_t i = 0; files->wants_descriptors && i < files->files.count; i++)
+        files->is_incomplete |= ((const struct ram_file *)table_at(&files->files, i))->is_lost;
+    files->wants_descriptors = false;
+}
+
+struct file_key ram_files_invent_key(struct ram_files *files)
+{
+    return (struct file_key){INVENTED_DEVICE, ++files->serial};
+}
+
+static uint64_t segment_device_of(pid_t tid)
+{
+    return SEGMENT_DEVICE | proc_namespace(tid, "ipc");
+}
+
+bool ram_files_key_of(struct ram_files *files, pid_t tid, const struct region *region,
+                      const struct file_key *earlier, struct file_key *key)
+{
+    /* These lie on a device that is mounted nowhere, which for huge pages is not the usual one. */
+    bool is_segment = starts_with(region->name, "/SYSV");
+    bool is_internal = is_segment || starts_with(region->name, "/anon_hugepage") ||
+                       starts_with(region->name, "/memfd:");
+    if (!region->device || major(region->device) ||
+        !(is_internal || ram_devices_include(&files->devices, tid, region->device)))
+        return false;
+    *key = (struct file_key){region->device, region->inode};
+    if (earlier &&
+        (earlier->device == INVENTED_DEVICE ||
+         (is_segment && earlier->device & SEGMENT_DEVICE && earlier->inode == key->inode)))
+        *key = *earlier;
+    else if (is_segment)
+        key->device = segment_device_of(tid);
+    return !is_excluded(files, *key);
+}
+
+/* A segment that the tree made outlasts its mappings, until it is removed. */
+static bool is_lasting_segment(const struct ram_files *files, struct file_key key)
+{
+    struct shmid_ds status;
+    return key.device & SEGMENT_DEVICE && key.device == segment_device_of(getpid()) &&
+           shmctl((int)key.inode, IPC_STAT, &status) == 0 && !(status.shm_perm.mode & SHM_DEST) &&
+           status.shm_ctime >= files->started.tv_sec - 1; /* the kernel's clock lags by a tick */
+}
+
+void ram_files_map(struct ram_files *files, struct file_key key)
+{
+    struct ram_file *file = put(files, key);
+    struct descriptor found;
+    if (!file->mappings++ && file->handle < 0 && is_with_holder(file, &found))
+        take_handle(files, file, file->holder, &found);
+}
+
+void ram_files_unmap(struct ram_files *files, struct file_key key)
+{
+    struct ram_file *file = find(files, key);
+    if (--file->mappings)
+        return;
+    if (file->watch >= 0) {
+        forget_pages(files, file);
+        recount(files, file);
+        let_go_if_unused(files, file);
+    } else if (is_lasting_segment(files, key)) {
+        table_put(&files->changing, &key);
+    } else {
+        forget(files, file);
+    }
+}
+
+bool ram_files_need_pages(const struct ram_files *files, struct file_key key)
+{
+    const struct ram_file *file = find(files, key);
+    return file->handle < 0 || file->foreign_bytes;
+}
+
+void ram_files_see_page(struct ram_files *files, struct file_key key, uint64_t page)
+{
+    struct ram_file *file = find(files, key);
+    page_set_add(&file->seen, page);
+    recount(files, file);
+}
+
+void ram_files_remove_pages(struct ram_files *files, struct file_key key, uint64_t first,
+                            uint64_t end)
+{
+    struct ram_file *file = find(files, key);
+    files->removals++;
+    page_set_remove(&file->seen, first, end);
+    recount(files, file);
+}
+
+void ram_files_measure_one(struct ram_files *files, struct file_key key)
+{
+    struct ram_file *file = find(files, key);
+    if (file && file->handle >= 0)
+        measure_through(files, file, file->handle);
+    else if (file && file->is_nameless)
+        measure_through_holder(files, file);
+    else if (file && file->watch < 0 && !file->mappings && !is_lasting_segment(files, key))
+        forget(files, file);
+}
+
+void ram_files_measure(struct ram_files *files)
+{
+    ram_files_settle(files);
+    for (size_t i = files->changing.count; i-- > 0;)
+        ram_files_measure_one(files, *(const struct file_key *)table_at(&files->changing, i));
 }

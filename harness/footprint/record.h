@@ -12,9 +12,11 @@ struct footprint_record {
     struct {
         uint64_t space, bytes;
         char command[256];
-    } largest; /* process then, if there were several */
+    } largest;                  /* process then, if there were several */
+    uint64_t most_needed_bytes; /* the footprint with the pages of files in use, at its highest */
     /* Why the figures may be too low. */
-    bool has_unread_process, has_unread_family, has_unread_file;
+    bool has_unread_process, has_unread_family, has_unread_file, has_unseen_close;
+    uint64_t most_unread_sockets;
 };
 
 /* Returns whether the footprint is at a new peak. */

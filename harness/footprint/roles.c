@@ -76,7 +76,7 @@ void roles_list(const struct tree *tree, const struct meter *meter, struct footp
         struct role *role = &record->roles.items[listed->position];
         const uint64_t *parts = meter_share(meter, member->space)->reading.footprint.parts;
         role->processes++;
-        role->private_bytes += parts[PART_PRIVATE] + parts[PART_SWAP];
+        role->private_bytes += parts[PART_PRIVATE] + parts[PART_SWAP] + parts[PART_KERNEL];
         role->inherited_bytes += parts[PART_INHERITED];
         role->page_table_bytes += parts[PART_PAGE_TABLES];
     }

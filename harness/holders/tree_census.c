@@ -67,6 +67,8 @@ struct census *tree_census_take(const struct census_sources *sources, struct own
     }
     add_ram_files(census, sources->pages, (double)reading->parts[PART_SHMEM]);
     add_label(census, HOLDER_KERNEL, "(page tables)", tables);
+    add_label(census, HOLDER_KERNEL, "(buffers and stacks)", (double)reading->parts[PART_KERNEL]);
+    add_label(census, HOLDER_PAGES, "(locked files)", (double)reading->parts[PART_LOCKED]);
     census_add_label(census, HOLDER_PAGES, UNSEEN,
                      (struct held){(double)census->footprint_bytes - census_total(census)});
     return census;

@@ -152,7 +152,7 @@ void address_spaces_fill_file(struct address_spaces *spaces, struct file_key key
 }
 
 /* The part of the file that the span covers in that mapping. It may be empty. */
-static struct span in_file(const struct holding_of_file *mapping, struct span span)
+static struct span in_file(const struct ram_mapping *mapping, struct span span)
 {
     uint64_t start = MAX(span.start, mapping->start),
              end = MIN(add_saturating(span.start, span.length), mapping->end);
@@ -188,7 +188,7 @@ void address_spaces_touch(struct address_spaces *spaces, const struct toucher *t
         new.place = 0;
     }
     for (size_t i = 0; toucher->files && i < toucher->files->list.count; i++) {
-        const struct holding_of_file *mapping = &toucher->files->list.items[i];
+        const struct ram_mapping *mapping = &toucher->files->list.items[i];
         if (in_file(mapping, span).length)
             address_spaces_fill_file(spaces, mapping->key, in_file(mapping, span), toucher->owner);
     }
@@ -233,10 +233,10 @@ static struct page forget(uint64_t number, struct page page, void *context)
     return (struct page){0};
 }
 
-void address_spaces_punch(struct address_spaces *spaces, const struct file_holdings *files,
+void address_spaces_punch(struct address_spaces *spaces, const struct ram_mappings *files,
                           struct span span)
 {
-    array_for_each(const struct holding_of_file, mapping, &files->list) {
+    array_for_each(const struct ram_mapping, mapping, &files->list) {
         if (in_file(mapping, span).length)
             change(spaces, pages_of_file(spaces, mapping->key), in_file(mapping, span), forget,
                    NULL);

@@ -1,7 +1,7 @@
 /* The owners of a process tree's pages, as faults, forks and system calls change them. */
 #pragma once
 
-#include "footprint/ram_files.h"
+#include "footprint/ram_mappings.h"
 #include "pages/page_table.h"
 
 /* The spaces that descend from one exec, and so may share pages, form a ring. */
@@ -50,7 +50,7 @@ struct span {
 /* Someone who faults on pages, or has the kernel fill them. */
 struct toucher {
     pid_t pid;
-    const struct file_holdings *files; /* of the process, or NULL */
+    const struct ram_mappings *files; /* of the process, or NULL */
     uint32_t owner;
     bool has_faulted; /* so the page was surely not there for writing */
 };
@@ -65,7 +65,7 @@ bool address_spaces_owns(struct address_spaces *spaces, pid_t pid, struct span s
 
 void address_spaces_release(struct address_spaces *spaces, pid_t pid, struct span span,
                             bool is_lazy);
-void address_spaces_punch(struct address_spaces *spaces, const struct file_holdings *files,
+void address_spaces_punch(struct address_spaces *spaces, const struct ram_mappings *files,
                           struct span span);
 void address_spaces_move(struct address_spaces *spaces, pid_t pid, struct span span, uint64_t to);
 

@@ -24,12 +24,12 @@ void page_profiler_free(struct page_profiler *profiler)
 }
 
 /* Up to date, since a mapping may be newer than the meter's last look. */
-static const struct file_holdings *files_of(struct page_profiler *profiler, pid_t pid)
+static const struct ram_mappings *files_of(struct page_profiler *profiler, pid_t pid)
 {
     struct member *member = tree_find(profiler->gauge->tree, pid);
-    const struct file_holdings *files =
+    const struct ram_mappings *files =
         member ? &gauge_process(profiler->gauge, member)->files : NULL;
-    if (files && files->maps_are_stale)
+    if (files && files->is_stale)
         gauge_look_at(profiler->gauge, member);
     return files;
 }

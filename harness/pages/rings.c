@@ -1,6 +1,7 @@
 #include "pages/rings.h"
 
 #include "base/file.h"
+#include "process/descriptors.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -8,7 +9,6 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
@@ -120,10 +120,7 @@ static bool start(struct rings *rings, size_t cpus, struct error *error)
         rings->ring_bytes /= 2;
     while (rings->ring_bytes > RING_BYTES_MIN && !can_lock(rings, cpus))
         rings->ring_bytes /= 2;
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    rings->usual_descriptors = files.rlim_cur;
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    descriptors_raise_limit();
     for (size_t cpu = 0; cpu < cpus; cpu++)
         *array_push(HEAP_READER, &rings->list) = (struct ring){.fd = -1};
     struct perf_event_attr attr = fault_attr(false);
@@ -164,15 +161,12 @@ bool rings_watch(struct rings *rings, pid_t tid, struct error *error)
 
 void rings_close(struct rings *rings)
 {
-    struct rlimit files;
     array_for_each(struct ring, ring, &rings->list) {
         if (ring->control)
             munmap(ring->control, mapped_bytes(rings));
     }
     array_for_each(const int, fd, &rings->events)
         close(*fd);
-    if (rings->list.count && getrlimit(RLIMIT_NOFILE, &files) == 0) /* for the next command */
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){rings->usual_descriptors, files.rlim_max});
     attrs_free(&rings->attrs);
     array_free(HEAP_READER, &rings->list);
     array_free(HEAP_READER, &rings->events);

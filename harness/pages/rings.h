@@ -23,7 +23,6 @@ struct rings {
     ARRAY(struct ring) list;
     ARRAY(int) events;
     size_t ring_bytes;
-    uint64_t usual_descriptors; /* the limit, which is raised while they are open */
     uint64_t lost;
     bool was_full;
 };

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "process/descriptors.h"
 #include "process/guard.h"
 #include "process/traps.h"
 
@@ -75,6 +76,7 @@ static _Noreturn void become_child(const struct launch *launch, int channel)
 {
     bool is_traced;
     prepare_child(launch);
+    descriptors_restore_limit();
     if (read(channel, &is_traced, 1) == 1) {
         bool has_traps = is_traced && launch->ptrace_options & PTRACE_O_TRACESECCOMP &&
                          traps_install(launch->traps_paging);

@@ -18,6 +18,10 @@
 #include <time.h>
 #include <unistd.h>
 
+/* How much may count as inherited that is private, to spare a second walk. */
+#define SPLIT_ERROR_BYTES (32 * KIB)
+#define SPLIT_ERROR_SHARE 200
+
 struct short_text proc_path(pid_t tid, const char *file)
 {
     struct short_text path;
@@ -61,6 +65,8 @@ bool proc_resident(pid_t tid, struct resident *resident)
         .hugetlb_bytes = field(status, "\nHugetlbPages:") * KIB,
         .page_table_bytes = field(status, "\nVmPTE:") * KIB,
         .swap_bytes = field(status, "\nVmSwap:") * KIB,
+        .locked_bytes = field(status, "\nVmLck:") * KIB,
+        .threads = field(status, "\nThreads:"),
         .user = (uid_t)field(status, "\nUid:"),
         .has_huge_pages = field(status, "\nTHP_enabled:"),
     };
@@ -68,12 +74,20 @@ bool proc_resident(pid_t tid, struct resident *resident)
     return resident->peak_bytes != 0;
 }
 
-struct own_pid proc_own_pid(pid_t pid)
+uint64_t proc_namespace(pid_t tid, const char *kind)
 {
     struct stat space;
-    struct own_pid own = {pid};
-    if (stat(path_of("/proc/%d/ns/pid", (int)pid).text, &space) == 0)
-        own.space = space.st_ino;
+    return stat(path_of("/proc/%d/ns/%s", (int)tid, kind).text, &space) == 0 ? space.st_ino : 0;
+}
+
+uint64_t proc_seccomp_filters(pid_t tid)
+{
+    return field(status_of(tid), "\nSeccomp_filters:");
+}
+
+struct own_pid proc_own_pid(pid_t pid)
+{
+    struct own_pid own = {pid, proc_namespace(pid, "pid")};
     char *at = strstr(status_of(pid), "\nNSpid:");
     for (at = at ? at + strlen("\nNSpid:") : NULL; at && *at == '\t';)
         own.pid = (pid_t)strtol(at, &at, 10);
@@ -88,6 +102,7 @@ bool proc_walk(pid_t tid, struct walked *walked)
     *walked = (struct walked){
         .proportional = {field(sums, "\nPss:") * KIB, field(sums, "\nPss_Anon:") * KIB},
         .anonymous_bytes = field(sums, "\nAnonymous:") * KIB,
+        .ram_file_bytes = field(sums, "\nPss_Shmem:") * KIB,
         .lazy_bytes = field(sums, "\nLazyFree:") * KIB,
         .swap_bytes = field(sums, "\nSwapPss:") * KIB,
         .unshared_bytes = dirty + field(sums, "\nPrivate_Clean:") * KIB,
@@ -103,13 +118,35 @@ static void add_private(const struct region *region, void *total)
     *(uint64_t *)total += MIN(region->anonymous_bytes, region->unshared_dirty_bytes);
 }
 
-uint64_t proc_private_anonymous(pid_t tid, const struct walked *walked)
+/*
+ * The sums do not tell anonymous pages from other dirty ones. But of the pages of RAM files, those
+ * that no other process has are at most its share, and at least that less the rest.
+ */
+uint64_t proc_private_anonymous(pid_t tid, const struct walked *walked,
+                                const struct resident *resident)
 {
-    /* The sums do not tell anonymous pages from other dirty ones, but mostly there are few. */
-    uint64_t total = 0;
-    if (walked->dirty_bytes <= walked->anonymous_bytes + 32 * KIB)
-        return walked->unshared_dirty_bytes;
+    uint64_t total = 0, share = walked->ram_file_bytes;
+    uint64_t on_disk =
+        subtract_saturating(walked->dirty_bytes, walked->anonymous_bytes + resident->shared_bytes);
+    uint64_t unknown = on_disk + MIN(share, subtract_saturating(resident->shared_bytes, share));
+    if (unknown <= MAX(SPLIT_ERROR_BYTES, walked->anonymous_bytes / SPLIT_ERROR_SHARE))
+        return subtract_saturating(walked->unshared_dirty_bytes, share + on_disk);
     proc_regions(tid, true, add_private, &total);
+    return total;
+}
+
+static void add_lazy(const struct region *region, void *total)
+{
+    *(uint64_t *)total +=
+        MIN(region->lazy_bytes,
+            subtract_saturating(region->proportional_bytes, region->proportional_dirty_bytes));
+}
+
+uint64_t proc_lazy_share(pid_t tid, const struct walked *walked)
+{
+    uint64_t total = 0;
+    if (walked->lazy_bytes)
+        proc_regions(tid, true, add_lazy, &total);
     return total;
 }
 
@@ -402,6 +439,8 @@ bool proc_regions(pid_t pid, bool with_memory, region_visitor *visit, void *cont
             region.anonymous_bytes = field(line, ":") * KIB;
         else if (starts_with(line, "Private_Dirty:"))
             region.unshared_dirty_bytes = field(line, ":") * KIB;
+        else if (starts_with(line, "Pss_Dirty:"))
+            region.proportional_dirty_bytes = field(line, ":") * KIB;
         else if (starts_with(line, "Rss:"))
             region.resident_bytes = field(line, ":") * KIB;
         else if (starts_with(line, "Pss:"))

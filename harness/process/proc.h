@@ -14,6 +14,8 @@ struct resident {
     uint64_t peak_bytes;                                /* since the last exec */
     uint64_t anonymous_bytes, file_bytes, shared_bytes; /* the last is of RAM files */
     uint64_t hugetlb_bytes, page_table_bytes, swap_bytes;
+    uint64_t locked_bytes; /* of address space */
+    uint64_t threads;
     uid_t user;
     bool has_huge_pages; /* that is, they are not turned off for it */
 };
@@ -38,6 +40,7 @@ struct proportional {
 struct walked {
     struct proportional proportional;
     uint64_t anonymous_bytes, lazy_bytes;
+    uint64_t ram_file_bytes; /* its share */
     uint64_t swap_bytes;     /* its share */
     uint64_t unshared_bytes; /* of any kind */
     uint64_t shared_clean_bytes, unshared_dirty_bytes, dirty_bytes;
@@ -46,7 +49,11 @@ struct walked {
 bool proc_walk(pid_t tid, struct walked *walked);
 
 /* The anonymous pages that no other process has. It may take a second, slower walk. */
-uint64_t proc_private_anonymous(pid_t tid, const struct walked *walked);
+uint64_t proc_private_anonymous(pid_t tid, const struct walked *walked,
+                                const struct resident *resident);
+
+/* Its fraction of the pages that were freed lazily. The sums have a shared one whole. */
+uint64_t proc_lazy_share(pid_t tid, const struct walked *walked);
 
 /* What /proc/PID/stat says. */
 struct task_stat {
@@ -108,6 +115,11 @@ bool proc_listens(pid_t pid);
 /* False only if its environment can be read, and has no such variable with `part` in its value. */
 bool proc_may_have_variable(pid_t pid, const char *name, const char *part);
 
+/* The inode of its namespace of a kind such as "net"; 0 if unknown. */
+uint64_t proc_namespace(pid_t tid, const char *kind);
+
+uint64_t proc_seccomp_filters(pid_t tid);
+
 uint64_t proc_personality(pid_t pid);
 
 /* How many processes the kernel has killed for lack of memory since it started. */
@@ -127,7 +139,7 @@ struct region {
     /* Written pages. Private_Dirty would add file pages that merely await writeback. */
     uint64_t anonymous_bytes;
     uint64_t resident_bytes, unshared_dirty_bytes;
-    uint64_t proportional_bytes, shared_bytes, lazy_bytes, swap_bytes;
+    uint64_t proportional_bytes, proportional_dirty_bytes, shared_bytes, lazy_bytes, swap_bytes;
     char flags[128]; /* two letters each, with a space on either side */
 };
 

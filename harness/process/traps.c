@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/audit.h>
-#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -27,36 +26,52 @@ enum {
     LARGE_READ = 0x7fffe000, /* 8 KiB or more; stopping at smaller ones would cost too much */
 };
 
+enum occasion {
+    ALWAYS,
+    FOR_PAGING, /* that is, for the page profiler */
+    FOR_CLOSES
+};
+
 static const struct trapped_call {
     uint32_t number;
     enum trap_kind kind;
     uint32_t argument, bits; /* if there are bits, it is trapped only with one of them set there */
-    bool is_for_paging;      /* alone */
-    bool is_exact;           /* the argument must equal the bits */
+    enum occasion occasion;
+    bool is_exact; /* the argument must equal the bits */
 } calls[] = {
     {SYS_mmap, TRAP_UNMAP, 3, MAP_FIXED | MAP_SHARED | MAP_HUGETLB | MAP_POPULATE | MAP_LOCKED,
-     true},
-    {SYS_read, TRAP_NOTHING, 2, LARGE_READ, true},
-    {SYS_pread64, TRAP_NOTHING, 2, LARGE_READ, true},
-    {SYS_recvfrom, TRAP_NOTHING, 2, LARGE_READ, true},
-    {SYS_getrandom, TRAP_NOTHING, 1, LARGE_READ, true},
-    {SYS_mlock, TRAP_NOTHING, .is_for_paging = true},
-    {SYS_mlock2, TRAP_NOTHING, .is_for_paging = true},
-    {SYS_mlockall, TRAP_NOTHING, .is_for_paging = true},
-    {SYS_close, TRAP_CLOSE},
-    {SYS_mmap, TRAP_UNMAP, 3, MAP_FIXED | MAP_SHARED | MAP_HUGETLB},
+     FOR_PAGING},
+    {SYS_read, TRAP_NOTHING, 2, LARGE_READ, FOR_PAGING},
+    {SYS_pread64, TRAP_NOTHING, 2, LARGE_READ, FOR_PAGING},
+    {SYS_recvfrom, TRAP_NOTHING, 2, LARGE_READ, FOR_PAGING},
+    {SYS_getrandom, TRAP_NOTHING, 1, LARGE_READ, FOR_PAGING},
+    {SYS_mlock, TRAP_NOTHING},
+    {SYS_mlock2, TRAP_NOTHING},
+    {SYS_mlockall, TRAP_NOTHING},
+    {SYS_munlock, TRAP_DROP_PAGES},
+    {SYS_munlockall, TRAP_DROP_PAGES},
+    {SYS_close, TRAP_CLOSE, .occasion = FOR_CLOSES},
+    {SYS_mmap, TRAP_UNMAP, 3, MAP_FIXED | MAP_SHARED | MAP_LOCKED},
     {SYS_openat, TRAP_OPEN, 2, WRITING},
+    {SYS_openat2, TRAP_OPEN},
     {SYS_munmap, TRAP_UNMAP},
     {SYS_madvise, TRAP_UNMAP},
     {SYS_mremap, TRAP_REMAP},
     {SYS_brk, TRAP_SET_BREAK},
-    {SYS_shmat, TRAP_MAP_SHARED},
-    {SYS_shmdt, TRAP_DROP_FILES},
-    {SYS_dup3, TRAP_CLOSE},
-    {SYS_ftruncate, TRAP_CLOSE},
-    {SYS_fallocate, TRAP_CLOSE},
+    {SYS_process_madvise, TRAP_DROP_PAGES},
+    {SYS_io_uring_enter, TRAP_DROP_PAGES, 1, UINT32_MAX}, /* what it submits may be any of these */
+    {SYS_shmat, TRAP_ATTACH},
+    {SYS_shmdt, TRAP_DETACH},
+    {SYS_shmctl, TRAP_DROP_FILES},
+    {SYS_dup3, TRAP_CLOSE, .occasion = FOR_CLOSES},
+    {SYS_close_range, TRAP_DROP_FILES, .occasion = FOR_CLOSES},
+    {SYS_ftruncate, TRAP_RESIZE},
+    {SYS_fallocate, TRAP_RESIZE},
     {SYS_truncate, TRAP_DROP_FILES},
-    {SYS_close_range, TRAP_DROP_FILES},
+    {SYS_unlinkat, TRAP_UNLINK},
+    {SYS_renameat, TRAP_UNLINK},
+    {SYS_renameat2, TRAP_UNLINK},
+    {SYS_umount2, TRAP_UNMOUNT},
     {SYS_memfd_create, TRAP_OPEN},
     {SYS_ptrace, TRAP_NOTHING},
     {SYS_prctl, TRAP_NOTHING, 0, PR_SET_SECCOMP, .is_exact = true},
@@ -68,7 +83,9 @@ static const struct trapped_call {
 #ifdef __x86_64__
     {SYS_open, TRAP_OPEN, 1, WRITING},
     {SYS_creat, TRAP_OPEN},
-    {SYS_dup2, TRAP_CLOSE},
+    {SYS_dup2, TRAP_CLOSE, .occasion = FOR_CLOSES},
+    {SYS_unlink, TRAP_UNLINK},
+    {SYS_rename, TRAP_UNLINK},
     {SYS_fork, TRAP_FORK},
 #endif
 };
@@ -79,13 +96,14 @@ static const struct trapped_call {
     (struct sock_filter) BPF_JUMP(BPF_JMP | (test) | BPF_K, value, 0, skip)
 #define RETURN(verdict) (struct sock_filter) BPF_STMT(BPF_RET | BPF_K, verdict)
 
-static bool install(bool with_paging)
+/* `occasions` has a bit for each. Returns the number of instructions. */
+static unsigned short write_filter(struct sock_filter *code, unsigned occasions)
 {
-    struct sock_filter code[4 + 5 * LENGTH(calls)], *at = code;
+    struct sock_filter *at = code;
     /* Another ABI's calls have other numbers; trap_of ignores those needless stops. */
     *at++ = LOAD(offsetof(struct seccomp_data, nr));
     for (const struct trapped_call *call = calls; call < calls + LENGTH(calls); call++) {
-        if (call->is_for_paging && !with_paging)
+        if (!(occasions >> call->occasion & 1))
             continue;
         *at++ = UNLESS(BPF_JEQ, call->number, call->bits ? 4 : 1);
         if (call->bits) {
@@ -97,9 +115,26 @@ static bool install(bool with_paging)
             *at++ = RETURN(SECCOMP_RET_ALLOW);
     }
     *at++ = RETURN(SECCOMP_RET_ALLOW);
+    return (unsigned short)(at - code);
+}
+
+struct closing_filter traps_closing_filter(uint64_t address)
+{
+    struct closing_filter filter = {0};
+    filter.program.len = write_filter(filter.code, 1 << FOR_CLOSES);
+    /* NOLINTNEXTLINE(*-no-int-to-ptr) */
+    filter.program.filter = (void *)(uintptr_t)(address + offsetof(struct closing_filter, code));
+    return filter;
+}
+
+static bool install(bool with_paging)
+{
+    struct sock_filter code[2 + 5 * LENGTH(calls)];
+    unsigned short length = write_filter(code, 1U << ALWAYS | (with_paging ? 1U << FOR_PAGING : 0) |
+                                                   (TRAPS_CLOSES_AT_LAUNCH ? 1U << FOR_CLOSES : 0));
     /* Without the flag, older kernels slow a filtered process down to guard it. */
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
-                   &(struct sock_fprog){(unsigned short)(at - code), code}) == 0;
+                   &(struct sock_fprog){length, code}) == 0;
 }
 
 bool traps_install(bool with_paging)
@@ -124,26 +159,60 @@ static enum trap_kind kind_of_advice(uint64_t advice)
     }
 }
 
+static struct trap trap_of_mmap(const uint64_t *arguments)
+{
+    uint64_t flags = arguments[3];
+    bool is_anonymous = flags & MAP_ANONYMOUS;
+    return (struct trap){flags & MAP_SHARED ? TRAP_MAP_SHARED : TRAP_UNMAP,
+                         arguments[0],
+                         flags & MAP_FIXED ? arguments[1] : 0,
+                         is_anonymous ? -1 : (int)arguments[4],
+                         {arguments[1], is_anonymous ? 0 : arguments[5]},
+                         .ends_mapping = true,
+                         .locks_pages = flags & MAP_LOCKED};
+}
+
+static struct trap trap_of_mremap(const uint64_t *arguments)
+{
+    uint64_t start = arguments[0], length = arguments[1], new_length = arguments[2];
+    struct new_mapping moved = {new_length, 0, start, arguments[3] & MREMAP_DONTUNMAP ? 0 : length};
+    if (arguments[3] & MREMAP_FIXED)
+        return (struct trap){TRAP_REMAP, .length = UINT64_MAX, .mapping = moved};
+    return (struct trap){TRAP_REMAP, start + new_length, subtract_saturating(length, new_length),
+                         .mapping = moved};
+}
+
+static struct trap trap_of_open(uint64_t flags)
+{
+    return (struct trap){TRAP_OPEN, .truncates = flags & O_TRUNC,
+                         .opens_nameless = (flags & O_TMPFILE) == O_TMPFILE};
+}
+
 static struct trap refine(pid_t tid, uint64_t number, const uint64_t *arguments, struct trap trap)
 {
     uint64_t flags = arguments[0];
     switch (number) {
     case SYS_mmap:
-        trap.kind = arguments[3] & (MAP_SHARED | MAP_HUGETLB) ? TRAP_MAP_SHARED : TRAP_UNMAP;
-        trap.length = arguments[3] & MAP_FIXED ? trap.length : 0;
+        return trap_of_mmap(arguments);
+    case SYS_munmap:
+        trap.ends_mapping = true;
         return trap;
-    case SYS_shmat:
-        return (struct trap){TRAP_MAP_SHARED};
+    case SYS_mlock:
+    case SYS_mlock2:
+    case SYS_mlockall:
+        return (struct trap){.locks_pages = true};
+    case SYS_memfd_create:
+        return (struct trap){TRAP_OPEN, .opens_nameless = true, .opens_memfd = true};
     case SYS_madvise:
         trap.kind = kind_of_advice(arguments[2]);
         return trap;
     case SYS_mremap:
-        if (arguments[3] & MREMAP_FIXED)
-            return (struct trap){TRAP_REMAP, .length = UINT64_MAX};
-        return (struct trap){TRAP_REMAP, trap.start + arguments[2],
-                             .length = trap.length - MIN(trap.length, arguments[2])};
+        return trap_of_mremap(arguments);
     case SYS_openat:
-        return (struct trap){TRAP_OPEN, .truncates = arguments[2] & O_TRUNC};
+        return trap_of_open(arguments[2]);
+    case SYS_openat2:
+        flags = (uint64_t)ptrace(PTRACE_PEEKDATA, tid, arguments[2], 0);
+        return flags & WRITING ? trap_of_open(flags) : (struct trap){TRAP_NOTHING};
     case SYS_ptrace:
         if (arguments[0] == PTRACE_TRACEME || arguments[0] == PTRACE_ATTACH ||
             arguments[0] == PTRACE_SEIZE)
@@ -170,12 +239,13 @@ static struct trap refine(pid_t tid, uint64_t number, const uint64_t *arguments,
         return (struct trap){flags & CLONE_VM ? TRAP_SHARE_MEMORY : TRAP_FORK};
 #ifdef __x86_64__
     case SYS_open:
+        return trap_of_open(arguments[1]);
     case SYS_creat:
-        return (struct trap){TRAP_OPEN, .truncates = number == SYS_creat || arguments[1] & O_TRUNC};
+        return trap_of_open(O_TRUNC);
     case SYS_dup2:
 #endif
     case SYS_dup3:
-        return (struct trap){TRAP_CLOSE, .start = arguments[1]};
+        return (struct trap){TRAP_CLOSE, .fd = (int)arguments[1]};
     default:
         return trap;
     }
@@ -228,8 +298,9 @@ struct trap trap_of(pid_t tid)
     struct trap trap = {TRAP_NOTHING};
     for (const struct trapped_call *call = calls; call < calls + LENGTH(calls); call++)
         if (call->number == info.seccomp.nr)
-            trap = refine(tid, call->number, arguments,
-                          (struct trap){call->kind, arguments[0], .length = arguments[1]});
+            trap = refine(
+                tid, call->number, arguments,
+                (struct trap){call->kind, arguments[0], arguments[1], .fd = (int)arguments[0]});
     trap.paging = paging_of(info.seccomp.nr, arguments);
     return trap;
 }

@@ -6,7 +6,15 @@
 
 #include "base/util.h"
 
+#include <linux/filter.h>
 #include <sys/types.h>
+
+/* Where a task's registers can be changed, that is left until a process needs it. */
+#ifdef __x86_64__
+#define TRAPS_CLOSES_AT_LAUNCH false
+#else
+#define TRAPS_CLOSES_AT_LAUNCH true
+#endif
 
 enum trap_kind {
     TRAP_NOTHING,
@@ -15,9 +23,15 @@ enum trap_kind {
     TRAP_FREE_LAZILY, /* the kernel may take them later */
     TRAP_PUNCH,       /* the range's pages leave the file behind it too */
     TRAP_SET_BREAK,   /* to `start` */
-    TRAP_CLOSE,       /* or shorten, the descriptor `start` */
-    TRAP_DROP_FILES,  /* which ones is not known */
-    TRAP_MAP_SHARED,
+    TRAP_DROP_PAGES,  /* which ones is not known */
+    TRAP_CLOSE,       /* the descriptor */
+    TRAP_RESIZE,      /* its file */
+    TRAP_DROP_FILES,  /* close or shorten them; which ones is not known */
+    TRAP_UNLINK,      /* a file may lose its name */
+    TRAP_UNMOUNT,
+    TRAP_MAP_SHARED, /* the descriptor, or anonymous memory, in place of the range */
+    TRAP_ATTACH,     /* a SysV segment */
+    TRAP_DETACH,
     TRAP_OPEN,
     TRAP_FORK,
     TRAP_SHARE_MEMORY, /* a new task in the same address space */
@@ -42,11 +56,22 @@ struct paging {
     int fd;
 };
 
+/* The mapping that a call makes, at the address that it returns. */
+struct new_mapping {
+    uint64_t length, offset;
+    uint64_t old_start, old_length; /* where it moves from, and how much it gives up there */
+};
+
 struct trap {
     enum trap_kind kind;
     uint64_t start, length; /* a length of UINT64_MAX is not known */
-    bool truncates;         /* for TRAP_OPEN: whatever file it names */
-    bool sandboxes;         /* it may add a seccomp filter */
+    int fd;                 /* or -1 */
+    struct new_mapping mapping;
+    bool ends_mapping;  /* the range loses more than its pages */
+    bool cuts_mappings; /* of RAM files; the gauge notes that here */
+    bool locks_pages;
+    bool truncates, opens_nameless, opens_memfd; /* for TRAP_OPEN */
+    bool sandboxes;                              /* it may add a seccomp filter */
     struct paging paging;
     const char *conflict; /* what it does that cannot work under our tracer, or NULL */
 };
@@ -63,6 +88,14 @@ static inline bool trap_unmaps(const struct trap *trap)
  * that has PTRACE_O_TRACESECCOMP, the calls would fail. False where seccomp is forbidden.
  */
 bool traps_install(bool with_paging);
+
+/* A second filter, which traps closes too. The kernel reads it from the process's own memory. */
+struct closing_filter {
+    struct sock_fprog program;
+    struct sock_filter code[2 + 2 * 4]; /* two for each such call, and two more */
+};
+
+struct closing_filter traps_closing_filter(uint64_t address);
 
 /* What a task that is stopped at one is about to do. */
 struct trap trap_of(pid_t tid);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "process/traps.h"
 
 void usage_free(struct usage *usage)
 {
@@ -96,6 +97,9 @@ struct member *tree_add(struct tree *tree, pid_t pid, struct member *parent, boo
                            .threads = 1,
                            .serial = tree->usage->processes++,
                            .obstacle = parent ? parent->obstacle : NULL,
+                           .closes = parent                   ? parent->closes
+                                     : TRAPS_CLOSES_AT_LAUNCH ? CLOSES_TRAPPED
+                                                              : CLOSES_UNTRAPPED,
                            .shares_parents_memory = parent && shares_memory};
     enter_space(tree, &fresh, fresh.shares_parents_memory ? parent->space : 0);
     fresh.family = parent ? parent->family : fresh.space;

@@ -22,6 +22,13 @@ struct space_users {
     uint32_t count;
 };
 
+/* Whether a process stops at its closes. */
+enum closes {
+    CLOSES_UNTRAPPED,
+    CLOSES_TRAPPED,
+    CLOSES_UNTRAPPABLE
+};
+
 struct member {
     pid_t pid;
     pid_t live_thread; /* a thread that is alive, as /proc says nothing through one that is not */
@@ -35,6 +42,7 @@ struct member {
     double earlier_cpu_seconds;  /* under those before */
     struct own_pid own_pid;
     const char *obstacle; /* to preloading, if one is known */
+    enum closes closes;
     bool began_with_exec;
     bool shares_parents_memory; /* as after a vfork; it is then counted with the space's owner */
 };

@@ -61,6 +61,11 @@ enum reducer {
     X(footprint_shmem_bytes, BYTES, NONE, true)                    \
     X(footprint_page_tables_bytes, BYTES, NONE, true)              \
     X(footprint_swap_bytes, BYTES, NONE, true)                     \
+    X(footprint_kernel_bytes, BYTES, NONE, true)                   \
+    X(footprint_locked_bytes, BYTES, NONE, true)                   \
+    X(suggested_limit_bytes, BYTES, NONE, true)                    \
+    X(suggested_limit_file_bytes, BYTES, NONE, true)               \
+    X(suggested_limit_margin_bytes, BYTES, NONE, true)             \
     X(footprint_growth_bytes_per_second, BYTES, MEDIAN, true)      \
     X(footprint_growth_low_bytes_per_second, BYTES, MEDIAN, true)  \
     X(footprint_growth_high_bytes_per_second, BYTES, MEDIAN, true) \

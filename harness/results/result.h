@@ -117,7 +117,8 @@ struct part_curve {
 /* One run's footprint. */
 struct breakdown {
     uint64_t peak_bytes;
-    struct part_curve parts[5];
+    uint64_t needed_bytes; /* with the pages of files in use */
+    struct part_curve parts[7];
     struct listed_rows roles;
     struct named_bytes largest; /* process at the peak, by its command; or without a name */
 };

@@ -6,9 +6,22 @@
 
 #include <math.h>
 
+#define SMALLEST_LIMIT_BYTES (6 * MIB) /* that Docker takes */
+#define USUAL_SOCKET_BYTES (208 * KIB) /* that the kernel lets one hold by default */
+
 enum {
-    ROLES_LISTED = 100
+    ROLES_LISTED = 100,
+    /* A limit's margin is an eighth. It is for the kernel's objects that nothing reports, for the
+     * cache of files that are read or written, and for a run that is worse than those measured. */
+    MARGIN_SHARE = 8,
+    SOCKET_DOUBT_SHARE = 20 /* of the peak, that the sockets we cannot read may hold */
 };
+
+static bool has_unread_sockets(const struct footprint_record *record)
+{
+    return record->most_unread_sockets * USUAL_SOCKET_BYTES >
+           MAX(footprint_total(&record->peak.footprint) / SOCKET_DOUBT_SHARE, 3 * MIB);
+}
 
 /* Why a peak may have gone unseen, or NULL. */
 static const char *doubt_of(const struct watched *watched, const char *polled)
@@ -20,7 +33,9 @@ static const char *doubt_of(const struct watched *watched, const char *polled)
            : watched->usage.has_other_abi ? "a 32-bit program in it was only polled"
            : record->has_unread_family    ? "the memory of a process that forks may not be read"
            : record->has_unread_file      ? "some of its shared memory could not be read"
-                                          : NULL;
+           : record->has_unseen_close   ? "a RAM file in it was closed where that cannot be trapped"
+           : has_unread_sockets(record) ? "the buffers of its sockets could not be read"
+                                        : NULL;
 }
 
 static int by_bytes(const void *left, const void *right, void *context)
@@ -35,6 +50,7 @@ static struct breakdown breakdown_of(struct result *result, const struct footpri
                                      uint64_t run)
 {
     struct breakdown breakdown = {.peak_bytes = footprint_total(&record->peak.footprint),
+                                  .needed_bytes = record->most_needed_bytes,
                                   .roles.is_present = true};
     if (*record->largest.command)
         breakdown.largest = (struct named_bytes){result_keep(result, record->largest.command),
@@ -75,6 +91,20 @@ static void choose_median_run(struct result *result)
                    best->parts[part].bytes);
 }
 
+/* A limit has to suit the worst run, not the usual one. */
+static void suggest_limit(struct result *result)
+{
+    uint64_t footprint = 0, needed = 0;
+    array_for_each(const struct breakdown, breakdown, &result->breakdowns) {
+        footprint = MAX(footprint, breakdown->peak_bytes);
+        needed = MAX(needed, breakdown->needed_bytes);
+    }
+    uint64_t limit = MAX(round_up(needed + footprint / MARGIN_SHARE, MIB), SMALLEST_LIMIT_BYTES);
+    result_set(result, METRIC_suggested_limit_bytes, limit);
+    result_set(result, METRIC_suggested_limit_file_bytes, needed - footprint);
+    result_set(result, METRIC_suggested_limit_margin_bytes, limit - needed);
+}
+
 /* Most runs must agree, so that the medians of their rates bear the answer out. */
 static void add_leak(struct result *result, const struct watched *watched)
 {
@@ -105,7 +135,8 @@ void footprint_figures_add(struct result *result, const struct watched *watched,
 {
     _Static_assert(FOOTPRINT_PARTS == LENGTH(result->breakdowns.items->parts), "one for each");
     static const enum metric peaks[] = {METRIC_peak_footprint_bytes, METRIC_peak_tree_pss_bytes,
-                                        METRIC_peak_tree_pss_anonymous_bytes};
+                                        METRIC_peak_tree_pss_anonymous_bytes,
+                                        METRIC_suggested_limit_bytes};
     const struct footprint_record *record = &watched->footprint;
     struct path polled = path_of("%s, so it was only polled", watched->tracer_obstacle);
     const char *doubt = doubt_of(watched, polled.text);
@@ -119,6 +150,7 @@ void footprint_figures_add(struct result *result, const struct watched *watched,
     struct breakdown breakdown = breakdown_of(result, record, result->breakdowns.count + 1);
     *array_push(HEAP_ANALYSIS, &result->breakdowns) = breakdown;
     choose_median_run(result);
+    suggest_limit(result);
     if (is_server)
         add_leak(result, watched);
 }

@@ -103,10 +103,8 @@ static void tick(void *context)
         update_process(state, table_at(members, i));
     if (!tracking->seen->is_attached)
         add_children(state, getpid()); /* orphans come to us */
-    for (size_t i = 0; i < members->count; i++) {
+    for (size_t i = 0; i < members->count; i++)
         add_children(state, ((const struct member *)table_at(members, i))->pid);
-        gauge_note_unseen_calls(&tracking->gauge, table_at(members, i));
-    }
 }
 
 static void note_stop(void *context, pid_t tid, int status, const struct rusage *usage)

@@ -1,5 +1,6 @@
 #include "watch/registers.h"
 
+#include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
@@ -7,7 +8,8 @@
 
 enum {
     USER_CODE_64_BITS = 0x33,
-    CALL_INSTRUCTION_BYTES = 2
+    CALL_INSTRUCTION_BYTES = 2,
+    RED_ZONE_BYTES = 128
 };
 
 bool registers_ended_call(pid_t tid, struct made_call *call)
@@ -47,6 +49,17 @@ void registers_return(pid_t tid, const struct made_call *call, bool is_set_back)
                   is_set_back ? CALL_INSTRUCTION_BYTES : 0);
 }
 
+bool registers_replace_call(pid_t tid, const struct made_call *call)
+{
+    return set_registers(tid, call, call->number, (uint64_t)-ENOSYS, 0);
+}
+
+uint64_t registers_spare_stack(pid_t tid, size_t bytes)
+{
+    struct user_regs_struct now;
+    return ptrace(PTRACE_GETREGS, tid, 0, &now) == 0 ? now.rsp - RED_ZONE_BYTES - bytes : 0;
+}
+
 #else
 
 #include <elf.h>
@@ -75,6 +88,18 @@ bool registers_call_again(pid_t tid, const struct made_call *call)
 void registers_return(pid_t tid, const struct made_call *call, bool is_set_back)
 {
     (void)tid, (void)call, (void)is_set_back;
+}
+
+bool registers_replace_call(pid_t tid, const struct made_call *call)
+{
+    (void)tid, (void)call;
+    return false;
+}
+
+uint64_t registers_spare_stack(pid_t tid, size_t bytes)
+{
+    (void)tid, (void)bytes;
+    return 0;
 }
 
 #endif

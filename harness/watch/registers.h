@@ -11,3 +11,9 @@ bool registers_call_again(pid_t tid, const struct made_call *call);
 
 /* Makes it return from this call: from another, or instead of the one that it `is_set_back` for. */
 void registers_return(pid_t tid, const struct made_call *call, bool is_set_back);
+
+/* At a trap: makes it carry out this call in place of its own. */
+bool registers_replace_call(pid_t tid, const struct made_call *call);
+
+/* An address below its stack pointer where a signal's frame could go; 0 if there is none. */
+uint64_t registers_spare_stack(pid_t tid, size_t bytes);

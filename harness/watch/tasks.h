@@ -9,6 +9,7 @@
 #pragma once
 
 #include "process/traps.h"
+#include "watch/injection.h"
 #include "watch/interruptions.h"
 #include "watch/observers.h"
 
@@ -33,6 +34,7 @@ struct task {
     observer_set followers; /* of that */
     int signal_number;      /* to deliver when it goes on */
     struct interruption interruption;
+    struct injection injection;
 };
 
 struct tasks {

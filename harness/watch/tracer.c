@@ -171,6 +171,21 @@ static void start_call(struct tracer_state *state, struct task *task)
     let_go(state, task, unsettles ? TASK_AWAITED : TASK_RUNNING);
 }
 
+/* Returns whether the task has left to trap its process's closes. It then comes back. */
+static bool trap_closes(struct tracer_state *state, struct task *task, const struct trap *trap)
+{
+    struct member *member = member_of(state, task);
+    if (!member || member->closes != CLOSES_UNTRAPPED || !state->tracking->reads_footprint ||
+        task->interruption.phase != REDO_NONE || !call_needs_closes(&state->tracking->gauge, trap))
+        return false;
+    member->closes = CLOSES_UNTRAPPABLE; /* until it has worked */
+    if (!injection_start(&task->injection, task->tid))
+        return false;
+    task->reports_return = true;
+    let_go(state, task, TASK_RUNNING);
+    return true;
+}
+
 static void on_trap(struct tracer_state *state, struct task *task, struct trap trap)
 {
     struct tracking *tracking = state->tracking;
@@ -249,7 +264,10 @@ static void on_syscall_stop(struct tracer_state *state, struct task *task)
 {
     struct tracking *tracking = state->tracking;
     struct member *member = member_of(state, task);
-    if (member && task->reports_return) {
+    if (task->injection.address) {
+        if (injection_finish(&task->injection, task->tid) && member)
+            member->closes = CLOSES_TRAPPED;
+    } else if (member && task->reports_return) {
         int64_t result = trap_result(task->tid);
         call_note_end(&tracking->gauge, member, task->tid, &task->trap, result);
         observers_tell_return(tracking->observers, task->followers, member, task->tid, &task->trap,
@@ -289,7 +307,7 @@ static void on_stop_of(struct tracer_state *state, struct task *task, int event,
         struct trap trap = trap_of(tid);
         if (trap.conflict)
             give_up(state, task, trap.conflict);
-        else
+        else if (!trap_closes(state, task, &trap))
             on_trap(state, task, trap);
         return;
     }

@@ -38,7 +38,7 @@ void tracking_exec(struct tracking *tracking, struct member *member)
     pid_t live_thread = member->live_thread;
     char path[PATH_MAX];
     proc_program(live_thread, path);
-    gauge_note_departure(&tracking->gauge, member, true);
+    gauge_note_departure(&tracking->gauge, member);
     tree_exec(tree, member, path);
     gauge_note_exec(&tracking->gauge, member);
     tree->usage->has_other_abi |= proc_is_32_bit(live_thread);
@@ -54,7 +54,7 @@ void tracking_exec(struct tracking *tracking, struct member *member)
 void tracking_remove(struct tracking *tracking, struct member *member)
 {
     TELL(tracking->observers, ended, &tracking->tree, member);
-    gauge_note_departure(&tracking->gauge, member, false);
+    gauge_note_departure(&tracking->gauge, member);
     tree_remove(&tracking->tree, member);
 }
 
@@ -70,6 +70,7 @@ void tracking_note_usage(struct tracking *tracking, struct member *member,
 
 void tracking_tick(struct tracking *tracking)
 {
+    gauge_tick(&tracking->gauge, tracking->seen->had_traps && !tracking->tree.usage->has_other_abi);
     TELL(tracking->observers, tick, &tracking->tree);
     if (tracking->reads_footprint && observers_want_reading(tracking->observers))
         tracking_need(tracking, READING_BEFORE_RELEASE);
