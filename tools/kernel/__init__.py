@@ -1,0 +1,1 @@
+"""A memory cgroup in an emulated guest judges the footprint."""
