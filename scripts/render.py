@@ -81,15 +81,16 @@ def diff(settings: Settings) -> int:
     old, new = (_load([path]) for path in settings.all("results"))
     both = wrappers.alike(old + new, settings.all("wrapper"))
     view = differences.view(both[:len(old)], both[len(old):])
+    if settings.flag("threshold"):
+        view.threshold = float(settings.text("threshold").rstrip("% ")) / 100
     for warning in view.warnings:
         warn(warning)
     _show(view, settings, is_short=not settings.flag("verbose"))
-    if not settings.flag("threshold"):
+    if view.threshold is None:
         return 0
     if any("incomplete" in result.head for result in old + new):
         raise BrokenMeasurement("incomplete results cannot be held to --threshold")
-    threshold = float(settings.text("threshold").rstrip("% ")) / 100
-    grown = [finding for finding in view.findings if finding.is_over(threshold)]
+    grown = [finding for finding in view.findings if finding.is_over(view.threshold)]
     for finding in grown:
         note(verdicts.sentence(finding), "over the threshold: ", RED)
     for finding in view.findings if not grown else ():

@@ -16,8 +16,6 @@ from base.console import inert
 from base.units import show, show_bytes
 from results.results import Result, category_name
 from views.bench_tables import Workload
-from views.run_breakdowns import FOOTPRINT_PARTS
-from views.run_tables import series_metrics
 
 MIB = 1 << 20
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -48,14 +46,14 @@ def _short(text: str, width: int) -> str:
     return "\n".join(textwrap.wrap(inert(text), width, max_lines=12, placeholder="..."))
 
 
-def _axes(title: str, x_label: str, y_label: str = "") -> Any:
+def new_axes(title: str, x_label: str, y_label: str = "") -> Any:
     axes = Figure(figsize=(4.4, 2.6)).subplots()
     axes.set(title=_short(title, 40), xlabel=x_label, ylabel=y_label)
     return axes
 
 
-def _finish(axes: Any, legend: dict[str, Any], figures: dict[str, str], columns: int = 3,
-            caption: str = REPLAY_CAPTION) -> Chart:
+def finish(axes: Any, legend: dict[str, Any], figures: dict[str, str], columns: int = 3,
+           caption: str = REPLAY_CAPTION) -> Chart:
     """`figures` say in words what the chart shows, for those who cannot see it."""
     if legend:
         axes.legend(list(legend.values()), [" " + _short(name, 50) for name in legend],
@@ -84,7 +82,7 @@ def _line_style(name: str, position: int) -> dict[str, Any]:
 
 
 def heap_by_category(workload: Workload) -> Chart:
-    axes = _axes(f"{workload.title}: peak heap", "MiB")
+    axes = new_axes(f"{workload.title}: peak heap", "MiB")
     results = workload.by_strategy()
     ends = [0.0] * len(results)
     legend = {}
@@ -101,7 +99,7 @@ def heap_by_category(workload: Workload) -> Chart:
     axes.set_xlim(0, 1.25 * max(ends) or 1)
     axes.invert_yaxis()
     axes.grid(axis="y", visible=False)
-    return _finish(axes, legend, {name: show_bytes(end * MIB) for name, end in zip(results, ends)})
+    return finish(axes, legend, {name: show_bytes(end * MIB) for name, end in zip(results, ends)})
 
 
 def timelines(title: str, results: dict[str, Result], which: str) -> list[Chart]:
@@ -117,7 +115,7 @@ def _timeline(title: str, curves: dict[str, Any], which: str) -> Chart:
     by_record = next(iter(curves.values()))["unit"] == "records"
     runs = {curve["run"] for curve in curves.values() if "run" in curve}
     title += f", run {' and '.join(map(str, sorted(runs)))}" if runs else ""
-    axes = _axes(title, "thousands of records" if by_record else "seconds", "MiB")
+    axes = new_axes(title, "thousands of records" if by_record else "seconds", "MiB")
     legend = {}
     for position, (name, curve) in enumerate(curves.items()):
         sizes = [size / MIB for size in curve["bytes"]]
@@ -127,35 +125,12 @@ def _timeline(title: str, curves: dict[str, Any], which: str) -> Chart:
     peaks = {
         name: f"peaks at {show_bytes(max(curve['bytes'], default=0))}"
         for name, curve in curves.items()}
-    return _finish(axes, legend, peaks, *((3, REPLAY_CAPTION) if by_record
-                                          else (1, CAPTIONS[which])))
-
-
-def footprint(result: Result) -> list[Chart]:
-    """The whole tree over time, stacked by part. Nothing if the result has no such timelines."""
-    known = result.data.get("timelines", {})
-    curves = {part: curve for part in FOOTPRINT_PARTS
-              if (curve := known.get(f"footprint_{part}")) and any(curve["bytes"])}
-    if not curves:
-        return []
-    columns = list(zip(*(curve["bytes"] for curve in curves.values())))
-    first = next(iter(curves.values()))
-    step = first["step"] / 1000
-    axes = _axes(f"Footprint over time: {result.text('label')}", "seconds", "MiB")
-    # Each point holds until the next, so that even a single one has a width.
-    areas = axes.stackplot(
-        [i * step for i in range(len(columns) + 1)],
-        [[size / MIB for size in (*row, row[-1])] for row in zip(*columns)], step="post",
-        colors=[COLOURS[list(FOOTPRINT_PARTS).index(part)] for part in curves])
-    return [_finish(axes, {FOOTPRINT_PARTS[part]: area for part, area in zip(curves, areas)},
-                    {"It peaks at": show_bytes(max(map(sum, columns)))}, 2,
-                    "All processes together, " + (
-                        "while they were watched." if result.text("allocator") == "attached" else
-                        f"in the plain execution of run {first.get('run', 1)}."))]
+    return finish(axes, legend, peaks, *((3, REPLAY_CAPTION) if by_record
+                                         else (1, CAPTIONS[which])))
 
 
 def growth(axis: str, curves: dict[str, dict[int, float]]) -> Chart:
-    axes = _axes(f"Model bytes against {axis}", f"{axis} (both axes are logarithmic)")
+    axes = new_axes(f"Model bytes against {axis}", f"{axis} (both axes are logarithmic)")
     legend = {}
     for position, (name, points) in enumerate(curves.items()):
         legend[name], = axes.loglog(*zip(*sorted(points.items())), marker="o", markersize=3,
@@ -166,13 +141,13 @@ def growth(axis: str, curves: dict[str, dict[int, float]]) -> Chart:
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: show_bytes(value)))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.yaxis.set_minor_locator(NullLocator())
-    return _finish(axes, legend, {
+    return finish(axes, legend, {
         name: f"from {show_bytes(points[min(points)])} to {show_bytes(points[max(points)])}"
         for name, points in curves.items()})
 
 
 def rss_by_allocator(workload: Workload) -> Chart:
-    axes = _axes(f"{workload.title}: peak RSS", "", "MiB")
+    axes = new_axes(f"{workload.title}: peak RSS", "", "MiB")
     strategies, allocators = list(workload.by_strategy()), workload.allocators()
     width = 0.8 / len(allocators)
     legend = {}
@@ -186,12 +161,12 @@ def rss_by_allocator(workload: Workload) -> Chart:
     axes.grid(axis="x", visible=False)
     sizes = {name: workload.figure(name, allocators[0], "peak_rss_bytes").value
              for name in strategies}
-    return _finish(axes, legend, {name: f"{show_bytes(size or 0)} under {allocators[0]}"
-                                  for name, size in sizes.items()}, 4)
+    return finish(axes, legend, {name: f"{show_bytes(size or 0)} under {allocators[0]}"
+                                 for name, size in sizes.items()}, 4)
 
 
 def memory_against_time(workload: Workload) -> Chart:
-    axes = _axes(f"{workload.title}: size and speed", "replay time in ms", "peak heap in MiB")
+    axes = new_axes(f"{workload.title}: size and speed", "replay time in ms", "peak heap in MiB")
     legend, figures = {}, {}
     for position, (name, result) in enumerate(workload.by_strategy().items()):
         seconds, size = result.metric("wall_seconds") or 0, result.metric("peak_heap_bytes") or 0
@@ -201,23 +176,4 @@ def memory_against_time(workload: Workload) -> Chart:
         figures[name] = f"{show_bytes(size)} in {show(seconds, '_seconds')}"
     axes.set_xlim(left=0)
     axes.set_ylim(bottom=0)
-    return _finish(axes, legend, figures, caption=f"{REPLAY_CAPTION} Times are medians.")
-
-
-def series(title: str, steps: list[Result]) -> Chart:
-    axes = _axes(f"By commit: {title}", "", "MiB")
-    commits = [step.text("commit")[:7] for step in steps]
-    legend, figures = {}, {}
-    for colour, (name, metric) in zip(COLOURS[1:], series_metrics(steps).items()):
-        points = [(x, size / MIB) for x, step in enumerate(steps)
-                  if (size := step.metric(metric)) is not None]
-        if points:
-            legend[name], = axes.plot(*zip(*points), color=colour, marker="o", markersize=3)
-            first, last = (show_bytes(points[end][1] * MIB) for end in (0, -1))
-            figures[name] = f"from {first} to {last}"
-    every = len(steps) // 12 + 1
-    axes.set_xticks(range(0, len(steps), every), commits[::every], rotation=35, ha="right",
-                    fontsize=7)
-    axes.set_ylim(bottom=0)
-    return _finish(axes, legend, figures, caption="Medians of each commit's runs. The footprint is "
-                   "of all processes; the heap and RSS are of the largest.")
+    return finish(axes, legend, figures, caption=f"{REPLAY_CAPTION} Times are medians.")

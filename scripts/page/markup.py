@@ -1,5 +1,6 @@
 """The page's pieces. Whatever comes from results goes through `escaped`."""
 
+import base64
 import hashlib
 import html
 from typing import Iterable
@@ -8,6 +9,7 @@ from urllib.parse import quote
 from base.catalog import runnable
 from base.console import inert
 from base.tables import MAIL_COLUMNS, Table, as_text
+from page.charts import Chart
 
 
 # By a result's name: the words and the anchor of each link to more about it.
@@ -22,13 +24,29 @@ def paragraphs(notes: Iterable[str], style: str = "note") -> str:
     return "".join(f'<p class="{style}">{escaped(note)}</p>' for note in notes)
 
 
-def preformatted(text: str, style: str) -> str:
+def preformatted(text: str, style: str, what: str) -> str:
+    """`what` it is goes on the button that copies it."""
     lines = "\n".join(map(escaped, text.splitlines()))
-    return f'<pre class="{style}" tabindex="0">{lines}</pre>' if text else ""
+    return f'<pre class="{style}" tabindex="0" data-what="{what}">{lines}</pre>' if text else ""
 
 
 def command(text: str) -> str:
-    return preformatted(runnable(text), "command")
+    return preformatted(runnable(text), "command", "the command")
+
+
+def for_mail(text: str, what: str) -> str:
+    return folded(f"The {what} as text of {MAIL_COLUMNS} columns",
+                  preformatted(text, "mail", f"the {what} for mail"))
+
+
+def charts(drawn: Iterable[Chart]) -> str:
+    # As images, so that no name inside a chart can reach the page.
+    images = "".join(
+        f'<figure><img alt="{escaped(chart.description)}" '
+        f'src="data:image/svg+xml;base64,{base64.b64encode(chart.svg.encode()).decode()}">'
+        f"<figcaption>{escaped(chart.caption)}</figcaption></figure>\n"
+        for chart in drawn)
+    return f'<div class="charts">{images}</div>' if images else ""
 
 
 def anchor(kind: str, name: str) -> str:
@@ -66,9 +84,9 @@ def table(shown: Table, places: Places | None = None) -> str:
             f'<table>{"".join(rows)}</table></div>') if body else ""
     about = "".join(f'<p class="note">{escaped(name)}:{_links_to(places[name])}</p>'
                     for name in shown.about if places.get(name))
-    as_mail = preformatted(as_text([shown], MAIL_COLUMNS, with_commands=False), "mail")
-    return (f"<h3>{title}</h3>{grid}{about}{paragraphs(shown.notes)}{command(shown.command)}"
-            + folded(f"As text of {MAIL_COLUMNS} columns", as_mail if body else "") + "\n")
+    as_mail = for_mail(as_text([shown], MAIL_COLUMNS, with_commands=False), "table") * bool(body)
+    return (f"<h3>{title}</h3>{grid}{as_mail}{about}{paragraphs(shown.notes)}"
+            f"{command(shown.command)}\n")
 
 
 def tables(shown: Iterable[Table], places: Places | None = None) -> str:

@@ -68,8 +68,10 @@ function enliven(figure) {
     textContent: "Tap a frame to read it and zoom in. Keys: arrows, Enter, Escape.",
   });
   const tools = element("div", {className: "tools"});
-  tools.append(back, search, found, detail);
-  area.before(tools);
+  tools.append(back, search, found);
+  area.parentElement.before(tools);
+  // Below, or a long name would move the frames from under the finger that is tapping one.
+  area.parentElement.after(detail);
   area.firstChild.tabIndex = 0;
 
   let known;  // a page may have hundreds of graphs, so each is read at its first use
@@ -79,12 +81,15 @@ function enliven(figure) {
 
   function draw() {
     const top = zooms.at(-1) ?? frames()[0];
+    let rows = 0;
     for (const frame of frames()) {
       const isAbove = isWithin(top, frame);
       frame.box.hidden = !isAbove && !isWithin(frame, top);
       frame.box.style.setProperty("--x", isAbove ? 0 : (frame.x - top.x) / top.width);
       frame.box.style.setProperty("--w", isAbove ? 1 : frame.width / top.width);
+      if (!frame.box.hidden) rows = Math.max(rows, frame.depth + 1);
     }
+    area.style.setProperty("--rows", rows);
     back.disabled = !zooms.length;
   }
 
@@ -120,21 +125,37 @@ function enliven(figure) {
   search.addEventListener("input", () => {
     const {sum, count} = markMatches(frames(), search.value);
     const sign = figure.classList.contains("signed") && sum > 0 ? "+" : "";
-    const unit = figure.classList.contains("rate") ? "/s" : "";
     found.textContent = search.value &&
-      `${sign}${showBytes(sum)}${unit} in ${count} matching frame${count === 1 ? "" : "s"}`;
+      `${sign}${showBytes(sum)} in ${count} matching frame${count === 1 ? "" : "s"}`;
   });
 }
 
+// As plain text only, or a mail program would take the page's markup and lose the alignment.
+function copy(text) {
+  const put = event => {
+    event.clipboardData.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", put);
+  // Unlike navigator.clipboard, this works on a page that CI serves over plain HTTP.
+  const isDone = document.execCommand("copy");
+  document.removeEventListener("copy", put);
+  return isDone;
+}
+
 function addCopyButton(text) {
-  const button = element("button", {className: "copy", textContent: "Copy"});
+  const words = `Copy ${text.dataset.what}`;
+  const button = element("button", {className: "copy", textContent: words});
+  const fold = text.matches(".mail") && text.closest("details");
   button.addEventListener("click", () => {
     getSelection().selectAllChildren(text);
-    // Unlike navigator.clipboard, this works on a page that CI serves over plain HTTP.
-    button.textContent = document.execCommand("copy") ? "Copied" : "Press Ctrl+C";
+    const isDone = copy(text.textContent);
+    if (fold && !isDone) fold.open = true;
+    button.textContent = isDone ? `Copied ${text.dataset.what}` : "Press Ctrl+C";
   });
-  button.addEventListener("blur", () => button.textContent = "Copy");
-  text.after(button);
+  button.addEventListener("blur", () => button.textContent = words);
+  if (fold) fold.before(button);
+  else text.after(button);
 }
 
 function openFoldsAround(hash) {

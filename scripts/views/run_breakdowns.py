@@ -68,7 +68,10 @@ def _programs(result: Result) -> Table:
     return table
 
 
-def breakdowns(results: list[Result]) -> list[Table]:
-    tables = (make(result) for result in in_focus(results)
-              for make in (_footprint_parts, _roles, _rss_parts, _programs))
+def of_result(result: Result) -> list[Table]:
+    tables = (make(result) for make in (_footprint_parts, _roles, _rss_parts, _programs))
     return [table for table in tables if table.rows]
+
+
+def breakdowns(results: list[Result]) -> list[Table]:
+    return [table for result in in_focus(results) for table in of_result(result)]

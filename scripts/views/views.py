@@ -23,6 +23,7 @@ class View:
     warnings: list[str] = field(default_factory=list)
     is_difference: bool = False
     findings: list[Finding] = field(default_factory=list)
+    threshold: float | None = None  # as a fraction
 
     def _opening(self) -> list[Table]:
         return ([Table("", [], notes=self.lead)] * bool(self.lead)

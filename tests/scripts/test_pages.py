@@ -3,6 +3,7 @@
 import base64
 import functools
 import os
+import json
 import re
 import subprocess
 from urllib.parse import unquote
@@ -45,7 +46,7 @@ def test_every_command_gives_the_figure_beside_it(kind, tmp_path, small, planted
             assert figure and figure.replace(",", "") in printed
             checked.add("result")
         elif command.text.startswith(str(MAPBENCH)):
-            assert page.select_one("#the-answer").select_one(
+            assert page.select_one("#figures, #the-answer:has(table)").select_one(
                 "td[data-column='peak heap'], tr:nth-child(3) td[data-column=A]").text in printed
             checked.add("table")
         else:
@@ -87,14 +88,18 @@ def test_a_diff_page_has_the_commands_of_both_sides_and_a_title_of_its_own(tmp_p
     page = page_of(tmp_path)
     assert page.title.text == "mapbench diff: old table, new table"
     assert [re.search(r"peak heap +(\S+) MiB", execute("sh", "-c", command.text).out)[1]
-            for command in page.select("#the-answer pre.command")] == ["8.0", "9.0"]
+            for command in page.select("#figures pre.command")] == ["8.0", "9.0"]
 
 
 def test_twenty_commands_can_be_told_apart_and_read_whole(tmp_path):
     names = [f"a command with a long name that differs only at its very end, number {i}"
              for i in range(20)]
-    done = mapbench("run", "-r", 1, *(word for name in names for word in ("-n", name)),
-                    *(f"sleep 0.0{i + 10}" for i in range(20)), "-o", tmp_path / "out")
+    (tmp_path / "r.json").write_text(json.dumps({"schema": 1, "results": [
+        {"name": name, "label": name, "kind": "run", "reference": names[0] if i else "",
+         "metrics": {"peak_rss_bytes": MIB},
+         "timelines": {"rss": {"unit": "ms", "step": 1, "bytes": [0, i * MIB]}}}
+        for i, name in enumerate(names)]}))
+    done = mapbench("render", tmp_path / "r.json", "-o", tmp_path / "out")
     image, = page_of(tmp_path).select("img[alt^=RSS]")
     svg = base64.b64decode(image["src"].partition(",")[2]).decode()
     assert "Warning" not in done.err and all(f"number {i}<" in svg for i in range(20))
