@@ -43,9 +43,9 @@ time.sleep(0.5)  # until the last worker has started
 }
 
 
-def free_port() -> int:
+def free_port(lowest: int = 0) -> int:
     """Below those that clients are given, or a past connection might hold it between two runs."""
-    for port in range(20000 + os.getpid() % 5000, 30000):
+    for port in range(lowest or 20000 + os.getpid() % 5000, 30000):
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
     raise OSError("no port is free")

@@ -21,3 +21,7 @@ bench-blame: all need-run need-test ## plant changes in 200 programs and 200 his
 .PHONY: bench-harmless
 bench-harmless: all need-run ## check that 300 generated programs see the same alone and measured
 	$(Q)$(TOOL) trials.harmless $(ARGS)
+
+.PHONY: bench-leaks
+bench-leaks: all need-run need-real ## ask whether six real servers leak, and plant a leak in three
+	$(Q)$(TOOL) trials.leak_trials
