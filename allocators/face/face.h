@@ -24,6 +24,14 @@ struct real_allocator {
 /* What comes after the stand-ins in the search order. */
 const struct real_allocator *real_allocator(void);
 
+/* Clears what is in a block before the program gets it. `size` is what was asked for. */
+struct wiper {
+    size_t (*length_of)(void *block, size_t size); /* as far as the program may write */
+    void (*wipe)(void *block, size_t kept, size_t size);
+};
+
+extern const struct wiper *wiper; /* or NULL */
+
 /* Asks the loader now what new would ask at its first call, which would clear dlerror. */
 void new_prepare(void);
 

@@ -13,6 +13,7 @@
     EXPORT __typeof__(target) also_##name __asm__(#name) __attribute__((alias(#target)));
 
 static struct real_allocator real;
+const struct wiper *wiper;
 
 /* Since glibc 2.34, a dlsym that succeeds allocates nothing. */
 static __attribute__((cold)) void find_real(void)
@@ -35,14 +36,22 @@ const struct real_allocator *real_allocator(void)
     return &real;
 }
 
+static ALWAYS_INLINE void *wiped(void *block, size_t kept, size_t size)
+{
+    if (wiper && block)
+        wiper->wipe(block, kept, size);
+    return block;
+}
+
 EXPORT void *malloc(size_t size)
 {
-    return tally_allocated(real_allocator()->malloc(size), size, 0);
+    return tally_allocated(wiped(real_allocator()->malloc(size), 0, size), size, 0);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
 {
-    return tally_allocated(real_allocator()->calloc(count, size), count * size, 0);
+    size_t total = count * size;
+    return tally_allocated(wiped(real_allocator()->calloc(count, size), total, total), total, 0);
 }
 
 EXPORT void free(void *block)
@@ -58,13 +67,15 @@ EXPORT void free(void *block)
 EXPORT void *realloc(void *block, size_t size)
 {
     struct block_note note = block ? tally_take(block) : (struct block_note){0};
+    /* All of a block that was never noted may be the program's. */
+    size_t kept = wiper && block ? wiper->length_of(block, note.tag ? note.size : size) : 0;
     void *moved = real_allocator()->realloc(block, size);
     if (moved || !size)
         tally_release(note);
     else
         tally_put_back(block, note);
     shadow_forget(block, note);
-    return tally_allocated(moved, size, 0);
+    return tally_allocated(wiped(moved, MIN(kept, size), size), size, 0);
 }
 
 EXPORT void *reallocarray(void *block, size_t count, size_t size)
@@ -78,19 +89,21 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size)
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
-    return tally_allocated(real_allocator()->memalign(alignment, size), size, alignment);
+    return tally_allocated(wiped(real_allocator()->memalign(alignment, size), 0, size), size,
+                           alignment);
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    return tally_allocated(real_allocator()->aligned_alloc(alignment, size), size, alignment);
+    return tally_allocated(wiped(real_allocator()->aligned_alloc(alignment, size), 0, size), size,
+                           alignment);
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
     int failure = real_allocator()->posix_memalign(block, alignment, size);
     if (!failure)
-        tally_allocated(*block, size, alignment);
+        tally_allocated(wiped(*block, 0, size), size, alignment);
     return failure;
 }
 

@@ -60,6 +60,7 @@ struct ledger {
 
     _Alignas(64) char allocator[PATH_MAX];
     bool records_stacks; /* so the modules follow, and then a journal for each account */
+    bool wipes_blocks;
 
     /* With a path, the allocator's profiler dumps there as a process nears the expected peak. */
     char dump_path[PATH_MAX], dump_prefix[PATH_MAX];

@@ -3,6 +3,7 @@
 #include "allocators/probe/join.h"
 #include "allocators/probe/modules.h"
 #include "allocators/probe/tally.h"
+#include "allocators/probe/wipe.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -56,6 +57,7 @@ static void prove(const struct allocator *allocator)
         account->is_proven = true;
         allocator_code = modules_range_of(*(void *const *)&real->malloc);
         find_usable_size();
+        wiper = ledger->wipes_blocks ? &zero_wiper : NULL;
         deepbind_redirect();
         if (ledger->dump_path[0])
             start_profiler(allocator->profiler);

@@ -87,6 +87,7 @@ static struct run_options read_options(const struct arguments *arguments, struct
                   {option_real(arguments, "duration", 0, 1e6), NULL, stop_signal(arguments)}},
         .input = option_text(arguments, "input", NULL),
         .repeat = run_request_line(arguments, false, kept),
+        .finds_savings = option_flag(arguments, "savings"),
         .checks_output = option_flag(arguments, "check-output"),
         .executes_once = once,
         .is_steady = option_flag(arguments, "steady"),
@@ -94,6 +95,9 @@ static struct run_options read_options(const struct arguments *arguments, struct
     };
     if (option_flag(arguments, "watcher"))
         options.watch.watcher = choose(&watchers, option_text(arguments, "watcher", NULL));
+    if (once && options.finds_savings)
+        die_of_usage(arguments,
+                     "--savings needs an execution of its own, so it cannot go with --once");
     choose_profilers(arguments, &options);
     if (option_flag(arguments, "pid"))
         check_attaching(arguments, &options);
@@ -224,6 +228,8 @@ const struct command run_command = {
             {"stop-signal", 0, "SIGNAL", "what stops the server (default: TERM)"},
             {"profile", 0, NULL, "say who holds each byte of the footprint, by call stack"},
             {"profiler", 0, "NAME,...", "profile with just these", &profilers},
+            {"savings", 0, NULL,
+             "say what need not be in memory: duplicates, unused fields, and more"},
             OPTION_WRAPPER,
             {"revisions", 0, "REVISIONS",
              "measure at the git commits A,B or A..B, in a scratch worktree"},

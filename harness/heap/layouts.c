@@ -80,13 +80,47 @@ static struct range mimalloc_slab(const struct live_block *block)
                           round_up(block->address + block->usable_size, MIMALLOC_SLICE_BYTES)};
 }
 
+static uint64_t glibc_cost(uint64_t size)
+{
+    return MAX(round_up(size + sizeof(size_t), 2 * sizeof(size_t)), 4 * sizeof(size_t));
+}
+
+/* Size classes are 16 bytes apart, until `steps` of them span a doubling. */
+static uint64_t size_class(uint64_t size, uint64_t steps)
+{
+    if (size <= BLOCK_ALIGNMENT)
+        return BLOCK_ALIGNMENT;
+    uint64_t power = (uint64_t)1 << (63 - __builtin_clzll(size - 1));
+    return round_up(size, MAX(power / steps, 2 * BLOCK_ALIGNMENT));
+}
+
+static uint64_t four_classes_cost(uint64_t size)
+{
+    return size_class(size, 4);
+}
+
+/* It merges some classes above 256 bytes, so a block may cost one step more. */
+static uint64_t tcmalloc_cost(uint64_t size)
+{
+    return size > TCMALLOC_SMALL_BYTES ? round_up(size, TCMALLOC_PAGE_BYTES) : size_class(size, 8);
+}
+
+static uint64_t least_cost(uint64_t size)
+{
+    return round_up(size, 2 * (uint64_t)BLOCK_ALIGNMENT);
+}
+
 const struct heap_layout *heap_layout_of(const struct allocator *allocator)
 {
-    static const struct heap_layout glibc = {true, glibc_owns, glibc_extent, no_slab},
-                                    jemalloc = {false, owns_any, jemalloc_extent, jemalloc_slab},
-                                    tcmalloc = {false, owns_any, live_block_range, tcmalloc_slab},
-                                    mimalloc = {false, owns_any, live_block_range, mimalloc_slab},
-                                    unknown = {false, owns_any, live_block_range, no_slab};
+    static const struct heap_layout glibc = {true, glibc_owns, glibc_extent, no_slab, glibc_cost},
+                                    jemalloc = {false, owns_any, jemalloc_extent, jemalloc_slab,
+                                                four_classes_cost},
+                                    tcmalloc = {false, owns_any, live_block_range, tcmalloc_slab,
+                                                tcmalloc_cost},
+                                    mimalloc = {false, owns_any, live_block_range, mimalloc_slab,
+                                                four_classes_cost},
+                                    unknown = {false, owns_any, live_block_range, no_slab,
+                                               least_cost};
     return same_text(allocator->name, glibc_allocator.name)      ? &glibc
            : same_text(allocator->name, jemalloc_allocator.name) ? &jemalloc
            : same_text(allocator->name, tcmalloc_allocator.name) ? &tcmalloc

@@ -17,6 +17,8 @@ struct heap_layout {
     struct range (*extent_of)(const struct live_block *block);
     /* What cannot be given back while the block lives, beside the pages that it lies on. */
     struct range (*slab_of)(const struct live_block *block);
+    /* The length of the extent that a block of this size would get. */
+    uint64_t (*cost_of)(uint64_t size);
 };
 
 const struct heap_layout *heap_layout_of(const struct allocator *allocator);

@@ -159,10 +159,11 @@ static bool wants_still(void *context, const struct footprint *footprint, bool i
     return wants;
 }
 
-static void file_census(struct holder_watch *watch, struct census *census, struct level level,
-                        bool is_final)
+static void file_census(struct holder_watch *watch, const struct residents *residents,
+                        struct census *census, struct level level, bool is_final)
 {
     census->seconds = seconds_so_far(watch);
+    census->heap_bytes = level.heap_bytes;
     if (is_final) {
         census_keep(&watch->end, census);
     } else if (is_milestone_due(watch)) {
@@ -174,7 +175,7 @@ static void file_census(struct holder_watch *watch, struct census *census, struc
     census_keep(&watch->peak, census);
     peaks_note_kept(&watch->peaks, level, census->cost);
     if (watch->plan.at_peak)
-        watch->plan.at_peak(watch->plan.context, &watch->sources, census);
+        watch->plan.at_peak(watch->plan.context, &watch->sources, residents, census);
 }
 
 static void on_still(void *context, struct tree *tree, const struct footprint *footprint,
@@ -188,7 +189,7 @@ static void on_still(void *context, struct tree *tree, const struct footprint *f
         (is_final || is_milestone_due(watch) || peaks_is_due(&watch->peaks, level))) {
         struct census *census =
             tree_census_take(&watch->sources, &watch->owners, &residents, footprint);
-        file_census(watch, census, level, is_final);
+        file_census(watch, &residents, census, level, is_final);
         census_keep(&census, NULL);
     }
     residents_free(&residents);

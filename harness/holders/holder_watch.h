@@ -14,7 +14,7 @@ struct holder_plan {
      * so far. The last call is the one of the peak. With an expected peak there are only a few.
      */
     void (*at_peak)(void *context, const struct census_sources *sources,
-                    const struct census *census);
+                    const struct residents *residents, const struct census *census);
     void *context;
 };
 

@@ -181,6 +181,12 @@ double residents_shared_weight(const struct residents *residents,
     return family->seen ? MAX(family->proportional, 0) / family->seen : 1;
 }
 
+bool residents_is_eldest(const struct residents *residents, const struct resident_process *process)
+{
+    const struct family_pages *family = table_find(&residents->families, &process->member->family);
+    return process == &residents->processes.items[family->eldest - 1];
+}
+
 bool residents_elder_has(const struct residents *residents, const struct resident_process *process,
                          uint64_t number)
 {

@@ -61,6 +61,8 @@ struct sharers *residents_sharers(struct residents *residents,
 double residents_shared_weight(const struct residents *residents,
                                const struct resident_process *process);
 
+bool residents_is_eldest(const struct residents *residents, const struct resident_process *process);
+
 /* Whether an elder relative has a page at that number. */
 bool residents_elder_has(const struct residents *residents, const struct resident_process *process,
                          uint64_t number);

@@ -57,6 +57,7 @@ void named_profile_free(struct named_profile *named)
 {
     call_tree_free(&named->tree);
     call_tree_free(&named->data);
+    array_free(HEAP_ANALYSIS, &named->leaves);
     words_free(&named->unnamed);
     words_free(&named->symbols);
 }
@@ -305,6 +306,7 @@ static void add_stack(struct naming *naming, const struct raw_stack *stack, uint
         if (i == first && !site.is_named && stack->amounts[INUSE_SPACE] > total / 100)
             note_unnamed(naming, site.module);
     }
+    *array_push(HEAP_ANALYSIS, &naming->named.leaves) = node;
     const uint64_t *amounts = &stack->amounts[naming->raw->types ? INUSE_SPACE : 0];
     for (size_t type = 0; type < tree->type_count; type++)
         call_tree_amounts(tree, node)[type] += amounts[type];
@@ -396,4 +398,18 @@ struct named_profile namer_name(struct namer *namer, const struct raw_profile *r
     table_free(&naming.gaps);
     array_free(HEAP_ANALYSIS, &naming.frames);
     return naming.named;
+}
+
+struct source_lines *namer_lines_at(struct namer *namer, const struct raw_profile *raw,
+                                    uint64_t frame, uint64_t *link_address)
+{
+    const struct naming naming = {namer, raw};
+    const struct module *module = module_at(&naming, frame);
+    uint32_t image = image_of(namer, module);
+    if (!module || image == NO_IMAGE)
+        return NULL;
+    struct binary *binary = symbolizer_binary(&namer->symbolizer, image);
+    *link_address =
+        binary_link_address(binary, file_offset(&naming, module, image, frame - 1 - module->start));
+    return *link_address == NO_ADDRESS ? NULL : binary_lines(binary);
 }

@@ -227,6 +227,58 @@ static void put_holders(json_t *object, const struct result *result)
     put_unless_empty(object, "wrappers", wrappers);
 }
 
+static json_t *saving_as_json(const struct saving_row *row)
+{
+    json_t *object = json_object(), *fields = json_array();
+#define PUT_TEXT(member) put_text(object, #member, row->member)
+#define PUT_COUNT(member) put_unless_zero(object, #member, (int64_t)row->member)
+    PUT_TEXT(kind);
+    PUT_COUNT(bytes);
+    PUT_TEXT(function);
+    PUT_TEXT(mapping);
+    PUT_TEXT(file);
+    PUT_COUNT(line);
+    PUT_TEXT(type);
+    PUT_COUNT(blocks);
+    PUT_COUNT(least_block_bytes);
+    PUT_COUNT(most_block_bytes);
+    PUT_COUNT(repeats);
+    PUT_COUNT(followed);
+    PUT_COUNT(written);
+    PUT_COUNT(constant_bytes);
+    PUT_COUNT(tail_bytes);
+    PUT_COUNT(fitting_bytes);
+    PUT_COUNT(returnable_bytes);
+    PUT_COUNT(processes);
+#undef PUT_COUNT
+#undef PUT_TEXT
+    put_answer(object, "zero", row->are_zero);
+    array_for_each(const struct saving_field, field, &row->fields)
+        json_array_append_new(fields, json_pack("{s:o*, s:I, s:I}", "name",
+                                                field->name ? json_name(field->name) : NULL,
+                                                "offset", (json_int_t)field->offset, "bytes",
+                                                (json_int_t)field->bytes));
+    put_unless_empty(object, "fields", fields);
+    return object;
+}
+
+static void put_savings(json_t *object, const struct savings *savings, const char *folder)
+{
+    if (!savings->footprint_bytes)
+        return;
+    json_t *rows = json_array(),
+           *survey =
+               json_pack("{s:I, s:I}", "footprint_bytes", (json_int_t)savings->footprint_bytes,
+                         "opaque_bytes", (json_int_t)savings->opaque_bytes);
+    array_for_each(const struct saving_row, row, &savings->rows)
+        json_array_append_new(rows, saving_as_json(row));
+    put_text(survey, "folder", folder);
+    put_text(survey, "proto", savings->proto);
+    put_text(survey, "folded", savings->folded);
+    json_object_set_new(object, "savings", rows);
+    json_object_set_new(object, "savings_summary", survey);
+}
+
 static json_t *result_as_json(const struct result *result, const char *folder)
 {
     json_t *object = json_object(), *curves = json_object(), *profiles = json_array(),
@@ -298,6 +350,7 @@ static json_t *result_as_json(const struct result *result, const char *folder)
     put_unless_empty(object, "profiles", profiles);
     put_unless_empty(object, "snapshots", snapshots);
     put_holders(object, result);
+    put_savings(object, &result->savings, folder);
     put_unless_empty(object, "holder_profiles", of_holders);
     return object;
 }

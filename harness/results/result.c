@@ -31,6 +31,9 @@ static void result_free(struct result *result)
     array_free(HEAP_ANALYSIS, &result->profiles);
     for (enum holder_moment moment = 0; moment < HOLDER_MOMENTS; moment++)
         array_free(HEAP_ANALYSIS, &result->holders[moment].list);
+    array_for_each(struct saving_row, row, &result->savings.rows)
+        array_free(HEAP_ANALYSIS, &row->fields);
+    array_free(HEAP_ANALYSIS, &result->savings.rows);
     words_free(&result->wrappers);
     array_for_each(struct breakdown, breakdown, &result->breakdowns)
         array_free(HEAP_ANALYSIS, &breakdown->roles.rows);

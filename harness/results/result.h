@@ -102,6 +102,30 @@ enum answer {
     ANSWER_NO
 };
 
+struct saving_field {
+    const char *name; /* or NULL */
+    uint64_t offset, bytes;
+};
+
+/* What is 0 does not apply to its kind. docs/savings.md says what each is. */
+struct saving_row {
+    const char *kind, *function, *file;
+    const char *mapping; /* a label, where there is no function */
+    const char *type;
+    uint64_t line, bytes, blocks, least_block_bytes, most_block_bytes;
+    uint64_t repeats, followed, written;
+    uint64_t constant_bytes, tail_bytes, fitting_bytes, returnable_bytes, processes;
+    enum answer are_zero;
+    ARRAY(struct saving_field) fields;
+};
+
+struct savings {
+    uint64_t footprint_bytes; /* when they were looked for; 0 if they were not */
+    uint64_t opaque_bytes;
+    const char *proto, *folded;
+    ARRAY(struct saving_row) rows; /* largest first */
+};
+
 struct curve {
     const char *unit; /* NULL if there is no curve */
     struct timeline points;
@@ -154,6 +178,7 @@ struct result {
     struct listed_rows listings[LISTINGS];
     ARRAY(struct profile) profiles;
     struct holder_rows holders[HOLDER_MOMENTS];
+    struct savings savings;
     struct words wrappers; /* that its profiles skip, beyond the usual ones */
     const char *died;      /* how, if the command did */
     struct words kept;

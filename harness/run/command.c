@@ -112,6 +112,7 @@ static bool prepare_probe(struct execution *execution, struct heap_use *use, str
         !accounts_open(&execution->accounts, use, job->probing == PROBING_STACKS, error))
         return false;
     struct ledger *ledger = execution->accounts.ledger;
+    ledger->wipes_blocks = job->wipes_blocks;
     execution->accounts.is_server = serving_is_planned(&job->plan.serving);
     words_format(settings, LEDGER_VARIABLE "=%s", file_path_of_fd(execution->accounts.fd).text);
     text_format(ledger->allocator, sizeof ledger->allocator, "%s",

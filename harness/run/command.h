@@ -27,6 +27,7 @@ struct command_job {
     bool steady, ignores_failure;
     bool may_die; /* then a death is no failure, and only shows in the outcome */
     enum probing probing;
+    bool wipes_blocks; /* of what earlier ones left in them, so that their contents can be judged */
     const char *dump_folder; /* for PROBING_DUMP: by its full path; the dump is DUMP_NAME there */
     uint64_t expected_peak_bytes;
     struct holder_watch *holders; /* or NULL; it needs PROBING_STACKS to see blocks */

@@ -23,7 +23,7 @@ struct run_options {
     struct watch_plan watch; /* but for the load, which is each command's own */
     const char *input;       /* or NULL */
     const char *repeat;      /* the command line that gives these figures again */
-    bool records_stacks, checks_output, executes_once, is_steady, ignores_failure;
+    bool records_stacks, finds_savings, checks_output, executes_once, is_steady, ignores_failure;
 };
 
 /* Another version of the programs, built in a folder of its own. */

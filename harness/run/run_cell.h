@@ -63,6 +63,9 @@ bool cell_add_exact_profile(struct run_cell *cell, struct error *error);
 bool cell_add_dumped_profile(struct run_cell *cell, const struct allocator *allocator,
                              struct error *error);
 
+/* What the names of its files start with. */
+struct path cell_file_label(const struct run_cell *cell);
+
 /* Adds a profile that has been named. */
 bool cell_add_profile(const struct run_cell *cell, struct profile_source source,
                       struct error *error);
@@ -84,5 +87,10 @@ bool cell_keep_holders(struct run_cell *cell, const struct holder_watch *watch,
 
 /* Adds the tables of holders with their profiles, and the profiles of pages. */
 bool cell_add_holders(struct run_cell *cell, struct error *error);
+
+/* run_savings.c */
+
+/* Executes the command once more, to look into its memory. Call it after cell_find_wrappers. */
+bool cell_add_savings(struct run_cell *cell, struct error *error);
 
 void cell_free(struct run_cell *cell);

@@ -14,10 +14,15 @@ struct named_profile cell_name_stacks(const struct run_cell *cell, const struct 
                       cell->revision ? cell->revision->worktree->root.text : NULL);
 }
 
+struct path cell_file_label(const struct run_cell *cell)
+{
+    return path_of("%zu-%s", cell->number, path_safe_name(cell->result->label).text);
+}
+
 bool cell_add_profile(const struct run_cell *cell, struct profile_source source,
                       struct error *error)
 {
-    struct path label = path_of("%zu-%s", cell->number, path_safe_name(cell->result->label).text);
+    struct path label = cell_file_label(cell);
     source.label = label.text;
     if (cell->revision && starts_with(source.program, cell->revision->worktree->root.text))
         source.program += strlen(cell->revision->worktree->root.text) + 1;

@@ -224,7 +224,8 @@ static bool measure_in_turn(struct run_cell *cells, size_t count, struct error *
         for (size_t i = 0; done && i < count; i++)
             done = has_failed(&cells[i]) || measure_round(&cells[i], round, error);
     for (size_t i = 0; done && i < count; i++)
-        done = add_profiles(&cells[i], error);
+        done = add_profiles(&cells[i], error) &&
+               (!options->finds_savings || cell_add_savings(&cells[i], error));
     return done;
 }
 

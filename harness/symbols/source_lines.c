@@ -156,25 +156,38 @@ static void place_call(struct source_place *caller, struct unit *unit, Dwarf_Die
     caller->line = (uint32_t)number_of(inlined, DW_AT_call_line);
 }
 
+size_t source_lines_functions(struct source_lines *lines, uint64_t address,
+                              Dwarf_Die functions[INLINE_DEPTH_MAX])
+{
+    struct unit *unit = unit_at(lines, address);
+    size_t count = 0;
+    if (!unit)
+        return 0;
+    array_for_each(struct scope, scope, &unit->scopes) {
+        if (address < scope->start || address >= scope->end || !scope->start)
+            continue;
+        count = dwarf_tag(&scope->die) == DW_TAG_subprogram ? 0 : MIN(count, INLINE_DEPTH_MAX - 1);
+        functions[count++] = scope->die;
+    }
+    return count;
+}
+
 size_t source_lines_find(struct source_lines *lines, uint64_t address,
                          struct source_place places[INLINE_DEPTH_MAX])
 {
     struct unit *unit = unit_at(lines, address);
     if (!unit)
         return 0;
+    Dwarf_Die functions[INLINE_DEPTH_MAX];
     const char *folder = text_of(&unit->die, DW_AT_comp_dir);
-    size_t last = 0;
+    size_t count = source_lines_functions(lines, address, functions), last = 0;
     places[0] = (struct source_place){.folder = folder};
-    array_for_each(struct scope, scope, &unit->scopes) {
-        if (address < scope->start || address >= scope->end || !scope->start)
-            continue;
-        if (dwarf_tag(&scope->die) == DW_TAG_subprogram)
-            last = 0;
-        else if (last + 1 < INLINE_DEPTH_MAX)
-            place_call(&places[last++], unit, &scope->die);
-        const char *name = text_of(&scope->die, DW_AT_linkage_name);
+    for (Dwarf_Die *function = functions; function < functions + count; function++) {
+        if (dwarf_tag(function) != DW_TAG_subprogram && last + 1 < INLINE_DEPTH_MAX)
+            place_call(&places[last++], unit, function);
+        const char *name = text_of(function, DW_AT_linkage_name);
         places[last] =
-            (struct source_place){name ? name : text_of(&scope->die, DW_AT_name), .folder = folder};
+            (struct source_place){name ? name : text_of(function, DW_AT_name), .folder = folder};
     }
     Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
     int line = 0;

@@ -4,6 +4,8 @@
 #include "base/path.h"
 #include "symbols/elf_file.h"
 
+#include <elfutils/libdw.h>
+
 struct source_lines;
 
 /* The texts last as long as the source_lines, and are NULL if unknown. */
@@ -34,3 +36,7 @@ void source_lines_close(struct source_lines *lines);
 /* Gives the function at a link-time address, then each that is inlined there, and their number. */
 size_t source_lines_find(struct source_lines *lines, uint64_t address,
                          struct source_place places[INLINE_DEPTH_MAX]);
+
+/* The same functions, as their entries. */
+size_t source_lines_functions(struct source_lines *lines, uint64_t address,
+                              Dwarf_Die functions[INLINE_DEPTH_MAX]);

@@ -17,6 +17,12 @@ HOLDER: dict[str, Any] = {"bytes": int, "function?": str, "mapping?": str, "file
                           "line?": int, "blocks?": int, "returnable_bytes?": int}
 HOLDER["callers?"] = [HOLDER]
 HOLDERS = [HOLDER | {"kind": {"blocks", "overhead", "free", "objects", "pages", "copies", "kernel"}}]
+SAVING = {
+    "kind": str, "bytes": NUMBER, "fields?": [{"name?": str, "offset": int, "bytes": int}],
+    **dict.fromkeys(("function?", "mapping?", "file?", "type?"), str),
+    **dict.fromkeys(("blocks?", "least_block_bytes?", "most_block_bytes?", "repeats?",
+                     "followed?", "written?", "constant_bytes?", "tail_bytes?",
+                     "fitting_bytes?", "returnable_bytes?", "processes?"), int)}
 
 # A list stands for a list of its one item. A key that ends in ? may be absent.
 SHAPE = {
@@ -44,6 +50,8 @@ SHAPE = {
     "disturbed?": str,
     "profiles?": [PROFILE],
     "snapshots?": [PROFILE],
+    "savings?": [SAVING],
+    "savings_summary?": {"footprint_bytes": NUMBER, "opaque_bytes": NUMBER},
     "holders?": HOLDERS,
     "holders_at_end?": HOLDERS,
     "holders_growth?": HOLDERS,

@@ -6,7 +6,7 @@ from base.tables import Table
 from results.findings import FOOTPRINT, GROWTH, Finding, Kind
 from results.profiles import view_of, views_of_metric
 from results.results import Result, of_kind, reference_of
-from views import holder_tables, profile_tables, run_tables
+from views import holder_tables, profile_tables, run_tables, saving_tables
 
 ROWS_SHOWN = 5
 MORE = "--verbose prints every table."
@@ -47,5 +47,5 @@ def tables(results: list[Result], found: list[Finding]) -> list[Table]:
             if finding.result in shown and finding.change and finding.kind != Kind.UNCHANGED]
     result = news[0].result if news else shown[-1]
     metric = news[0].metric if news else "peak_footprint_bytes"
-    return [*run_tables.main_tables(runs), *_culprits(reference_of(result, runs), result, metric),
-            Table("", [], notes=[MORE])]
+    return [*saving_tables.explained(shown), *run_tables.main_tables(runs),
+            *_culprits(reference_of(result, runs), result, metric), Table("", [], notes=[MORE])]

@@ -8,7 +8,7 @@ from results import findings
 from results.findings import Finding
 from results.results import Result, grouped, of_kind, reference_of
 from views import (bench_tables, elf_tables, holder_tables, perf_tables, profile_tables,
-                   run_breakdowns, run_tables, short_answer, verdicts)
+                   run_breakdowns, run_tables, saving_tables, short_answer, verdicts)
 
 KINDS_WITH_TABLES = ("replay", "buildids", "run", "elf", "perf")
 
@@ -105,9 +105,10 @@ def of_results(results: list[Result]) -> View:
     found = findings.of_runs(results)
     return View(
         results,
-        lead=perf_tables.lead(results) + bench_tables.lead(results) + verdicts.lead(results, found),
+        lead=perf_tables.lead(results) + bench_tables.lead(results) + saving_tables.lead(results)
+        + verdicts.lead(results, found),
         answer=perf_tables.edits(results) + bench_tables.answer(results)
-        + run_tables.answer(results),
+        + saving_tables.tables(results) + run_tables.answer(results),
         rest=[table for result in run_tables.in_focus(results)
               for table in holder_tables.tables(reference_of(result, results), result)]
         + run_breakdowns.breakdowns(results)

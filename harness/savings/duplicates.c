@@ -1,0 +1,110 @@
+#include "savings/duplicates.h"
+
+#include "savings/reference_counts.h"
+
+enum {
+    ROUNDS_MAX = 6,      /* each reads the heap, and follows pointers one step further */
+    WORTH_A_ROUND = 500, /* if this fraction of the blocks has just become repeats */
+    PARTS = 4 /* of the hashes, matched in turn, so that the table is a quarter the size */
+};
+
+/* Points to the block that would stay, in place of any that repeats it. */
+static uint64_t merged_pointer(const struct block_index *index, const struct indexed_block *target,
+                               uint64_t word)
+{
+    uint64_t offset = word - target->address;
+    while (target->is_repeat)
+        target = &index->list.items[target->hash];
+    return target->address + offset;
+}
+
+static void hash_block(struct block_index *index, struct indexed_block *block, bool is_first_look)
+{
+    const struct group *group = block_group(index, block);
+    const uint32_t count_offset = survey_shape_of(index->survey, group)->count_offset;
+    const struct range range = block_range(index, block);
+    uint64_t hash = group->size, any_bits = 0;
+    struct piece piece;
+    for (struct range rest = range; contents_next(index->contents, &rest, &piece);) {
+        for (size_t i = 0; i < piece.count; i++) {
+            uint64_t offset = piece.address - range.start + i * WORD_BYTES, word = piece.words[i];
+            if (!word)
+                continue;
+            any_bits |= word;
+            word = contents_relative(range, without_count(count_offset, offset, word));
+            struct indexed_block *target = block_index_find(index, word);
+            if (target && is_first_look && word == target->address &&
+                target->references < REFERENCES_MAX)
+                target->references++;
+            if (target)
+                block->has_links = true;
+            hash = contents_mix(hash, offset, target ? merged_pointer(index, target, word) : word);
+        }
+    }
+    block->hash = hash_mix(hash, 0) % ((uint64_t)1 << BLOCK_HASH_BITS);
+    block->is_blank = !any_bits;
+}
+
+static bool is_in_part(const struct indexed_block *block, uint64_t part)
+{
+    return !block->is_repeat && !block->is_blank && (uint64_t)block->hash % PARTS == part;
+}
+
+static bool are_equal(const struct block_index *index, const struct indexed_block *a,
+                      const struct indexed_block *b)
+{
+    return a->hash == b->hash && block_group(index, a)->size == block_group(index, b)->size;
+}
+
+/* Returns the number of new repeats that something points to. The lowest block of a kind stays. */
+static size_t match_part(struct block_index *index, uint64_t part)
+{
+    struct indexed_block *blocks = index->list.items;
+    size_t slot_count = 1, referenced = 0;
+    array_for_each(const struct indexed_block, block, &index->list)
+        slot_count += is_in_part(block, part) ? 2 : 0;
+    uint32_t *slots = heap_alloc_zeroed(HEAP_ANALYSIS, slot_count * sizeof *slots);
+    array_for_each(struct indexed_block, block, &index->list) {
+        if (!is_in_part(block, part))
+            continue;
+        size_t at = (uint64_t)block->hash / PARTS % slot_count;
+        while (slots[at] && !are_equal(index, &blocks[slots[at] - 1], block))
+            at = at + 1 < slot_count ? at + 1 : 0;
+        if (slots[at]) {
+            block->is_repeat = true;
+            block->hash = slots[at] - 1;
+            referenced += block->references > 0;
+        } else {
+            slots[at] = (uint32_t)(block - blocks) + 1;
+        }
+    }
+    heap_free(HEAP_ANALYSIS, slots, slot_count * sizeof *slots);
+    return referenced;
+}
+
+static bool match(struct block_index *index)
+{
+    size_t referenced = 0;
+    for (uint64_t part = 0; part < PARTS; part++)
+        referenced += match_part(index, part);
+    return referenced > index->list.count / WORTH_A_ROUND;
+}
+
+static bool has_count(const struct block_index *index, const struct indexed_block *block)
+{
+    return survey_shape_of(index->survey, block_group(index, block))->count_offset != NO_COUNT;
+}
+
+void duplicates_mark(struct block_index *index)
+{
+    array_for_each(struct indexed_block, block, &index->list)
+        hash_block(index, block, true);
+    bool has_counts = reference_counts_find(index);
+    for (size_t round = 1; (match(index) || has_counts) && round < ROUNDS_MAX; round++) {
+        array_for_each(struct indexed_block, block, &index->list) {
+            if (!block->is_repeat && (block->has_links || (has_counts && has_count(index, block))))
+                hash_block(index, block, false);
+        }
+        has_counts = false;
+    }
+}

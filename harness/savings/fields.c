@@ -1,0 +1,51 @@
+#include "savings/fields.h"
+
+void fields_free(struct fields *fields)
+{
+    array_free(HEAP_ANALYSIS, &fields->words);
+}
+
+/* Returns whether they are the first, in which case the caller sets the words. */
+static bool count_blocks(struct fields *fields, uint64_t blocks, size_t words)
+{
+    bool are_first = !fields->blocks;
+    if (are_first && words)
+        (void)array_extend(HEAP_ANALYSIS, &fields->words, words);
+    fields->words.count = MIN(fields->words.count, words);
+    fields->blocks += blocks;
+    return are_first;
+}
+
+void fields_add(struct fields *fields, const uint64_t *words, size_t count)
+{
+    bool is_first = count_blocks(fields, 1, count);
+    array_for_each(struct field_word, known, &fields->words) {
+        if (is_first)
+            *known = (struct field_word){*words};
+        known->varying |= known->value ^ *words++;
+    }
+}
+
+void fields_merge(struct fields *fields, const struct fields *others)
+{
+    if (!others->blocks)
+        return;
+    bool are_first = count_blocks(fields, others->blocks, others->words.count);
+    const struct field_word *other = others->words.items;
+    array_for_each(struct field_word, known, &fields->words) {
+        if (are_first)
+            *known = *other;
+        known->varying |= other->varying | (known->value ^ other->value);
+        other++;
+    }
+}
+
+bool fields_are_constant(const struct fields *fields, uint64_t offset, uint64_t size)
+{
+    if (offset + size > fields->words.count * WORD_BYTES)
+        return false;
+    for (uint64_t at = offset; at < offset + size; at++)
+        if (((const uint8_t *)&fields->words.items[at / WORD_BYTES].varying)[at % WORD_BYTES])
+            return false;
+    return true;
+}

@@ -1,0 +1,26 @@
+/* Finds the bytes that are the same in each of many blocks. */
+#pragma once
+
+#include "savings/contents.h"
+
+enum {
+    RECORD_BYTES_MAX = 2048 /* a larger block is taken for an array or an arena, not a structure */
+};
+
+struct field_word {
+    uint64_t value;   /* in the first block */
+    uint64_t varying; /* the bits that differed in any other */
+};
+
+/* All zero has seen no block. It reaches as far as the shortest one. */
+struct fields {
+    uint64_t blocks;
+    ARRAY(struct field_word) words;
+};
+
+void fields_free(struct fields *fields);
+
+void fields_add(struct fields *fields, const uint64_t *words, size_t count);
+void fields_merge(struct fields *fields, const struct fields *others);
+
+bool fields_are_constant(const struct fields *fields, uint64_t offset, uint64_t size);

@@ -1,0 +1,42 @@
+#include "savings/same_pages.h"
+
+struct seen_page {
+    uint64_t hash;
+    uint32_t process, processes; /* the latest that has it, and how many do */
+    uint32_t copies;             /* in that one */
+    uint32_t earlier_copies;     /* the most in any before it */
+};
+
+struct same_pages same_pages_new(void)
+{
+    return (struct same_pages){TABLE_OF(HEAP_ANALYSIS, struct seen_page, process)};
+}
+
+void same_pages_free(struct same_pages *same)
+{
+    table_free(&same->pages);
+}
+
+void same_pages_next_process(struct same_pages *same)
+{
+    same->process++;
+}
+
+uint32_t same_pages_add(struct same_pages *same, struct contents *contents, struct range page)
+{
+    uint64_t hash = 0, any_bits = 0;
+    struct piece piece;
+    for (struct range rest = page; contents_next(contents, &rest, &piece);) {
+        for (size_t i = 0; i < piece.count; i++) {
+            hash = contents_mix(hash, piece.address - page.start + i * WORD_BYTES, piece.words[i]);
+            any_bits |= piece.words[i];
+        }
+    }
+    if (!any_bits)
+        return 0;
+    struct seen_page *seen = table_put(&same->pages, &hash);
+    if (seen->process != same->process)
+        *seen = (struct seen_page){hash, same->process, seen->processes + 1,
+                                   .earlier_copies = MAX(seen->earlier_copies, seen->copies)};
+    return ++seen->copies <= seen->earlier_copies ? seen->processes : 0;
+}
