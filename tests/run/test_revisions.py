@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support import MAPBENCH, MIB, git, mapbench, results
+from support import MAPBENCH, MIB, build, git, mapbench, results
 
 SOURCE = """#include <stdlib.h>
 void *volatile kept;
@@ -101,3 +101,41 @@ def test_diff_warns_of_another_machine_and_writes_a_page(saved, tmp_path):
     assert "warning" not in mapbench("diff", *saved).err
     assert "machine" in mapbench("diff", saved[0], tmp_path / "other.json", "-o", tmp_path).err
     assert "load_index" in (tmp_path / "report.html").read_text()
+
+
+SIZES = """#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+void *volatile kept;
+int main(int count, char **words) {
+    size_t heap, mapped;
+    if (fscanf(fopen(words[1], "r"), "%zu %zu", &heap, &mapped) != 2) return 1;
+    kept = memset(malloc(heap), 1, heap);
+    kept = memset(mmap(0, mapped << 20, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, mapped << 20);
+}"""
+USUAL, LARGER = "1024 16", "1024 32"
+
+
+@pytest.mark.parametrize("commits, culprit", [
+    ([(USUAL,), ("9000 16",), ("9000 16",), ("9000 32",), ("9000 32",)], 3),
+    ([(USUAL,), ("1024 17",), ("1024 18",), ("1024 22",), ("1024 23",)], 3),
+    ([(USUAL, USUAL), (LARGER, USUAL), (LARGER, USUAL), (USUAL, USUAL), (USUAL, LARGER)], 4),
+    ([(USUAL, USUAL), (USUAL, LARGER), (USUAL, LARGER), (LARGER, LARGER)], 1),
+    ([(USUAL, USUAL), (LARGER, USUAL), (LARGER, USUAL), (LARGER, LARGER)], 1),
+    ([(LARGER,), (f"{8 * MIB} 1",)], None)],
+    ids=["not a few bytes of heap", "against the first commit", "not what was taken back",
+         "the second command", "the first command", "not a move to less heap"])
+def test_which_commit_is_blamed(commits, culprit, tmp_path):
+    """A commit gives each command its bytes of heap and its MiB of mmap."""
+    program, folder, made = build(tmp_path, "sizes", SIZES), tmp_path / "history", []
+    git(tmp_path, "init", "-q", folder)
+    for sizes in commits:
+        for number, text in enumerate(sizes):
+            (folder / str(number)).write_text(text)
+        git(folder, "add", ".")
+        git(folder, "commit", "-qm", "change", "--allow-empty")
+        made.append(git(folder, "rev-parse", "HEAD"))
+    done = mapbench("run", "--once", "--json", "--revisions", f"{made[0]}..", "--bisect", 25,
+                    *(f"{program} {number}" for number in range(len(commits[0]))), cwd=folder)
+    assert json.loads(done.out).get("first_regression") == (culprit and made[culprit])
