@@ -6,6 +6,8 @@
 
 /* The kernel counts pages in batches of 32, and either end of a rise may be one batch off. */
 #define RESOLUTION_BYTES (256.0 * KIB)
+/* A collector lets this much garbage pile up before it runs: V8 8 MiB, and Go half of that. */
+#define GARBAGE_BYTES (8.0 * MIB)
 /* Readings closer than this tell of one burst of work, and not of a trend. */
 #define SHORTEST_CYCLE_SECONDS 0.25
 /* What falls in the first part of the watch is start-up's own, and no cycle. */
@@ -213,7 +215,8 @@ static struct shape shape_of(const struct floor *floor, double slope, double sca
     return shape;
 }
 
-static void judge_floor(struct leak *leak, struct floor *floor, double slow_bytes)
+/* A rise of up to `passing_bytes` may be the start of a slow cycle. */
+static void judge_floor(struct leak *leak, struct floor *floor, double passing_bytes)
 {
     struct moves usual = moves_of(floor);
     struct steps steps = remove_steps(floor, usual);
@@ -224,9 +227,10 @@ static void judge_floor(struct leak *leak, struct floor *floor, double slow_byte
     leak->rate = MAX(slopes.median, 0);
     leak->low = MAX(slopes.low - blur, 0);
     leak->high = MAX(slopes.high, 0) + blur;
-    /* A rise that a slow cycle has once taken back may be the next of those. */
-    if (shape.keeps_rising && leak->low * seconds > slow_bytes) {
-        leak->answer = LEAK_YES;
+    if (shape.keeps_rising && leak->low > 0) {
+        leak->answer = leak->low * seconds > passing_bytes ? LEAK_YES : LEAK_UNKNOWN;
+        /* Half of a watch is judged, and it should hold that much twice over. */
+        leak->watch_seconds = MAX(leak->watch_seconds, 4 * passing_bytes / leak->rate);
         return;
     }
     /* Steps may be the stairs of a slow leak. One alone is no reason to think so. */
@@ -237,7 +241,7 @@ static void judge_floor(struct leak *leak, struct floor *floor, double slow_byte
         leak->answer = LEAK_NO;
 }
 
-struct leak leak_judge(const struct trend *footprints, double ready_seconds)
+struct leak leak_judge(const struct trend *footprints, double ready_seconds, bool has_threads)
 {
     struct curve_view curve = {footprints->points, footprints->count};
     for (; curve.count && curve.points->seconds < ready_seconds; curve.count--)
@@ -251,6 +255,11 @@ struct leak leak_judge(const struct trend *footprints, double ready_seconds)
     struct floor floor = floor_of(curve, cycles.seconds);
     drop_warm_up(&floor);
     if (floor.count >= FEWEST_CYCLES)
-        judge_floor(&leak, &floor, cycles.slow.bytes);
+        judge_floor(&leak, &floor, MAX(cycles.slow.bytes, has_threads ? GARBAGE_BYTES : 0));
     return leak;
+}
+
+enum leak_answer leak_by_vote(size_t yes, size_t no, size_t runs)
+{
+    return 2 * yes > runs ? LEAK_YES : 2 * no > runs ? LEAK_NO : LEAK_UNKNOWN;
 }

@@ -19,10 +19,14 @@ extern const char *const leak_answer_names[LEAK_ANSWERS];
 struct leak {
     enum leak_answer answer;
     bool has_rate;
-    /* In bytes a second, and never negative. With LEAK_NO, `high` is what could have hidden. */
+    /* In bytes a second, and never negative. With LEAK_NO, `high` is what could have hidden.
+     * `low` is 0 unless the floor kept rising. */
     double rate, low, high;
     double watch_seconds; /* that should settle an unknown answer */
 };
 
-/* `footprints` counts from `ready_seconds` on. */
-struct leak leak_judge(const struct trend *footprints, double ready_seconds);
+/* `footprints` counts from `ready_seconds` on. Threads are the sign of a garbage collector. */
+struct leak leak_judge(const struct trend *footprints, double ready_seconds, bool has_threads);
+
+/* Of several runs. Most must agree, so that the medians of their rates bear the answer out. */
+enum leak_answer leak_by_vote(size_t yes, size_t no, size_t runs);

@@ -105,13 +105,13 @@ static void suggest_limit(struct result *result)
     result_set(result, METRIC_suggested_limit_margin_bytes, limit - needed);
 }
 
-/* Most runs must agree, so that the medians of their rates bear the answer out. */
 static void add_leak(struct result *result, const struct watched *watched)
 {
     static const enum metric rates[] = {METRIC_footprint_growth_bytes_per_second,
                                         METRIC_footprint_growth_low_bytes_per_second,
                                         METRIC_footprint_growth_high_bytes_per_second};
-    struct leak leak = leak_judge(&watched->footprint.growth, watched->ready_seconds);
+    struct leak leak = leak_judge(&watched->footprint.growth, watched->ready_seconds,
+                                  watched->usage.most_threads > 1);
     const double values[] = {leak.rate, leak.low, leak.high};
     for (size_t i = 0; i < LENGTH(rates); i++) {
         if (leak.has_rate)
@@ -121,10 +121,10 @@ static void add_leak(struct result *result, const struct watched *watched)
     }
     result->leak.yes += leak.answer == LEAK_YES;
     result->leak.no += leak.answer == LEAK_NO;
-    size_t half = result->figures[*rates].is_known ? result->breakdowns.count / 2 : SIZE_MAX;
-    enum leak_answer answer = result->leak.yes > half  ? LEAK_YES
-                              : result->leak.no > half ? LEAK_NO
-                                                       : LEAK_UNKNOWN;
+    enum leak_answer answer =
+        result->figures[*rates].is_known
+            ? leak_by_vote(result->leak.yes, result->leak.no, result->breakdowns.count)
+            : LEAK_UNKNOWN;
     result->leak.answer = leak_answer_names[answer];
     struct figure *watch = &result->figures[METRIC_leak_watch_seconds];
     watch->value = MAX(watch->value, ceil(leak.watch_seconds));

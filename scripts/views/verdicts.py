@@ -127,8 +127,10 @@ def _no_leak(result: Result) -> list[str]:
         return [f"{_label(result)} does not leak; anything over {show(growth.high, GROWTH)} would "
                 "have shown."]
     if result.text("leak") == "unknown" and seconds:
-        return [f"This run is too short to tell whether {_label(result)} leaks; watch it under "
-                f"steady load for {math.ceil(seconds):,} s or more."]
+        question = (f"{_label(result)} grew steadily, by {_rate(growth)}, but this run is too "
+                    "short to tell whether that is a leak" if growth and growth.low else
+                    f"This run is too short to tell whether {_label(result)} leaks")
+        return [f"{question}; watch it under steady load for {math.ceil(seconds):,} s or more."]
     return []
 
 

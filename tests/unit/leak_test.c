@@ -27,6 +27,7 @@ enum {
 struct server {
     unsigned short random[3];
     enum shape shape;
+    bool has_threads;
     double seconds, base, swing, period, jitter, leak, grain;
     double steps[MOST_STEPS];
     double cycle_start, cycle_end, cycle_swing, survivors;
@@ -55,6 +56,7 @@ static struct server server_of(unsigned seed, unsigned number)
                             .shape = number % SHAPES};
     for (int i = 0; i < 8; i++)
         erand48(server.random);
+    server.has_threads = server.shape == COLLECTOR;
     server.seconds = about(&server, 5, 120);
     server.base = number / SHAPES % 2 ? 8.0 * GIB : 4.0 * MIB;
     server.swing = about(&server, 2.0 * MIB, 256.0 * MIB);
@@ -112,7 +114,7 @@ static struct leak watch(struct server *server)
         trend_add(&trend, READY_SECONDS + now,
                   server->base + shape_at(server, now) + between(server, 0, server->jitter) +
                       floor(server->leak * now / server->grain) * server->grain);
-    return leak_judge(&trend, READY_SECONDS);
+    return leak_judge(&trend, READY_SECONDS, server->has_threads);
 }
 
 static void test_a_thousand_servers(void **state)
@@ -163,12 +165,33 @@ static void test_the_advice_settles_a_slow_cycle(void **state)
     assert_int_equal(watch(&again).answer, LEAK_NO);
 }
 
+static void test_a_small_rise_may_be_garbage_that_is_not_collected_yet(void **state)
+{
+    (void)state;
+    struct server server = {.seconds = 20, .period = 1, .leak = 200.0 * KIB, .grain = 4.0 * KIB};
+    assert_int_equal(watch(&server).answer, LEAK_YES);
+    server.has_threads = true;
+    struct leak brief = watch(&server);
+    assert_true(brief.answer == LEAK_UNKNOWN && brief.low > 0);
+    server.seconds = brief.watch_seconds;
+    assert_int_equal(watch(&server).answer, LEAK_YES);
+}
+
+static void test_most_runs_must_agree(void **state)
+{
+    (void)state;
+    assert_int_equal(leak_by_vote(3, 2, 5), LEAK_YES);
+    assert_int_equal(leak_by_vote(0, 1, 1), LEAK_NO);
+    assert_int_equal(leak_by_vote(1, 1, 2), LEAK_UNKNOWN);
+    assert_int_equal(leak_by_vote(2, 0, 5), LEAK_UNKNOWN);
+}
+
 static void test_too_few_readings_give_no_rate(void **state)
 {
     (void)state;
     struct trend trend = {0};
     for (int readings = 0; readings < 5; readings++) {
-        struct leak leak = leak_judge(&trend, 0);
+        struct leak leak = leak_judge(&trend, 0, false);
         assert_true(leak.answer == LEAK_UNKNOWN && !leak.has_rate && leak.watch_seconds > 0);
         trend_add(&trend, readings, readings * (double)GIB);
     }
@@ -180,6 +203,8 @@ int main(void)
         cmocka_unit_test(test_a_thousand_servers),
         cmocka_unit_test(test_no_states_what_could_have_hidden),
         cmocka_unit_test(test_the_advice_settles_a_slow_cycle),
+        cmocka_unit_test(test_a_small_rise_may_be_garbage_that_is_not_collected_yet),
+        cmocka_unit_test(test_most_runs_must_agree),
         cmocka_unit_test(test_too_few_readings_give_no_rate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,21 +11,24 @@ from pathlib import Path
 from common.real_programs import call, free_port, prepared
 
 TRIALS = 10
-SECONDS = 40
-REQUESTS_PER_SECOND = 50
-LEAK_BYTES = 16 << 10  # of each request
+SECONDS = 90
+REQUESTS_PER_SECOND = 25
+LEAK_BYTES = 32 << 10  # of each request
 RATE = REQUESTS_PER_SECOND * LEAK_BYTES
 
 FILES = {
     "load.py": """import random, socket, sys, time
 kind, port, seconds, rate = sys.argv[1], *map(int, sys.argv[2:])
 start = time.monotonic()
-for n in range(seconds * rate):
-    time.sleep(max(start + n / rate - time.monotonic(), 0))
-    with socket.create_connection(("127.0.0.1", port)) as link:
+for second in range(seconds):  # all at once, so that a busy machine does not slow the rate
+    time.sleep(max(start + second - time.monotonic(), 0))
+    links = [socket.create_connection(("127.0.0.1", port)) for _ in range(rate)]
+    for link in links:
         link.sendall(b"GET / HTTP/1.0\\r\\n\\r\\n" if kind == "http" else
                      b"SET k%d %s\\r\\nQUIT\\r\\n" % (random.randrange(200), b"v" * 8000))
-        assert link.makefile("rb").read().startswith((b"HTTP/1.", b"+OK"))
+    for link in links:
+        with link, link.makefile("rb") as reply:
+            assert reply.read().startswith((b"HTTP/1.", b"+OK"))
 """,
     "leaky_app.py": """import json, os
 kept, size = [], int(os.environ["LEAK"])
@@ -87,7 +90,7 @@ def servers(folder: Path) -> dict[str, list[str]]:
     found["PostgreSQL"] = [
         f"{tools}/postgres -D data {at} -k ''", "--load",
         f"until {tools}/pg_isready {at}; do sleep 0.05; done; "
-        f"{tools}/pgbench {at} -U bench -n -f query.sql -c 2 -R 10 -T {SECONDS} postgres"]
+        f"{tools}/pgbench {at} -U bench -n -f query.sql -c 2 -R 5 -T {SECONDS} postgres"]
     for name, command in (("gunicorn", "gunicorn -w 2 -b 127.0.0.1:PORT leaky_app:app"),
                           ("Go", "./server PORT"), ("node", "node server.js PORT")):
         found |= {name: served(command), f"{name}, leaking": served(command, leak=LEAK_BYTES)}
