@@ -124,6 +124,7 @@ struct result *replays_add_result(struct study *study, const char *workload, con
     if (reference != job->strategy)
         result->reference = words_format(&result->kept, "%s/%s/%s", workload, reference->name,
                                          job->allocator->name);
+    result->is_exact = answer_of(strategy_is_exact(job->strategy));
     set_replay(result, survey);
     set_counters(result, job->strategy, &survey->totals.storage);
     result->summary = job->strategy->plugin ? job->strategy->summary : NULL;

@@ -314,6 +314,7 @@ static json_t *result_as_json(const struct result *result, const char *folder)
                                       json_sprintf("%016" PRIx64, result->trace_hash)));
     put_answer(object, "partial", result->is_partial);
     put_answer(object, "synthetic", result->is_synthetic);
+    put_answer(object, "exact", result->is_exact);
     put_answer(object, "stripped", result->is_stripped);
     put_answer(object, "same_output", result->same_output);
     if (result->sweep.axis)

@@ -156,7 +156,7 @@ struct result {
     const char *unfinished; /* why the figures may be too low */
     const char *trace_path;
     uint64_t trace_hash;
-    enum answer is_partial, is_synthetic, is_stripped, same_output;
+    enum answer is_partial, is_synthetic, is_exact, is_stripped, same_output;
     struct {
         const char *axis;
         uint64_t forks, maps;

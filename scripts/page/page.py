@@ -6,19 +6,13 @@ import re
 from pathlib import Path
 
 from base.units import show
-from page import charts, markup, profiles, run_page
+from page import bench_page, markup, profiles, run_page
 from page.markup import Places, anchor, escaped, folded
-from results.results import Result, grouped
+from results.results import Result
 from views import bench_tables, elf_tables, profile_tables, run_tables
 from views.views import View, other_results, provenance
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-%s'"
-
-
-def _strategy_profiles(workload: bench_tables.Workload, folder: Path) -> str:
-    return folded(f"{workload.title}: callers, flame graphs and differences", "".join(
-        folded(group[0].text("strategy"), profiles.of_results(group, workload.results, folder), key)
-        for key, group in grouped(workload.results, profiles.key).items()))
 
 
 def _command_of(result: Result) -> str:
@@ -53,27 +47,9 @@ def _commands(results: list[Result]) -> str:
     return folded("The command for each result", f"<dl>{''.join(entries)}</dl>" if entries else "")
 
 
-def _workload_tables(workload: bench_tables.Workload, places: Places) -> str:
-    return markup.table(bench_tables.strategies(workload), places) + folded(
-        "By allocator, and what the forks cost",
-        markup.tables(bench_tables.details(workload), places))
-
-
 def _result_sections(results: list[Result], folder: Path, places: Places) -> dict[str, str]:
-    workloads = bench_tables.workloads(results)
-    timelines = (chart for w in workloads
-                 for chart in charts.timelines(w.title, w.by_strategy(), "heap"))
-    growth = (charts.growth(*item) for item in bench_tables.sweeps(results).items())
     return {
-        "Peak heap by category": markup.charts(map(charts.heap_by_category, workloads)),
-        "Heap over the replay": markup.charts(timelines),
-        "Growth": markup.charts(growth) + markup.tables(bench_tables.growth(results)),
-        "Memory against time": markup.charts(map(charts.memory_against_time, workloads)),
-        "Strategies and allocators": markup.charts(map(charts.rss_by_allocator, workloads))
-        + "".join(_workload_tables(workload, places) for workload in workloads)
-        + markup.paragraphs(bench_tables.LEGEND if workloads else []),
-        "Profiles": "".join(_strategy_profiles(workload, folder) for workload in workloads),
-        "Build-ids": markup.tables(bench_tables.build_ids(results)),
+        **bench_page.sections(results, folder, places),
         "Relocations": markup.tables(elf_tables.startup_costs(results)),
         "Other results": markup.tables(other_results(results)),
     }

@@ -167,11 +167,13 @@ function openFoldsAround(hash) {
 
 // A page that is loaded again by Back would have its folds shut, and so lose the reader's place.
 const folds = [...document.querySelectorAll("details")];
-history.state?.open?.forEach(place => folds[place].open = true);
+// The state outlives the page, which a later run may have replaced by one with other folds.
+const layout = folds.map(fold => fold.firstChild.textContent).join("\n");
+if (history.state?.layout === layout) history.state.open.forEach(place => folds[place].open = true);
 document.addEventListener("click", event => {
   const link = event.target.closest("a");
   if (!link) return;
-  history.replaceState({open: [...folds.keys()].filter(place => folds[place].open)}, "");
+  history.replaceState({layout, open: [...folds.keys()].filter(place => folds[place].open)}, "");
   openFoldsAround(link.hash);
 });
 openFoldsAround(location.hash);

@@ -16,6 +16,14 @@ def _migrate_replay(result: dict[str, Any]) -> None:
         result["reference"] = f"{result.get('workload')}/perf/{result.get('allocator')}"
 
 
+def _migrate_policy(result: dict[str, Any]) -> None:
+    """Only its name once told whether a strategy can change the output."""
+    name, *policies = str(result.get("strategy")).split("+")
+    if result.get("kind") == "replay":
+        result.setdefault("exact", name not in ("clone", "skip-exec", "array-skip-exec")
+                          and not {"fork-always", "exec-drops"} & set(policies))
+
+
 def _migrate_names(profile: dict[str, Any]) -> None:
     """The first profiles had only the allocating functions, under pprof's names for them."""
     profile.setdefault("stacks", {})
@@ -46,6 +54,7 @@ def _migrate_sites(profile: dict[str, Any]) -> None:
 def migrate(result: dict[str, Any]) -> None:
     if "workload" in result:
         _migrate_replay(result)
+        _migrate_policy(result)
     for profile in result.get("profiles", []) + result.get("snapshots", []):
         _migrate_names(profile)
         _migrate_sites(profile)

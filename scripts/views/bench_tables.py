@@ -54,18 +54,6 @@ class Workload:
         share = 100 * (before - after) / whole if whole else None
         return [Cell.of(before - after, "_bytes"), Cell.of(share, "_percent")]
 
-    def smallest(self) -> Result:
-        return min(self.by_strategy().values(), key=lambda r: r.metric("peak_heap_bytes") or 0)
-
-    def best_edit(self, reference: str) -> Result | None:
-        """The smallest that keeps perf's output, among any measured against `reference`."""
-        family = [r for r in self.by_strategy().values() if r.reference_strategy == reference]
-        safe = [r for r in family if "skip-exec" not in r.text("strategy")
-                and r.text("strategy") != "clone"
-                and not r.metric("samples_attributed_differently")]
-        return None if len(family) < 2 or not safe else min(safe, key=lambda result: (
-            result.metric("peak_heap_bytes") or 0, result.text("strategy") != reference))
-
 
 def workloads(results: list[Result]) -> list[Workload]:
     """Recordings come first."""
@@ -78,65 +66,10 @@ def cells(result: Result, *metrics: str) -> list[Cell]:
     return [Cell.of(result.metric(metric), metric) for metric in metrics]
 
 
-def _attribution(result: Result) -> str:
-    differing = result.metric("samples_attributed_differently")
-    return ("attribution was not compared" if differing is None else
-            f"{differing:,.0f} samples are attributed differently" if differing else
-            "every sample resolves the same")
-
-
-def _edit_sentence(workload: Workload, edit: Result, against: str) -> str:
-    saved, share = workload.saving(edit)
-    if not saved.value:
-        return f"No strategy that keeps its output beats {against}."
-    return (f"The best edit to {against} that keeps its output is {edit.text('strategy')}: it "
-            f"saves {saved.text}, {share.text} of the replay's heap, and {_attribution(edit)}.")
-
-
-def lead(results: list[Result]) -> list[str]:
-    for workload in workloads(results)[:1]:
-        smallest = workload.smallest()
-        edits = [_edit_sentence(workload, edit, against) for reference, against
-                 in REFERENCES.items() if (edit := workload.best_edit(reference))]
-        role = "the smallest of all is" if workload.by_strategy().keys() - {
-            smallest.text("strategy")} else "the only strategy is"
-        return [f"On {workload.title}, {role} {smallest.text('strategy')}, with a peak heap of "
-                f"{cells(smallest, 'peak_heap_bytes')[0].text}; {_attribution(smallest)}.",
-                *edits[:1]]
-    return []
-
-
 def glossary(results: list[Result]) -> list[str]:
     lines = {r.text("strategy"): r.text("summary") or catalog.strategies.get(r.text("strategy"))
              for r in of_kind(results, "replay")}
     return [f"{name}: {line}." for name, line in lines.items() if line]
-
-
-def answer(results: list[Result]) -> list[Table]:
-    overall = Table("The smallest strategy of all",
-                    ["workload", "strategy", "differ", "peak heap"])
-    for workload in workloads(results):
-        smallest = workload.smallest()
-        overall.add(workload.title, Cell(smallest.text("strategy")),
-                    *cells(smallest, "samples_attributed_differently", "peak_heap_bytes"),
-                    about=smallest.name)
-    tables = [overall] if overall.rows else []
-    for reference, against in REFERENCES.items():
-        table = Table(f"The best edit to {against} that keeps its output", [
-            "workload", "edit", "differ", "saved", "of replay", "of stock perf", "peak heap"])
-        for workload in workloads(results):
-            if edit := workload.best_edit(reference):
-                table.add(workload.title, Cell(edit.text("strategy")),
-                          *cells(edit, "samples_attributed_differently"), *workload.saving(edit),
-                          workload.saving(edit, "stock_perf_heap_bytes")[1],
-                          *cells(edit, "peak_heap_bytes"), about=edit.name)
-        table.notes = [f"Savings are against the replay under '{reference}'. 'of stock perf' is "
-                       "their share of the installed perf report's peak heap on a recording, if "
-                       "that is of the same version. 'differ' counts samples attributed "
-                       "differently. A strategy that drops maps at an exec may change the output, "
-                       "and so is not among these."]
-        tables += [table] if table.rows else []
-    return tables
 
 
 def _notes(workload: Workload) -> list[str]:
@@ -160,15 +93,21 @@ def strategies(workload: Workload) -> Table:
         f"{workload.title}: {forks.text} forks, {samples.text} samples "
         f"({symbolized.text} symbolized)",
         ["strategy", "peak heap", "model", "against", "saved", "of replay", "differ",
-         *(f"RSS {allocator}" for allocator in allocators), f"time {allocators[0]}"],
+         f"time {allocators[0]}"],
         notes=_notes(workload))
     for strategy, result in workload.by_strategy().items():
         table.add(strategy, *cells(result, "peak_heap_bytes", "peak_model_bytes"),
                   Cell("-" if strategy == result.reference_strategy else result.reference_strategy),
                   *workload.saving(result), *cells(result, "samples_attributed_differently"),
-                  *(workload.figure(strategy, allocator, "peak_rss_bytes")
-                    for allocator in allocators),
                   workload.figure(strategy, allocators[0], "wall_seconds"), about=result.name)
+    return table
+
+
+def rss(workload: Workload) -> Table:
+    table = Table(f"{workload.name}: peak RSS by allocator", ["strategy", *workload.allocators()])
+    for strategy in workload.by_strategy():
+        table.add(strategy, *(workload.figure(strategy, allocator, "peak_rss_bytes")
+                              for allocator in workload.allocators()))
     return table
 
 

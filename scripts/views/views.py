@@ -7,8 +7,9 @@ from base.tables import Table
 from results import findings
 from results.findings import Finding
 from results.results import Result, grouped, of_kind, reference_of
-from views import (bench_tables, elf_tables, holder_tables, perf_tables, profile_tables,
-                   run_breakdowns, run_tables, saving_tables, short_answer, verdicts)
+from views import (bench_answer, bench_tables, elf_tables, holder_tables, perf_tables,
+                   profile_tables, run_breakdowns, run_tables, saving_tables, short_answer,
+                   verdicts)
 
 KINDS_WITH_TABLES = ("replay", "buildids", "run", "elf", "perf")
 
@@ -99,15 +100,16 @@ def warnings_of(results: list[Result]) -> list[str]:
 
 def of_results(results: list[Result]) -> View:
     workloads = bench_tables.workloads(results)
-    strategies = [bench_tables.strategies(workload) for workload in workloads]
+    strategies = [table for workload in workloads
+                  for table in (bench_tables.strategies(workload), bench_tables.rss(workload))]
     strategies += [table for table in map(bench_tables.counters, workloads[:1]) if table.notes]
     legend = [Table("Columns", [], notes=bench_tables.LEGEND)] if strategies else []
     found = findings.of_runs(results)
     return View(
         results,
-        lead=perf_tables.lead(results) + bench_tables.lead(results) + saving_tables.lead(results)
+        lead=perf_tables.lead(results) + bench_answer.lead(results) + saving_tables.lead(results)
         + verdicts.lead(results, found),
-        answer=perf_tables.edits(results) + bench_tables.answer(results)
+        answer=perf_tables.edits(results) + bench_answer.answer(results)
         + saving_tables.tables(results) + run_tables.answer(results),
         rest=[table for result in run_tables.in_focus(results)
               for table in holder_tables.tables(reference_of(result, results), result)]

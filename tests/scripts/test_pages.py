@@ -65,9 +65,7 @@ def test_a_page_says_what_is_synthetic_and_what_each_strategy_is(small, tmp_path
              "--strategy", "array-lent,array-skip-exec,lean",
              "--allocator", "glibc", "--no-profiles", "--no-stock-perf", "-o", tmp_path / "out")
     answer = page_of(tmp_path).find(id="the-answer")
-    smallest, edit = (sentence.text for sentence in answer.select(".lead"))
-    assert smallest.startswith("On kernel-build (recorded), the smallest of all is lean,")
-    assert edit.startswith("The best edit to today's perf") and " is array-lent: " in edit
+    assert answer.select_one(".lead").text.startswith("On kernel-build (recorded), lean saves ")
     assert re.search(r"prefork\W+synthetic", answer.text) and "array-lent: " in answer.text
 
 

@@ -37,8 +37,7 @@ def test_the_committed_baseline_opens_whole(tmp_path):
     merged = mapbench("render", BASELINE, "--format", "json", "-o", tmp_path).out
     assert holds(json.loads(merged), json.loads(BASELINE.read_text()))
     page = (tmp_path / "report.html").read_text()
-    assert re.findall("<h2>(.*?)<", page)[:4] == [
-        "The answer", "Peak heap by category", "Heap over the replay", "Growth"]
+    assert re.findall("<h2>(.*?)<", page)[:3] == ["The answer", "By workload", "Growth"]
     assert "google-pprof --text" in page and not re.search(r'(src|href)="(?!data:|#|\./)', page)
     assert max(map(len, (tmp_path / "tables.txt").read_text().splitlines())) <= 72
 
@@ -53,8 +52,8 @@ def test_shards_merge(small, tmp_path):
     first = shard("a", small("build"), "--strategy", "lean", "--allocator", "glibc")
     second = shard("b", small("build"), "--strategy", "shared", "--allocator", "glibc,jemalloc")
     text = mapbench("render", first, second).out
-    assert "RSS jemalloc" in text
-    assert len(re.findall(r"^(perf|lean|shared) ", text, re.M)) == 3
+    assert re.search(r"strategy +glibc +jemalloc", text)
+    assert len(re.findall(r"(?m)^(perf|lean|shared) ", text.partition("peak RSS by")[0])) == 3
     other = shard("c", small("shell"), "--strategy", "perf", "--allocator", "glibc")
     assert "different traces" in mapbench("render", first, other, status=2).err
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from base import catalog
 from base.files import write_text
-from page import charts
+from page import bench_charts
 from common.ratios import MAPBENCH
 from results import results as results_file
 from views import bench_tables
@@ -21,7 +21,7 @@ def main(path: str) -> None:
                 del profile["stacks"], profile["sites"]
     write_text(Path("results/baseline.json"), results_file.to_json(results))
     recorded, = (w for w in bench_tables.workloads(results) if w.name == "kernel-build")
-    write_text(Path("docs/kernel-build.svg"), charts.heap_by_category(recorded).svg)
+    write_text(Path("docs/kernel-build.svg"), bench_charts.heap_by_category(recorded).svg)
 
 
 if __name__ == "__main__":
