@@ -1,7 +1,6 @@
 #include "watch/injection.h"
 
 #include "process/proc.h"
-#include "watch/registers.h"
 
 #include <linux/seccomp.h>
 #include <sys/syscall.h>

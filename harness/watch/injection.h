@@ -6,7 +6,7 @@
 #pragma once
 
 #include "process/traps.h"
-#include "watch/interruptions.h"
+#include "watch/registers.h"
 
 /* One task's. All zero is none. */
 struct injection {

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "process/proc.h"
 #include "watch/redo.h"
-#include "watch/registers.h"
 
 #include <errno.h>
 #include <math.h>

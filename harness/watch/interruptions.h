@@ -5,21 +5,13 @@
  */
 #pragma once
 
-#include "base/util.h"
-
-#include <sys/types.h>
+#include "watch/registers.h"
 
 enum redo_phase {
     REDO_NONE,
     REDO_ENTERING, /* the task is set to make the call again */
     REDO_RUNNING,
     REDO_INTERRUPTED /* again, so the stop for that comes next */
-};
-
-/* A system call as the program made it. */
-struct made_call {
-    uint64_t number, arguments[6];
-    int64_t result;
 };
 
 /* One task's. All zero is none. */

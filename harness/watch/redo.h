@@ -1,7 +1,7 @@
 /* What is left to do of a system call that was interrupted. The task that made it is stopped. */
 #pragma once
 
-#include "watch/interruptions.h"
+#include "watch/registers.h"
 
 /* False for a call that has had its effect although it was interrupted. */
 bool redo_is_possible(const struct made_call *call);

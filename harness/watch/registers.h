@@ -1,7 +1,15 @@
 /* A stopped task's system call, in its registers. Only on x86-64 can they be changed so. */
 #pragma once
 
-#include "watch/interruptions.h"
+#include "base/util.h"
+
+#include <sys/types.h>
+
+/* A system call as the program made it. */
+struct made_call {
+    uint64_t number, arguments[6];
+    int64_t result;
+};
 
 /* False unless it is on its way back from one. */
 bool registers_ended_call(pid_t tid, struct made_call *call);
