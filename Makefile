@@ -36,10 +36,11 @@ FACE_SOURCES := allocators/face/malloc.c allocators/face/new_delete.c
 CORE_SOURCES := $(wildcard $(patsubst %,harness/%/*.c,base trace symbols unwind spaces model stacks results replay report rescue)) \
 	build/generated/profile.pb.c
 ENGINE_SOURCES := $(CORE_SOURCES) $(ALLOCATOR_SOURCES) allocators/face/shadow.c \
+	allocators/runtimes/python_frames.c \
 	$(wildcard $(patsubst %,harness/%/*.c,process footprint watch explain profile heap pages holders savings runtimes run elf bench)) \
 	$(filter-out workloads/string_table.c,$(wildcard workloads/*.c))
 SOURCES := $(ENGINE_SOURCES) $(wildcard harness/cli/*.c)
-PROBE_SOURCES := $(wildcard allocators/face/*.c allocators/probe/*.c) $(ALLOCATOR_SOURCES) \
+PROBE_SOURCES := $(wildcard allocators/face/*.c allocators/probe/*.c allocators/runtimes/*.c) $(ALLOCATOR_SOURCES) \
 	$(patsubst %,harness/base/%.c,build_id error registry) harness/unwind/rule.c
 objects = $(patsubst %.c,build/obj/$(1)/%.o,$(2))
 

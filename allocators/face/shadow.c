@@ -121,6 +121,12 @@ struct block_note shadow_take(const void *block)
     return (struct block_note){.size = value % LARGE_BLOCK_BYTES, .tag = value / LARGE_BLOCK_BYTES};
 }
 
+size_t shadow_small_size(const void *block)
+{
+    const small_cell *cell = small_cell_of(block, false);
+    return cell ? *cell % LARGE_BLOCK_BYTES : 0;
+}
+
 /* By now another thread may have been given the address. */
 void shadow_forget_large(const void *block)
 {

@@ -33,6 +33,9 @@ extern struct shadow_tables shadow_tables;
 enum noted shadow_put(const void *block, struct block_note note);
 struct block_note shadow_take(const void *block);
 
+/* 0 unless a small block starts there. */
+size_t shadow_small_size(const void *block);
+
 /*
  * Call it once the allocator has a taken block back. Until then a large one still shows from
  * outside, since memory is at its highest just before the allocator unmaps it.

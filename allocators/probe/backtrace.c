@@ -145,5 +145,8 @@ __attribute__((noinline)) uint32_t backtrace_take(uint64_t *frames, uint32_t mos
         if (depth == most ||
             unwind_step(&registers, rule, OWN_ARCHITECTURE, read_and_mark, &walk) != UNWOUND_CALLER)
             return depth;
+        if (trail->bound &&
+            registers.values[stack_pointer_of(OWN_ARCHITECTURE)] > walk.base + trail->bound)
+            return depth - (depth > 0);
     }
 }

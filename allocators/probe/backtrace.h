@@ -6,5 +6,6 @@
 bool backtrace_start(void);
 
 /* Gives frames as a journal has them, without the probe's own, and returns their number. The
- * trail starts at `base`, the caller's own frame. */
+ * trail starts at `base`, the caller's own frame. The frame at its `bound` is left out, with all
+ * that follow. */
 uint32_t backtrace_take(uint64_t *frames, uint32_t most, const void *base, struct trail *trail);

@@ -85,7 +85,7 @@ static inline uint64_t module_base(uint32_t number)
     return (uint64_t)1 << 62 | (uint64_t)number << 40;
 }
 
-/* A frame that a language's runtime has named, by its number among those. */
+/* A frame that a language's runtime has named, by a hash of its names. */
 #define RUNTIME_FRAMES ((uint64_t)1 << 61)
 
 static inline bool is_runtime_frame(uint64_t frame)

@@ -19,7 +19,7 @@ enum {
     FREED_SLOTS = 7
 };
 
-#define TROUBLE_MAX 178 /* what is left of an account's cache lines */
+#define TROUBLE_MAX 170 /* what is left of an account's cache lines */
 #define OUT_OF_ROOM "the probe ran out of address space"
 
 /* Blocks that a process has freed, but that its forked copies after `birth` still have. */
@@ -39,6 +39,7 @@ struct account {
     _Atomic int32_t pid;                /* as it sees it; written last */
     uint64_t pid_space;                 /* the inode of its pid namespace, or 0 if unknown */
     uint64_t last_seen_bytes;           /* mapbench's: the peak that its last look found */
+    int64_t object_bytes;               /* its share of the ledger's */
     uint64_t tables;                    /* the address of its struct probe_tables */
     struct freed freed[FREED_SLOTS];    /* since mapbench last took them */
     atomic_bool is_taken;               /* until mapbench has closed it */
@@ -52,9 +53,10 @@ struct account {
 struct ledger {
     /* These have a cache line each, as every process writes the first and reads the second. */
     _Atomic uint64_t tree_bytes;
+    _Atomic int64_t object_bytes; /* in runtimes' own arenas, and no part of that */
     _Alignas(64) _Atomic uint64_t peak_tree_bytes;
 
-    /* A process that starts to free when tree_bytes is this high asks for a reading, and waits. */
+    /* A process that starts to free when those two are this high asks for a reading, and waits. */
     _Atomic uint64_t pause_from_bytes;
     _Atomic uint32_t pauses_asked, pauses_ended; /* the second is a futex */
 
@@ -69,6 +71,7 @@ struct ledger {
     char dumped_program[PATH_MAX];
     uint64_t unprofiled_bytes; /* that it held before its profiler started */
     char profiling_trouble[256];
+    struct runtime_report runtimes[RUNTIMES];
 
     _Atomic uint64_t accounts_used; /* no later one was ever taken */
     _Atomic uint32_t module_count;  /* it may pass the limit; an entry's `end` is written last */
@@ -82,6 +85,14 @@ struct ledger {
 static inline uint64_t journal_offset(uint64_t account_number)
 {
     return LEDGER_BYTES + MODULES_BYTES + account_number * JOURNAL_BYTES;
+}
+
+#define PLACE_LOG_OFFSET journal_offset(LEDGER_ACCOUNTS)
+
+static inline uint64_t ledger_held_bytes(const struct ledger *ledger)
+{
+    int64_t objects = ledger->object_bytes; /* a child may have freed more than it made */
+    return ledger->tree_bytes + (uint64_t)MAX(objects, 0);
 }
 
 /* Where a process that cannot open the ledger's path, as in a container, is handed a descriptor. */

@@ -1,6 +1,7 @@
 /* Anonymous memory that the program maps for itself, and not through its allocator. */
 #include "allocators/probe/join.h"
 #include "allocators/probe/stacks.h"
+#include "allocators/runtimes/hooks.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -13,12 +14,13 @@ static struct range pages_of(const void *start, size_t size)
                           (uintptr_t)start + round_up(size, (uint64_t)getpagesize())};
 }
 
-static void remember(struct range range, uint32_t stack)
+static void remember(struct range range, struct own_mapping like)
 {
     if (range.start >= range.end || tables.mapping_count == MAPPINGS_MAX)
         return;
-    tables.mappings[tables.mapping_count++] = (struct own_mapping){range, stack};
-    stacks_charge(stack, POOL_MAPPED, (int64_t)(range.end - range.start), 1, false);
+    tables.mappings[tables.mapping_count++] =
+        (struct own_mapping){range, like.stack, like.is_arena};
+    stacks_charge(like.stack, POOL_MAPPED, (int64_t)(range.end - range.start), 1, false);
 }
 
 /* Returns whether any of it was the program's own. */
@@ -32,8 +34,8 @@ static bool forget(struct range gone)
         tables.mappings[i] = tables.mappings[--tables.mapping_count];
         stacks_charge(old.stack, POOL_MAPPED, -(int64_t)(old.range.end - old.range.start), -1,
                       false);
-        remember((struct range){old.range.start, gone.start}, old.stack);
-        remember((struct range){gone.end, old.range.end}, old.stack);
+        remember((struct range){old.range.start, gone.start}, old);
+        remember((struct range){gone.end, old.range.end}, old);
         was_own = true;
     }
     return was_own;
@@ -56,8 +58,9 @@ static void mapped(struct range range)
     uint32_t stack = stacks_here();
     probe_lock();
     if (tables.mappings || (tables.mappings = shadow_map(MAPPINGS_MAX * sizeof *tables.mappings)))
-        remember(range, stack);
+        remember(range, (struct own_mapping){.stack = stack, python_is_allocating});
     probe_unlock();
+    node_note_mapping(range.end - range.start);
 }
 
 // NOLINTBEGIN(*-int-to-ptr)

@@ -12,17 +12,20 @@ enum {
     PATIENCE_SECONDS = 30 /* mapbench may be busy with a large tree, but is never this late */
 };
 
+uint64_t object_bytes;
+
 static _Atomic uint64_t high_bytes; /* since the last fall */
 
 bool pause_is_due(uint64_t live, uint64_t size)
 {
+    live += object_bytes;
     uint64_t high = atomic_load_explicit(&high_bytes, memory_order_relaxed);
     if (live > high)
         atomic_store_explicit(&high_bytes, high = live, memory_order_relaxed);
     if (high - live + size < MAX(high / FALL_SHARE, LEAST_FALL_BYTES))
         return false;
     atomic_store_explicit(&high_bytes, live - size, memory_order_relaxed);
-    return ledger->tree_bytes >= ledger->pause_from_bytes;
+    return ledger_held_bytes(ledger) >= ledger->pause_from_bytes;
 }
 
 __attribute__((cold, noinline)) void pause_for_reading(void)

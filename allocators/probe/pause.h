@@ -6,6 +6,8 @@
 
 #include "allocators/probe/state.h"
 
+extern uint64_t object_bytes; /* in a runtime's own arenas; they count as heap here */
+
 /* Whether the heap, which is about to go from `live` down by `size`, is leaving a high. */
 bool pause_is_due(uint64_t live, uint64_t size);
 

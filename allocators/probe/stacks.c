@@ -7,6 +7,7 @@
 #include "allocators/probe/backtrace.h"
 #include "allocators/probe/modules.h"
 #include "allocators/probe/readable.h"
+#include "allocators/runtimes/hooks.h"
 #include "base/hash.h"
 
 #include <errno.h>
@@ -18,6 +19,7 @@ enum {
     CHAINS = 1 << 17,
     RECENT_BITS = 12,
     RECENT_WAYS = 4,
+    JOINED_BITS = 14,
     TRAILS_MAX = 1 << 15,
     FEW_STACKS = 1024, /* writing these out costs less than the fork did */
     GROWTH_SHARE = 256 /* a child that grows by less than this fraction is much like its parent */
@@ -174,6 +176,7 @@ void stacks_start(int fd)
     if (account->live_bytes)
         stacks_charge(STACK_TOO_EARLY, POOL_HEAP, (int64_t)account->live_bytes,
                       (int64_t)account->allocations, false);
+    python_start();
 }
 
 static ALWAYS_INLINE void change(struct amount *amount, int64_t bytes, int64_t blocks)
@@ -238,13 +241,8 @@ static void remember_trail(const struct trail **ways, struct stack *stack,
 }
 
 /* Stacks never move or go, so finding one takes no lock. Two threads may add the same. */
-static __attribute__((noinline)) uint32_t walk(const void *base, const struct trail **ways)
+static uint32_t find_or_add(const uint64_t *frames, uint32_t depth, bool *is_new)
 {
-    /* A coroutine's stack has no room for these. */
-    static PER_THREAD uint64_t frames[JOURNAL_DEPTH + 1];
-    static PER_THREAD struct trail trail;
-    is_busy = true;
-    uint32_t depth = backtrace_take(frames, LENGTH(frames), base, &trail);
     uint64_t hash = depth;
     for (uint32_t i = 0; i < depth; i++)
         hash = ((hash << 23 | hash >> 41) ^ frames[i]) * 0x9e3779b97f4a7c15;
@@ -253,33 +251,75 @@ static __attribute__((noinline)) uint32_t walk(const void *base, const struct tr
     while (id && (stack_at(id)->hash != hash || stack_at(id)->depth != depth ||
                   memcmp(stack_at(id)->frames, frames, depth * sizeof *frames) != 0))
         id = stack_at(id)->next;
-    trail.stack = id;
-    if (id && trail.count <= TRAIL_MARKS)
-        remember_trail(ways, stack_at(id), &trail);
-    if (!id) {
+    if ((*is_new = !id)) {
         probe_lock();
         id = add_stack((struct stack){hash, frames, depth, *chain});
         if (id != STACK_TOO_MANY)
             __atomic_store_n(chain, id, __ATOMIC_RELEASE);
         probe_unlock();
     }
+    return id;
+}
+
+uint32_t stacks_of(const uint64_t *frames, uint32_t depth)
+{
+    return find_or_add(frames, depth, &(bool){false});
+}
+
+/* A coroutine's stack has no room for these. */
+static PER_THREAD uint64_t found_frames[JOURNAL_DEPTH + 1];
+static PER_THREAD struct trail found_trail;
+
+static __attribute__((noinline)) uint32_t walk(const void *base, uint32_t bound,
+                                               const struct trail **ways)
+{
+    bool is_new;
+    is_busy = true;
+    found_trail.bound = bound;
+    uint32_t depth = backtrace_take(found_frames, LENGTH(found_frames), base, &found_trail);
+    uint32_t id = found_trail.stack = find_or_add(found_frames, depth, &is_new);
+    if (!is_new && found_trail.count <= TRAIL_MARKS)
+        remember_trail(ways, stack_at(id), &found_trail);
     is_busy = false;
+    return id;
+}
+
+/* The native frames, below those of the runtime that called them. */
+static __attribute__((noinline)) uint32_t join_stacks(uint32_t native, uint32_t caller)
+{
+    static _Atomic uint64_t joined[1 << JOINED_BITS]; /* three ids each */
+    uint64_t pair = (uint64_t)native << STACK_ID_BITS | caller;
+    _Atomic uint64_t *slot = &joined[hash_mix(0, pair) % LENGTH(joined)];
+    uint64_t known = atomic_load_explicit(slot, memory_order_acquire);
+    if (known >> STACK_ID_BITS == pair)
+        return known % (1 << STACK_ID_BITS);
+    const struct stack *inner = stack_at(native), *outer = stack_at(caller);
+    uint32_t kept = MIN(inner->depth, JOURNAL_DEPTH - outer->depth);
+    memcpy(found_frames, inner->frames, kept * sizeof *found_frames);
+    memcpy(found_frames + kept, outer->frames, outer->depth * sizeof *found_frames);
+    uint32_t id = stacks_of(found_frames, kept + outer->depth);
+    atomic_store_explicit(slot, pair << STACK_ID_BITS | id, memory_order_release);
     return id;
 }
 
 uint32_t stacks_here(void)
 {
     const char *base = __builtin_frame_address(0);
+    struct runtime_caller caller = python_is_present ? python_caller() : (struct runtime_caller){0};
+    uint64_t distance = caller.boundary - (uintptr_t)base;
+    uint32_t bound = distance < INT32_MAX ? (uint32_t)distance : 0, id = 0;
     uint64_t key =
         ((uintptr_t)__builtin_return_address(0) << 20 ^ (uintptr_t)base) * 0x9e3779b97f4a7c15;
     const struct trail **ways = recent[key >> (64 - RECENT_BITS)];
     uint64_t room = readable_from((uintptr_t)base)->end - (uintptr_t)base;
-    for (size_t i = 0; i < RECENT_WAYS; i++) {
+    for (size_t i = 0; i < RECENT_WAYS && !id; i++) {
         const struct trail *trail = __atomic_load_n(&ways[i], __ATOMIC_ACQUIRE);
-        if (trail && trail->closings == modules_closings && trail_holds(trail, base, room))
-            return trail->stack;
+        if (trail && trail->closings == modules_closings && trail->bound == bound &&
+            trail_holds(trail, base, room))
+            id = trail->stack;
     }
-    uint32_t id = walk(base, ways);
+    if (!id)
+        id = walk(base, bound, ways);
     atomic_signal_fence(memory_order_seq_cst); /* no tail call, which would give up `base` */
-    return id;
+    return caller.stack ? join_stacks(id, caller.stack) : id;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "allocators/face/shadow_tables.h"
-#include "allocators/probe/journal.h"
+#include "allocators/runtimes/tables.h"
 
 struct range {
     uint64_t start, end;
@@ -45,6 +45,7 @@ struct stack {
 struct own_mapping {
     struct range range;
     uint32_t stack;
+    bool is_arena; /* of Python's small objects */
 };
 
 struct probe_tables {
@@ -53,4 +54,5 @@ struct probe_tables {
     struct own_mapping *mappings;
     uint64_t mapping_count;
     uint32_t generation; /* tags the blocks allocated since this process's fork */
+    struct runtime_tables runtime;
 };

@@ -14,6 +14,7 @@ enum {
 struct trail {
     uint32_t stack, closings; /* the second is modules_closings at the time */
     uint32_t count;           /* more than TRAIL_MARKS if it cannot be followed */
+    uint32_t bound;           /* the distance at which the walk was to end, or 0 */
     uint32_t reach;           /* past the furthest mark */
     struct mark {
         uint64_t distance, word;

@@ -149,7 +149,8 @@ static int run(const struct arguments *arguments)
     study.results.command = run_request_line(arguments, true, &kept);
     struct run_options options = read_options(arguments, &kept);
     struct revisions_request revisions = read_revisions(arguments);
-    struct runner runner = {&study, .options = &options};
+    struct runner runner;
+    runner_init(&runner, &study, &options);
     struct error error;
     pid_t pid = (pid_t)option_number(arguments, "pid", 0, 1, INT_MAX);
     struct path input;

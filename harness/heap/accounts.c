@@ -24,7 +24,7 @@ bool accounts_open(struct accounts *accounts, struct heap_use *use, bool records
 {
     *accounts =
         (struct accounts){use, .fd = memfd_create(LEDGER_NAME, MFD_CLOEXEC), .handover = -1};
-    uint64_t size = records_stacks ? journal_offset(LEDGER_ACCOUNTS) : LEDGER_BYTES;
+    uint64_t size = records_stacks ? PLACE_LOG_OFFSET + PLACE_LOG_BYTES : LEDGER_BYTES;
     void *mapped =
         accounts->fd < 0 || ftruncate(accounts->fd, (off_t)size) != 0
             ? MAP_FAILED
@@ -159,6 +159,7 @@ static void close_account(struct accounts *accounts, struct account *account)
     use->had_address_limit |= account->has_address_limit;
     if (records_stacks)
         snapshots_close_journal(&accounts->snapshots, account);
+    accounts->ledger->object_bytes -= account->object_bytes;
     account->pid = 0;
     memset(account, 0, offsetof(struct account, is_taken));
     account->has_journal = account->has_partial_journal = account->is_sandboxed = false;

@@ -32,5 +32,5 @@ void pauses_expect(struct pauses *pauses, uint64_t heap_bytes)
 
 uint64_t pauses_heap_bytes(const struct pauses *pauses)
 {
-    return pauses->ledger ? pauses->ledger->tree_bytes : 0;
+    return pauses->ledger ? ledger_held_bytes(pauses->ledger) : 0;
 }

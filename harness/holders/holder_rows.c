@@ -15,7 +15,7 @@ enum {
 /* A row, or one of the calls that led to it. */
 struct link {
     uint32_t callee; /* a link, or NO_NODE for a row */
-    uint32_t kind, function, file, line, is_label;
+    uint32_t kind, function, file, line, is_label, is_sampled;
     int64_t amounts[HELD_AMOUNTS];
     uint32_t position;
 };
@@ -53,7 +53,8 @@ static void add_stack(struct lister *lister, enum holder_kind kind, uint32_t nod
         const struct frame *frame = call_tree_frame(tree, node);
         struct link *link = table_put(
             &lister->links, &(struct link){callee, kind, frame->function, frame->file,
-                                           frame->file ? frame->line : 0, is_label(tree, node)});
+                                           frame->file ? frame->line : 0, is_label(tree, node),
+                                           frame->kind == FRAME_SAMPLED});
         for (size_t i = 0; i < HELD_AMOUNTS; i++)
             link->amounts[i] += (int64_t)amounts[i];
         callee = link->position = table_position(&lister->links, link);
@@ -102,6 +103,7 @@ static void list_link(struct lister *lister, const struct link *link, uint32_t d
     row.file = link->file ? result_keep(lister->result, names_text(names, link->file)) : NULL;
     row.line = link->line;
     row.depth = depth;
+    row.is_sampled = link->is_sampled && !depth;
     *array_push(HEAP_ANALYSIS, &lister->rows->list) = row;
     for (const struct link *caller = first_caller(lister, link->position);
          caller->callee == link->position &&

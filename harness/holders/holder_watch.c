@@ -48,7 +48,7 @@ struct holder_watch *holder_watch_new(struct holder_plan plan)
     watch->probe_shares = TABLE_OF(HEAP_ANALYSIS, struct probe_share, padding);
     watch->next_milestone = FIRST_MILESTONE_SECONDS;
     if (plan.profiles_pages)
-        page_profiler_init(&watch->pages, &watch->owners, plan.is_attached);
+        page_profiler_init(&watch->pages, &watch->owners, plan.callers, plan.is_attached);
     return watch;
 }
 
@@ -280,6 +280,8 @@ bool holder_watch_finish(const struct holder_watch *watch, double steady_seconds
     const struct census *earlier = milestone_near(watch, steady_seconds);
     *profiles =
         (struct holder_profiles){.has_lost_faults = page_profiler_has_lost_faults(&watch->pages)};
+    if (watch->sources.pages)
+        generated_code_name(&watch->pages.programs.generated, watch->plan.frames);
     if (watch->peak)
         write_holders(watch, watch->peak, NULL, &profiles->holders[HOLDERS_AT_PEAK]);
     if (watch->end)

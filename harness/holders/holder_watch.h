@@ -9,6 +9,8 @@ struct holder_plan {
     const struct allocator *allocator; /* NULL if nothing is preloaded */
     uint64_t expected_peak_bytes;      /* of the footprint, in an earlier execution; or 0 */
     struct object_source objects;
+    struct caller_source callers;
+    struct runtime_frames *frames; /* gets the names of generated code */
     /*
      * If set, it is called while the tree is still, after each census that is the best of the peak
      * so far. The last call is the one of the peak. With an expected peak there are only a few.

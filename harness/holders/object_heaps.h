@@ -18,7 +18,8 @@ struct object_heap {
     ARRAY(struct range) arenas; /* where its objects lie, by address */
     /* They get the arenas' pages that are in memory, and are scaled down if those are fewer. */
     ARRAY(struct stack_objects) objects;
-    const char *rest; /* the label of what they leave, which is `free` */
+    double garbage_bytes; /* not yet collected; it gets what they leave, and is `free` */
+    const char *rest;     /* the label of what that leaves, which is `free` too */
 };
 
 struct object_source {

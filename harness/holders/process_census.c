@@ -5,6 +5,8 @@
 
 #include <unistd.h>
 
+#define GARBAGE "(garbage, not yet collected)"
+
 enum {
     WINDOW_PAGES = 512 /* whose blocks are read at once */
 };
@@ -226,9 +228,12 @@ static void add_objects(struct count *count)
                    (struct held){objects->bytes * scale, objects->count});
         owners_drop(count->census->owners, objects->owner);
     }
+    double garbage = MIN(count->objects.garbage_bytes, count->arena_bytes - live);
+    if (garbage > 0)
+        census_add_label(count->census, HOLDER_FREE, GARBAGE, (struct held){garbage});
     if (count->arena_bytes > live)
         census_add_label(count->census, HOLDER_FREE, count->objects.rest,
-                         (struct held){count->arena_bytes - live});
+                         (struct held){count->arena_bytes - live - garbage});
 }
 
 static void count_free(struct count *count)

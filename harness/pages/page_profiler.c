@@ -8,15 +8,17 @@
 
 #define RECLAIM_SECONDS 0.02
 
-void page_profiler_init(struct page_profiler *profiler, struct owners *owners, bool is_attached)
+void page_profiler_init(struct page_profiler *profiler, struct owners *owners,
+                        struct caller_source callers, bool is_attached)
 {
-    *profiler = (struct page_profiler){is_attached};
+    *profiler = (struct page_profiler){is_attached, .steps = steps_new(callers)};
     programs_init(&profiler->programs);
     address_spaces_init(&profiler->spaces, owners);
 }
 
 void page_profiler_free(struct page_profiler *profiler)
 {
+    steps_free(&profiler->steps);
     throttles_free(&profiler->throttles);
     rings_close(&profiler->rings);
     address_spaces_free(&profiler->spaces);
@@ -37,9 +39,11 @@ static const struct ram_mappings *files_of(struct page_profiler *profiler, pid_t
 static struct toucher toucher_of(struct page_profiler *profiler, const struct thread *thread,
                                  const struct user_state *user)
 {
+    struct outer_frames outer;
+    steps_tell(&profiler->steps, profiler->gauge->tree, thread->tid, &outer);
     return (struct toucher){thread->pid, files_of(profiler, thread->pid),
                             programs_unwind(&profiler->programs, thread,
-                                            profiler->rings.attrs.list.items, user,
+                                            profiler->rings.attrs.list.items, user, &outer,
                                             profiler->spaces.owners)};
 }
 
@@ -129,11 +133,14 @@ static void on_task_began(void *context, pid_t tid)
     struct page_profiler *profiler = context;
     if (!profiler->error.kind)
         throttles_add(&profiler->throttles, tid);
+    steps_task_began(&profiler->steps, profiler->gauge->tree, tid);
 }
 
 static void on_task_ended(void *context, pid_t tid)
 {
-    throttles_remove(&((struct page_profiler *)context)->throttles, tid);
+    struct page_profiler *profiler = context;
+    throttles_remove(&profiler->throttles, tid);
+    steps_task_ended(&profiler->steps, tid);
 }
 
 static void on_started(void *context, struct gauge *gauge)
@@ -170,18 +177,18 @@ static bool on_signalled(void *context, pid_t tid, int number)
 
 static void on_forked(void *context, struct tree *tree, struct member *child)
 {
-    (void)tree;
     struct page_profiler *profiler = context;
     page_profiler_catch_up(profiler);
     address_spaces_fork(&profiler->spaces, child->parent, child->pid, child->shares_parents_memory);
+    steps_forked(&profiler->steps, tree, child);
 }
 
 static void on_ended(void *context, struct tree *tree, struct member *member)
 {
-    (void)tree;
     struct page_profiler *profiler = context;
     page_profiler_catch_up(profiler);
     address_spaces_drop(&profiler->spaces, member->pid);
+    steps_ended(&profiler->steps, tree, member);
 }
 
 static bool on_calling(void *context, struct member *member, pid_t tid, const struct trap *trap)

@@ -5,6 +5,7 @@
 #include "pages/address_spaces.h"
 #include "pages/programs.h"
 #include "pages/rings.h"
+#include "pages/steps.h"
 #include "pages/throttles.h"
 #include "watch/observers.h"
 
@@ -16,6 +17,7 @@ struct page_profiler {
     struct gauge *gauge;
     struct rings rings;
     struct throttles throttles;
+    struct steps steps;
     struct programs programs;
     struct address_spaces spaces;
     double next_reclaim;
@@ -23,7 +25,8 @@ struct page_profiler {
 };
 
 /* Borrows `owners`. */
-void page_profiler_init(struct page_profiler *profiler, struct owners *owners, bool is_attached);
+void page_profiler_init(struct page_profiler *profiler, struct owners *owners,
+                        struct caller_source callers, bool is_attached);
 void page_profiler_free(struct page_profiler *profiler);
 
 struct observer page_profiler_observer(struct page_profiler *profiler);

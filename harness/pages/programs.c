@@ -1,5 +1,6 @@
 #include "pages/programs.h"
 
+#include "pages/rings.h"
 #include "process/proc.h"
 #include "replay/images.h"
 
@@ -43,7 +44,8 @@ void programs_init(struct programs *programs)
 #endif
     *programs = (struct programs){
         .rules = rule_cache_new((struct symbolizer){&on_this_machine, describe, programs}, own),
-        .layouts = TABLE_OF(HEAP_SYMBOLS, struct layout, is_read)};
+        .layouts = TABLE_OF(HEAP_SYMBOLS, struct layout, is_read),
+        generated_code_new()};
     machine_init(&programs->machine, STRATEGY_LEAN,
                  (struct reaper_plan){.window = EXITS_REMEMBERED});
 }
@@ -55,6 +57,7 @@ void programs_free(struct programs *programs)
     array_free(HEAP_READER, &programs->frames.list);
     array_free(HEAP_READER, &programs->addresses);
     table_free(&programs->layouts);
+    generated_code_free(&programs->generated);
 }
 
 struct look {
@@ -78,9 +81,12 @@ void programs_look_at(struct programs *programs, pid_t pid)
     proc_regions(pid, false, add_region, &(struct look){programs, pid});
 }
 
-/* Like a return address, it lies one byte past what it stands for. Generated code is one frame. */
-static uint64_t frame_at(struct location location)
+/* Like a return address, it lies one byte past what it stands for. */
+static uint64_t frame_at(struct programs *programs, const struct located_frame *frame)
 {
+    struct location location = frame->location;
+    if (location.dso && location.dso->kind == DSO_JIT)
+        return generated_code_frame(&programs->generated, location.dso, frame->address);
     if (!location.dso || (location.dso->kind != DSO_FILE && location.dso->kind != DSO_VDSO))
         return base_of(0) + 1;
     return base_of(location.dso->index + 1) + (location.offset & OFFSET_MASK) + 1;
@@ -88,13 +94,23 @@ static uint64_t frame_at(struct location location)
 
 uint32_t programs_unwind(struct programs *programs, const struct thread *thread,
                          const struct attr *attr, const struct user_state *user,
-                         struct owners *owners)
+                         const struct outer_frames *outer, struct owners *owners)
 {
     programs->frames.list.count = programs->addresses.count = 0;
-    enum stack_end end = user_stack_unwind(user, attr, &programs->rules, &programs->machine, thread,
-                                           &programs->frames);
+    struct user_state inner = *user;
+    uint64_t reach = outer->depth ? outer->boundary - user_state_stack_pointer(user) : UINT64_MAX;
+    inner.stack.left = MIN(inner.stack.left, reach);
+    enum stack_end end = user_stack_unwind(&inner, attr, &programs->rules, &programs->machine,
+                                           thread, &programs->frames);
     array_for_each(const struct located_frame, frame, &programs->frames.list)
-        *array_push(HEAP_READER, &programs->addresses) = frame_at(frame->location);
+        *array_push(HEAP_READER, &programs->addresses) = frame_at(programs, frame);
+    if (outer->depth) {
+        /* The copy now ends within the interpreter's frame. */
+        programs->addresses.count -= reach < user->stack.left && programs->addresses.count;
+        memcpy(array_extend(HEAP_READER, &programs->addresses, outer->depth), outer->frames,
+               outer->depth * sizeof *outer->frames);
+        end = STACK_WHOLE;
+    }
     return owners_add(owners, end == STACK_TOO_DEEP ? TOO_DEEP : NULL, programs->addresses.items,
                       programs->addresses.count);
 }

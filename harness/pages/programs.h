@@ -1,6 +1,7 @@
 /* The code that live processes have mapped, for unwinding their stacks and naming their data. */
 #pragma once
 
+#include "pages/generated_code.h"
 #include "pages/owners.h"
 #include "profile/raw_profile.h"
 #include "replay/user_stacks.h"
@@ -14,6 +15,7 @@ struct programs {
     struct located_frames frames;
     ARRAY(uint64_t) addresses;
     struct table layouts;
+    struct generated_code generated;
 };
 
 void programs_init(struct programs *programs);
@@ -22,10 +24,17 @@ void programs_free(struct programs *programs);
 /* Takes in what the process mapped before its events were watched. */
 void programs_look_at(struct programs *programs, pid_t pid);
 
+/* An interpreter's own frames, innermost first. They replace its native ones. */
+struct outer_frames {
+    uint32_t depth;
+    uint64_t boundary; /* in the innermost of those, or 0 */
+    uint64_t frames[JOURNAL_DEPTH];
+};
+
 /* The stack's owner, of which the caller gets one reference. */
 uint32_t programs_unwind(struct programs *programs, const struct thread *thread,
                          const struct attr *attr, const struct user_state *user,
-                         struct owners *owners);
+                         const struct outer_frames *outer, struct owners *owners);
 
 /* A writable segment of a binary, in one process. */
 struct data_range {

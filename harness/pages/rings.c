@@ -22,8 +22,10 @@
 
 #ifdef __x86_64__
 #define USER_REGISTERS 0xff01ffU
+#define STACK_POINTER 7 /* among those */
 #else
 #define USER_REGISTERS 0x1ffffffffU
+#define STACK_POINTER 31
 #endif
 
 static int open_event(struct perf_event_attr attr, pid_t tid, int cpu)
@@ -65,6 +67,20 @@ int fault_counter_open(pid_t tid, uint64_t period)
     return open_event(
         (struct perf_event_attr){.config = PERF_COUNT_SW_PAGE_FAULTS, .sample_period = period}, tid,
         -1);
+}
+
+int finished_fault_counter_open(pid_t tid)
+{
+    return open_event(
+        (struct perf_event_attr){.config = PERF_COUNT_SW_PAGE_FAULTS_MIN, .sample_period = 1}, tid,
+        -1);
+}
+
+uint64_t user_state_stack_pointer(const struct user_state *user)
+{
+    struct cursor registers = user->registers;
+    cursor_take(&registers, STACK_POINTER * sizeof(uint64_t));
+    return cursor_u64(&registers);
 }
 
 static const char *obstacle_of(int code)

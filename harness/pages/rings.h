@@ -51,3 +51,9 @@ struct user_state stopped_state_read(struct stopped_state *state, pid_t tid);
 
 /* Opens an event that overflows at every `period` faults of one task, or returns -1. */
 int fault_counter_open(pid_t tid, uint64_t period);
+
+/* One that overflows as each of its minor faults is over. */
+int finished_fault_counter_open(pid_t tid);
+
+/* Where its copy of the stack starts. */
+uint64_t user_state_stack_pointer(const struct user_state *user);

@@ -24,6 +24,13 @@ struct throttle {
     bool was_used;
 };
 
+void throttle_signal_on_overflow(int fd, pid_t tid)
+{
+    fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid});
+    fcntl(fd, F_SETSIG, THROTTLE_SIGNAL);
+    fcntl(fd, F_SETFL, O_ASYNC);
+}
+
 struct throttles throttles_new(uint64_t room)
 {
     return (struct throttles){TABLE_OF(HEAP_READER, struct throttle, fd), room};
@@ -59,9 +66,7 @@ void throttles_add(struct throttles *throttles, pid_t tid)
     *(struct throttle *)table_put(&throttles->tasks, &tid) =
         (struct throttle){tid, fd, faults, true};
     throttles->granted += faults;
-    fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid});
-    fcntl(fd, F_SETSIG, THROTTLE_SIGNAL);
-    fcntl(fd, F_SETFL, O_ASYNC);
+    throttle_signal_on_overflow(fd, tid);
 }
 
 void throttles_remove(struct throttles *throttles, pid_t tid)

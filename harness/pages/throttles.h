@@ -15,6 +15,9 @@
  */
 #define THROTTLE_SIGNAL 33
 
+/* Has a counter of the task's faults send it that signal. */
+void throttle_signal_on_overflow(int fd, pid_t tid);
+
 struct throttles {
     struct table tasks;
     uint64_t room;    /* in faults */

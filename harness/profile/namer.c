@@ -172,9 +172,11 @@ static void adopt(struct naming *naming, struct site *site, const struct runtime
 {
     struct call_tree *tree = &naming->named.tree;
     struct frame frame = {.function = names_add(&tree->names, named->function),
-                          .line = named->line & LINE_MAX_VALUE};
+                          .line = named->line & LINE_MAX_VALUE,
+                          .kind = named->kind};
     frame.module = names_add(&tree->names, named->runtime);
-    frame.file = add_file(naming, &(struct source_place){.file = named->file});
+    frame.file =
+        add_file(naming, &(struct source_place){.file = *named->file ? named->file : NULL});
     site->first = (uint32_t)naming->frames.count;
     site->count = 1;
     site->is_named = true;
@@ -194,9 +196,10 @@ static const struct module *module_at(const struct naming *naming, uint64_t addr
 static struct site site_at(struct naming *naming, uint64_t address)
 {
     struct site *site = table_put(&naming->sites, &address);
-    if (!site->count && is_runtime_frame(address) &&
-        address - RUNTIME_FRAMES < naming->raw->runtime_frames.count) {
-        adopt(naming, site, &naming->raw->runtime_frames.items[address - RUNTIME_FRAMES]);
+    const struct runtime_frame *named =
+        site->count ? NULL : runtime_frames_find(naming->namer->runtime_frames, address);
+    if (named) {
+        adopt(naming, site, named);
     } else if (!site->count) {
         site->module = module_at(naming, address);
         resolve(naming, site);
@@ -264,7 +267,7 @@ static uint32_t descend_tail_call(struct naming *naming, uint32_t node, struct s
                                   const struct site *callee)
 {
     struct call_tree *tree = &naming->named.tree;
-    if (callee ? !callee->is_named : is_of_fault(caller.module))
+    if (callee ? !callee->is_named || !callee->module : is_of_fault(caller.module))
         return node;
     uint32_t name = callee ? outermost_frame(naming, *callee)->function : 0;
     struct gap *gap = table_put(&naming->gaps, &(struct gap){caller.address, .callee = name});

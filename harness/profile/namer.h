@@ -3,6 +3,7 @@
 
 #include "base/words.h"
 #include "profile/raw_profile.h"
+#include "profile/runtime_frames.h"
 #include "stacks/call_tree.h"
 #include "symbols/symbolizer.h"
 
@@ -10,6 +11,7 @@
 struct namer {
     ARRAY(struct known_file *) files; /* the symbolizer's images */
     struct symbolizer symbolizer;
+    const struct runtime_frames *runtime_frames; /* borrowed; may be NULL */
 };
 
 void namer_free(struct namer *namer);

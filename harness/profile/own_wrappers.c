@@ -50,7 +50,8 @@ static void gather(const struct call_tree *tree, const struct words *known, stru
     for (uint32_t leaf = 0; leaf < tree->nodes.count; leaf++) {
         const uint64_t *amounts = call_tree_amounts(tree, leaf);
         uint32_t node = amounts[ALLOC_OBJECTS] ? wrappers_skip(&wrappers, tree, leaf) : NO_NODE;
-        if (node == NO_NODE || call_tree_node(tree, node)->parent == NO_NODE)
+        if (node == NO_NODE || call_tree_node(tree, node)->parent == NO_NODE ||
+            frame_is_of_runtime(call_tree_frame(tree, node)->kind))
             continue;
         uint32_t function = call_tree_frame(tree, node)->function;
         struct call *call = table_put(

@@ -10,7 +10,6 @@ struct position {
 void raw_profile_free(struct raw_profile *profile)
 {
     array_free(HEAP_ANALYSIS, &profile->modules);
-    array_free(HEAP_ANALYSIS, &profile->runtime_frames);
     array_free(HEAP_ANALYSIS, &profile->stacks);
     array_free(HEAP_ANALYSIS, &profile->addresses);
     array_free(HEAP_ANALYSIS, &profile->places);

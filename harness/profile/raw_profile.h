@@ -37,16 +37,9 @@ struct raw_stack {
     uint64_t amounts[HEAP_AMOUNTS];
 };
 
-/* A place in a language's own code. The texts must last, and the first two are not empty. */
-struct runtime_frame {
-    const char *runtime, *function, *file;
-    uint32_t line;
-};
-
 /* All zero is empty. */
 struct raw_profile {
     ARRAY(struct module) modules;
-    ARRAY(struct runtime_frame) runtime_frames; /* a frame is RUNTIME_FRAMES plus its position */
     ARRAY(struct raw_stack) stacks;
     ARRAY(uint64_t) addresses;
     size_t amount_count;               /* 0 if it was never taken */

@@ -208,6 +208,8 @@ static json_t *holders_as_json(const struct holder_rows *holders)
         put_unless_zero(entry, "line", row->line);
         put_unless_zero(entry, "blocks", row->blocks);
         put_unless_zero(entry, "returnable_bytes", row->returnable_bytes);
+        if (row->is_sampled)
+            json_object_set_new(entry, "sampled", json_true());
         for (uint32_t depth = 0; depth < row->depth; depth++)
             list = callers_of(json_array_get(list, json_array_size(list) - 1));
         json_array_append_new(list, entry);
@@ -225,6 +227,7 @@ static void put_holders(json_t *object, const struct result *result)
     array_for_each(char *const, name, &result->wrappers.list)
         json_array_append_new(wrappers, json_name(*name));
     put_unless_empty(object, "wrappers", wrappers);
+    put_unless_empty(object, "unadapted", dictionary_as_json(&result->unadapted));
 }
 
 static json_t *saving_as_json(const struct saving_row *row)

@@ -40,6 +40,7 @@ static void result_free(struct result *result)
     array_free(HEAP_ANALYSIS, &result->breakdowns);
     array_free(HEAP_ANALYSIS, &result->at_least.entries);
     array_free(HEAP_ANALYSIS, &result->at_most.entries);
+    array_free(HEAP_ANALYSIS, &result->unadapted.entries);
     array_free(HEAP_ANALYSIS, &result->counters.rows);
     array_free(HEAP_ANALYSIS, &result->missing.entries);
     array_free(HEAP_ANALYSIS, &result->settings.entries);

@@ -82,6 +82,7 @@ struct holder_row {
     uint32_t line;
     uint32_t depth; /* if not 0, it is a caller of the nearest row before it that is less deep */
     int64_t bytes, blocks, returnable_bytes;
+    bool is_sampled; /* so those are estimates */
 };
 
 struct holder_rows {
@@ -179,8 +180,9 @@ struct result {
     ARRAY(struct profile) profiles;
     struct holder_rows holders[HOLDER_MOMENTS];
     struct savings savings;
-    struct words wrappers; /* that its profiles skip, beyond the usual ones */
-    const char *died;      /* how, if the command did */
+    struct dictionary unadapted; /* by runtime: why its own functions are not named */
+    struct words wrappers;       /* that its profiles skip, beyond the usual ones */
+    const char *died;            /* how, if the command did */
     struct words kept;
 };
 

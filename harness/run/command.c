@@ -189,6 +189,10 @@ static bool run(struct execution *execution, const struct words *settings,
     if (job->holders)
         holder_watch_join(job->holders,
                           job->probing == PROBING_STACKS ? &execution->accounts : NULL, &observers);
+    if (job->holders)
+        observers_add(&observers, runtimes_observer(job->runtimes, job->probing == PROBING_STACKS
+                                                                       ? &execution->accounts
+                                                                       : NULL));
     observers_for_each(other, &job->observers)
         observers_add(&observers, *other);
     struct watch_plan plan = job->plan;
@@ -253,6 +257,8 @@ bool command_execute(const struct command_job *job, struct command_outcome *outc
         memcpy(outcome->profiling_trouble, ledger->profiling_trouble,
                sizeof outcome->profiling_trouble - 1);
     }
+    if (ledger && ledger->records_stacks)
+        runtimes_end_execution(job->runtimes, &execution.accounts);
     accounts_close(&execution.accounts, outcome->watched.ready_seconds);
     return ran && (job->probing != PROBING_DUMP || read_dump(job, dumper.text, outcome, error));
 }

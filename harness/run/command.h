@@ -4,6 +4,7 @@
 #include "allocators/allocator.h"
 #include "heap/accounts.h"
 #include "holders/holder_watch.h"
+#include "runtimes/runtimes.h"
 #include "watch/watch.h"
 
 enum probing {
@@ -31,6 +32,7 @@ struct command_job {
     const char *dump_folder; /* for PROBING_DUMP: by its full path; the dump is DUMP_NAME there */
     uint64_t expected_peak_bytes;
     struct holder_watch *holders; /* or NULL; it needs PROBING_STACKS to see blocks */
+    struct runtimes *runtimes;    /* needed with either */
     struct observers observers;   /* who see it after the ledger's own */
 };
 

@@ -32,7 +32,7 @@ struct revision {
     const struct worktree *worktree;
 };
 
-/* All zero but the first two is ready. */
+/* It must not move. */
 struct runner {
     struct study *study;
     const struct run_options *options;
@@ -41,4 +41,5 @@ struct runner {
     bool has_warned_of_pages;
     struct error death; /* the first: a failure that still leaves results to show */
     struct namer namer;
+    struct runtimes runtimes;
 };

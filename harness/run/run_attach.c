@@ -22,6 +22,7 @@ bool runner_attach(struct runner *runner, pid_t pid, const char *name, struct er
 {
     const struct run_options *options = runner->options;
     struct holder_plan plan = {.is_attached = true, .is_server = true};
+    runtimes_join_plan(&runner->runtimes, &plan);
     if (!runner_can_profile_pages(runner, path_of("process %d", (int)pid).text, false,
                                   &plan.profiles_pages, error))
         return false;

@@ -20,6 +20,7 @@ struct command_job cell_job(const struct run_cell *cell, enum probing probing)
         .steady = options->is_steady,
         .ignores_failure = options->ignores_failure,
         .probing = probing,
+        .runtimes = &cell->runner->runtimes,
     };
     job.plan.serving.load = words_argv(&cell->command->load);
     return job;

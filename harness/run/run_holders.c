@@ -40,6 +40,7 @@ bool cell_plan_holders(const struct run_cell *cell, struct holder_plan *plan, st
                                      cell->runner->options->executes_once
                                          ? 0
                                          : result_count(cell->result, METRIC_peak_footprint_bytes)};
+    runtimes_join_plan(&cell->runner->runtimes, plan);
     return runner_can_profile_pages(cell->runner, cell->result->label,
                                     cell->was_polled ||
                                         cell->runner->options->watch.watcher == &poller,
@@ -88,6 +89,7 @@ bool cell_keep_holders(struct run_cell *cell, const struct holder_watch *watch,
     if (is_server(cell) && !cell->runner->options->executes_once)
         check_progress(cell->result, &profiles.holders[HOLDERS_AT_PEAK]);
     holder_profiles_free(&profiles);
+    runtimes_list_troubles(&cell->runner->runtimes, cell->result);
     if (has_pages)
         return true;
     if (cell->runner->options->pages == PAGES_ALWAYS)

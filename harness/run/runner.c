@@ -13,12 +13,19 @@ struct cells {
     ARRAY(struct run_cell) list;
 };
 
+void runner_init(struct runner *runner, struct study *study, const struct run_options *options)
+{
+    *runner = (struct runner){study, options, .namer.runtime_frames = &runner->runtimes.frames};
+    runtimes_init(&runner->runtimes);
+}
+
 void runner_free(struct runner *runner)
 {
     array_for_each(int, output, &runner->expected_outputs)
         file_close(*output);
     array_free(HEAP_ANALYSIS, &runner->expected_outputs);
     namer_free(&runner->namer);
+    runtimes_free(&runner->runtimes);
 }
 
 /* The number of the first line on which two files differ, or 0. */

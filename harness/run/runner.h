@@ -12,4 +12,5 @@ bool runner_attach(struct runner *runner, pid_t pid, const char *name, struct er
 /* Fails if outputs were the same only because there were none. */
 bool runner_check_outputs_exist(const struct runner *runner, struct error *error);
 
+void runner_init(struct runner *runner, struct study *study, const struct run_options *options);
 void runner_free(struct runner *runner);

@@ -9,13 +9,20 @@
 
 enum frame_kind {
     FRAME_FUNCTION,
-    FRAME_INLINED, /* into the frame above it */
-    FRAME_ROOT,    /* what its stacks have in common, such as a comm; `line` is its number */
+    FRAME_INLINED,    /* into the frame above it */
+    FRAME_ROOT,       /* what its stacks have in common, such as a comm; `line` is its number */
+    FRAME_OF_RUNTIME, /* in a language's own code; its module is that language */
+    FRAME_SAMPLED,    /* the same, in a stack whose amounts are estimated from samples */
     /* A tree with any of the rest is neither folded nor saved. */
     FRAME_ADDRESS,     /* that has no symbol */
     FRAME_OWN_ADDRESS, /* a sample's, which perf gives a row of its own but keeps out of chains */
     FRAME_RARE,        /* any of a module's addresses that are too rare to show */
 };
+
+static inline bool frame_is_of_runtime(enum frame_kind kind)
+{
+    return kind == FRAME_OF_RUNTIME || kind == FRAME_SAMPLED;
+}
 
 /* A place in a program. The texts are ids in the tree's names; 0 is "", for unknown. */
 struct frame {

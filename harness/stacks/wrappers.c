@@ -30,6 +30,10 @@ static const char *const page_patterns[] = {
     /* The allocators of Go and of Python. */
     "runtime.*", "pymalloc_*", "allocate_from_new_pool"};
 
+/* Of a language's own frames, only the collections and strings that Java and node come with. */
+static const char *const runtime_function_patterns[] = {"java.*", "jdk.*", "sun.*"};
+static const char *const runtime_file_patterns[] = {"node:*"};
+
 enum verdict {
     UNASKED,
     WRAPS,
@@ -54,12 +58,17 @@ void wrappers_free(struct wrappers *wrappers)
     array_free(HEAP_ANALYSIS, &wrappers->verdicts);
 }
 
-static bool is_listed(const struct wrappers *wrappers, const char *function, const char *file)
+static bool is_listed(const struct wrappers *wrappers, enum frame_kind kind, const char *function,
+                      const char *file)
 {
+    if (words_contain(wrappers->more, function) ||
+        matches(words_argv(wrappers->more), wrappers->more->list.count, function, 0))
+        return true;
+    if (frame_is_of_runtime(kind))
+        return matches(runtime_function_patterns, LENGTH(runtime_function_patterns), function, 0) ||
+               matches(runtime_file_patterns, LENGTH(runtime_file_patterns), file, 0);
     return matches(function_patterns, LENGTH(function_patterns), function, FNM_CASEFOLD) ||
            matches(file_patterns, LENGTH(file_patterns), file, 0) ||
-           words_contain(wrappers->more, function) ||
-           matches(words_argv(wrappers->more), wrappers->more->list.count, function, 0) ||
            (wrappers->are_of_pages && matches(page_patterns, LENGTH(page_patterns), function, 0));
 }
 
@@ -70,16 +79,26 @@ static bool is_wrapper(struct wrappers *wrappers, const struct call_tree *tree, 
         *array_push(HEAP_ANALYSIS, &wrappers->verdicts) = UNASKED;
     uint8_t *verdict = &wrappers->verdicts.items[frame];
     if (*verdict == UNASKED)
-        *verdict = is_listed(wrappers, call_tree_function(tree, node),
-                             names_text(&tree->names, call_tree_frame(tree, node)->file))
-                       ? WRAPS
-                       : HOLDS;
+        *verdict =
+            is_listed(wrappers, call_tree_frame(tree, node)->kind, call_tree_function(tree, node),
+                      names_text(&tree->names, call_tree_frame(tree, node)->file))
+                ? WRAPS
+                : HOLDS;
     return *verdict == WRAPS;
+}
+
+/* Native code allocates on behalf of the language's line that called it. */
+static uint32_t skip_native(const struct call_tree *tree, uint32_t leaf)
+{
+    for (uint32_t node = leaf; node != NO_NODE; node = call_tree_node(tree, node)->parent)
+        if (frame_is_of_runtime(call_tree_frame(tree, node)->kind))
+            return node;
+    return leaf;
 }
 
 uint32_t wrappers_skip(struct wrappers *wrappers, const struct call_tree *tree, uint32_t leaf)
 {
-    uint32_t node = leaf;
+    uint32_t node = leaf = skip_native(tree, leaf);
     while (node != NO_NODE && is_wrapper(wrappers, tree, node))
         node = call_tree_node(tree, node)->parent;
     /* A frame without a module is only a label. */

@@ -26,6 +26,7 @@ class Holder:
     blocks: int
     returnable: int
     callers: tuple["Holder", ...]
+    is_sampled: bool = False
 
     @property
     def name(self) -> str:
@@ -48,7 +49,8 @@ def _holder(row: Json, kind: str) -> Holder:
     return Holder(kind, row.get("function", ""), row.get("mapping", ""), row.get("file", ""),
                   row.get("line", 0), row["bytes"], row.get("blocks", 0),
                   row.get("returnable_bytes", 0),
-                  tuple(_holder(caller, kind) for caller in row.get("callers", [])))
+                  tuple(_holder(caller, kind) for caller in row.get("callers", [])),
+                  row.get("sampled", False))
 
 
 def rows(result: Result, moment: str) -> list[Holder]:

@@ -14,7 +14,8 @@ PROFILE = {
     "data_symbols?": {ANY_KEY: NUMBER},
     "sites?": [{"function": str, "called_from": str, "called_at?": str, "bytes": NUMBER}]}
 HOLDER: dict[str, Any] = {"bytes": int, "function?": str, "mapping?": str, "file?": str,
-                          "line?": int, "blocks?": int, "returnable_bytes?": int}
+                          "line?": int, "blocks?": int, "returnable_bytes?": int,
+                          "sampled?": bool}
 HOLDER["callers?"] = [HOLDER]
 HOLDERS = [HOLDER | {"kind": {"blocks", "overhead", "free", "objects", "pages", "copies", "kernel"}}]
 SAVING = {
@@ -58,6 +59,7 @@ SHAPE = {
     "holder_profiles?": [PROFILE],
     "wrappers?": [str],
     "died?": str,
+    "unadapted?": {ANY_KEY: str},
     "largest_process?": {"command": str, "bytes": NUMBER},
 }
 ENVIRONMENT = {"versions?": dict, "cpus?": int, "page_bytes?": int, "command?": str}

@@ -66,6 +66,13 @@ def _other_execution(result: Result, rows: list[Holder], moment: str) -> list[st
             else f"This is the profiled execution; the usual peak is {show_bytes(usual)}."]
 
 
+def _on_runtimes(result: Result, rows: list[Holder]) -> list[str]:
+    sampled = ["Sampled rows are estimates of what outlives a garbage collection."]
+    return sampled * any(row.is_sampled for row in rows) + [
+        f"The functions of its {runtime} code are not named: {reason}."
+        for runtime, reason in result.data.get("unadapted", {}).items()]
+
+
 def table(result: Result, moment: str, most: int = ROWS_SHOWN) -> list[Table]:
     """Its rows add up, as the smaller ones share the last."""
     rows, profile = holders.rows(result, moment), holders.profile_of(result, moment)
@@ -83,14 +90,14 @@ def table(result: Result, moment: str, most: int = ROWS_SHOWN) -> list[Table]:
                  Cell.of(blocks, "") if blocks else Cell(""))
 
     for row in shown:
-        add(RELATIONS.get(row.kind, "") * bool(row.function) + _place(row), row.kind, row.size,
-            row.blocks)
+        add(RELATIONS.get(row.kind, "") * bool(row.function) + _place(row),
+            row.kind + ", sampled" * row.is_sampled, row.size, row.blocks)
     blocks = sum(row.blocks for row in rows)
     if len(shown) < len(rows):
         add(SMALLER_ONES, "", whole - holders.total(shown), blocks - sum(r.blocks for r in shown))
     add("total", "", whole, blocks)
     made.notes = [*_by_kind(result, rows, moment), *_other_execution(result, rows, moment),
-                  *profile_tables.notes_on_names(profile)]
+                  *_on_runtimes(result, shown), *profile_tables.notes_on_names(profile)]
     if "proto" in profile:
         made.command = "pprof -top " + shlex.quote(
             str(Path(profile.get("folder", "")) / profile["proto"]))
