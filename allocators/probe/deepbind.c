@@ -56,6 +56,7 @@ static int find_table(struct dl_phdr_info *info, size_t size, void *context)
 static bool protect(const struct symbol_table *table, int protection)
 {
     uintptr_t start = (uintptr_t)table->first & ~((uintptr_t)getpagesize() - 1);
+    madvise((void *)start, (uintptr_t)table->end - start, ADVICE_OF_PROBE);
     return mprotect((void *)start, (uintptr_t)table->end - start, protection) == 0;
 }
 

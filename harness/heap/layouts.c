@@ -6,6 +6,8 @@
 #define JEMALLOC_SMALL_PAGES 4 /* blocks of so many pages have none of their neighbours' */
 #define TCMALLOC_PAGE_BYTES (8 * KIB)
 #define TCMALLOC_SMALL_BYTES (256 * KIB)
+#define TCMALLOC_BATCH_BYTES (64 * KIB)
+#define TCMALLOC_BATCH_BLOCKS 32
 #define MIMALLOC_SLICE_BYTES (64 * KIB)
 
 /* Its other mappings hold one block each. */
@@ -64,14 +66,18 @@ static struct range jemalloc_slab(const struct live_block *block)
     return (struct range){start, start + size / MIN(size & -size, page) * page};
 }
 
-/* Its length is not known from outside, but it reaches at least to the page of the block's end. */
+/* It holds a quarter of a batch at least, and wastes an eighth at most. */
 static struct range tcmalloc_slab(const struct live_block *block)
 {
     uint64_t size = block->usable_size;
     if (!size || size > TCMALLOC_SMALL_BYTES)
         return (struct range){0};
-    return (struct range){slab_start(block, TCMALLOC_PAGE_BYTES),
-                          round_up(block->address + size, TCMALLOC_PAGE_BYTES)};
+    uint64_t batch = MIN(TCMALLOC_BATCH_BYTES / size, TCMALLOC_BATCH_BLOCKS);
+    uint64_t length = round_up(MAX(batch / 4, 1) * size, TCMALLOC_PAGE_BYTES);
+    while (length % size > length / 8)
+        length += TCMALLOC_PAGE_BYTES;
+    uint64_t start = slab_start(block, TCMALLOC_PAGE_BYTES);
+    return (struct range){start, start + length};
 }
 
 static struct range mimalloc_slab(const struct live_block *block)

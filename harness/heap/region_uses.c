@@ -30,9 +30,14 @@ static bool is_data(const struct region *region)
 static enum region_use use_of(const struct region *region, const struct region *previous)
 {
     bool follows = !*region->name && region->start == previous->end;
+    bool is_marked = strstr(region->flags, " rr ");
+    if (is_marked && starts_with(base_name(region->name), "libc.so"))
+        return REGION_PATCHED;
     if (*region->name == '/')
         return is_probes_file(region->name) ? REGION_PROBE : REGION_FILE;
-    if (strstr(region->flags, " rr "))
+    /* A program may give the same advice, but hardly to a mapping without a reservation. */
+    if (is_marked && (strstr(region->flags, " nr ") ||
+ (follows && is_probes_file(previous->name))))
         return REGION_PROBE;
     if (strstr(region->flags, " sr "))
         return REGION_PROGRAM;

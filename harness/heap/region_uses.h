@@ -5,6 +5,7 @@
 
 enum region_use {
     REGION_PROBE,
+    REGION_PATCHED, /* the C library's symbols, which the probe has written to */
     REGION_STACK,
     REGION_FILE,      /* with a binary's zeroed data */
     REGION_PROGRAM,   /* anonymous, and mapped by the program itself */

@@ -14,7 +14,8 @@ static void sort_region(const struct region *region, enum region_use use, const 
     struct sorting *sorting = context;
     struct rss_parts *parts = &sorting->parts;
     sorting->ledger_bytes += strstr(name, LEDGER_NAME) ? region->resident_bytes : 0;
-    if (use == REGION_PROBE)
+    parts->files += use == REGION_PATCHED ? region->resident_bytes : 0;
+    if (use == REGION_PROBE || use == REGION_PATCHED)
         return;
     *(use == REGION_STACK       ? &parts->stacks
       : use == REGION_ANONYMOUS ? &parts->allocator_overhead

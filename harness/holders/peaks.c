@@ -4,6 +4,7 @@ enum {
     SAME_SHARE = 200,      /* levels within this fraction of each other are the same */
     PLATEAU_SHARE = 100,   /* tidying up may itself touch this fraction more pages */
     COSTLY_SHARE = 32,     /* the step between costly ones, where the peak is not known */
+    NEAR_SHARE = 25, /* this execution may well peak so much below the expected */
     CHEAP_COST = 1 << 16,  /* pages and blocks that take a few milliseconds */
     GAP_STEPS = 3,         /* each census closes this many times the gap that it leaves */
     PAUSES_WITHIN_GAP = 8, /* the heap may grow by this fraction of that gap between pauses */
@@ -36,10 +37,11 @@ bool peaks_is_due(const struct peaks *peaks, struct level now)
 {
     const struct level *kept = &peaks->kept;
     uint64_t excess = now.footprint_bytes - MIN(now.footprint_bytes, peaks->expected_bytes);
-    uint64_t step =
-        MAX(kept->footprint_bytes / SAME_SHARE, GAP_STEPS * gap_to_expected(peaks, now));
+    uint64_t gap = gap_to_expected(peaks, now), step = kept->footprint_bytes / SAME_SHARE;
     if (peaks->kept_cost > CHEAP_COST)
-        step = MAX(step, MIN(excess, kept->footprint_bytes / COSTLY_SHARE));
+        step = MAX(step, MAX(GAP_STEPS * gap, MIN(excess, kept->footprint_bytes / COSTLY_SHARE)));
+    else if (gap > peaks->expected_bytes / NEAR_SHARE)
+        step = MAX(step, GAP_STEPS * gap);
     return peaks_is_better(peaks, now) &&
            (!kept->footprint_bytes || now.footprint_bytes >= kept->footprint_bytes + step ||
             (now.heap_bytes >= kept->heap_bytes + step &&

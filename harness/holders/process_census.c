@@ -107,12 +107,18 @@ static uint32_t owner_by_mapping(struct count *count, const struct resident_regi
     return mapping ? owner_of_stack(count, mapping->stack) : region->label;
 }
 
+static bool was_copied_by_fault(const struct count *count, uint64_t number, struct page history)
+{
+    return history.filler &&
+           address_space_has_relative(count->process->space, number, history, false);
+}
+
 static void note_first_touch(struct count *count, uint64_t address, struct page history,
-                             bool is_copy, double bytes)
+                             double bytes)
 {
     struct first_touches *touches = &count->census->touches;
     uint64_t touched = address + history.place * count->page_bytes / PAGE_PLACES;
-    first_touches_add(touches, history.owner, is_copy ? history.filler : 0, bytes);
+    first_touches_add(touches, history.owner, was_copied_by_fault(count, address / count->page_bytes, history) ? history.filler : 0, bytes);
     array_for_each(const struct data_range, range, &count->data.list) {
         if (address + count->page_bytes > range->start && address < range->end) {
             touched = MIN(MAX(touched, range->start), range->end - 1);
@@ -132,30 +138,42 @@ static void note_unseen_touch(struct count *count, const struct shared_page *pag
                           0, bytes);
 }
 
-/* Without a history of faults, only an inherited block shows that a page was there at the fork. */
-static bool is_copy(const struct count *count, const struct shared_page *page, struct page history,
-                    bool is_shared)
+static bool has_inherited_block(const struct shared_page *page)
+{
+    for (size_t i = 0; i < page->count; i++)
+        if (page->blocks[i].is_inherited)
+            return true;
+    return false;
+}
+
+/*
+ * A child that puts blocks of its own on a page that was free at the fork has duplicated nothing.
+ * Without a history of faults, only an inherited block shows that a page was there then.
+ */
+static bool is_duplicate(const struct count *count, const struct shared_page *page,
+                         struct page history, bool is_shared, bool is_allocators)
 {
     uint64_t number = page->address / count->page_bytes;
-    if (history.owner)
-        return history.filler &&
-               address_space_has_relative(count->process->space, number, history, false);
-    return !is_shared && page->count && page->blocks->is_inherited &&
-           residents_elder_has(count->residents, count->process, number);
+    bool has_elder = residents_elder_has(count->residents, count->process, number);
+    if (has_elder && is_allocators && !has_inherited_block(page))
+        return false;
+    return history.owner ? was_copied_by_fault(count, number, history)
+                         : has_elder && is_allocators && !is_shared;
 }
 
 static void charge(struct count *count, const struct resident_region *region,
                    const struct shared_page *page, struct page history, bool is_shared)
 {
     struct held held = {(double)count->page_bytes * page->weight};
-    bool was_copied = is_copy(count, page, history, is_shared);
+    bool is_allocators = page->count || (count->has_blocks && region->may_be_allocators);
+    bool was_copied = is_duplicate(count, page, history, is_shared, is_allocators);
     if (history.owner)
-        note_first_touch(count, page->address, history, was_copied, held.bytes);
+        note_first_touch(count, page->address, history, held.bytes);
     else if (count->process->space)
         note_unseen_touch(count, page, held.bytes);
     if (!was_copied && !page->count && is_in_arena(count, page->address))
         count->arena_bytes += held.bytes;
-    else if (!was_copied && (page->count || (count->has_blocks && region->may_be_allocators)))
+    else if (!was_copied && is_allocators)
         block_shares_add(&count->shares, page);
     else
         census_add(count->census, was_copied ? HOLDER_COPIES : HOLDER_PAGES,

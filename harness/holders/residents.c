@@ -46,7 +46,7 @@ static void add_region(const struct region *region, enum region_use use, const c
     const struct region_reading *reading = context;
     struct resident_process *process = reading->process;
     uint64_t anonymous = region->anonymous_bytes + region->swap_bytes;
-    if (use == REGION_PROBE) {
+    if (use == REGION_PROBE || use == REGION_PATCHED) {
         /* Each page may need a table of its own, up to as many as span the region. */
         uint64_t tables = MIN(region->resident_bytes,
                               (region->end - region->start) / (page_bytes() / sizeof(uint64_t)));

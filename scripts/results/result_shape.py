@@ -17,7 +17,8 @@ HOLDER: dict[str, Any] = {"bytes": int, "function?": str, "mapping?": str, "file
                           "line?": int, "blocks?": int, "returnable_bytes?": int,
                           "sampled?": bool}
 HOLDER["callers?"] = [HOLDER]
-HOLDERS = [HOLDER | {"kind": {"blocks", "overhead", "free", "objects", "pages", "copies", "kernel"}}]
+HOLDER_KINDS = {"blocks", "overhead", "free", "objects", "pages", "copies", "kernel"}
+HOLDERS = [HOLDER | {"kind": HOLDER_KINDS}]
 SAVING = {
     "kind": str, "bytes": NUMBER, "fields?": [{"name?": str, "offset": int, "bytes": int}],
     **dict.fromkeys(("function?", "mapping?", "file?", "type?"), str),

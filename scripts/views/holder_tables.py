@@ -28,7 +28,7 @@ KINDS = {"blocks": "in live blocks", "objects": "in live objects",
          "copies": "of copy-on-write", "pages": "of other pages", "kernel": "in the kernel"}
 RELATIONS = {"pages": "first touched by ", "copies": "written by ", "free": "pinned by "}
 RETURNED_BY = {"glibc": "malloc_trim", "jemalloc": "a purge of its arenas",
-               "tcmalloc": "ReleaseFreeMemory", "mimalloc": "mi_collect"}
+               "tcmalloc": "ReleaseFreeMemory", "mimalloc": "a purge delay of 0"}
 
 
 def _place(holder: Holder) -> str:

@@ -178,7 +178,8 @@ def _deaths(runs: list[Result]) -> list[str]:
 
 def _limit(result: Result) -> list[str]:
     limit = result.metric(LIMIT)
-    if not limit or result.lower_bound(LIMIT) or result.text("leak") == "yes" or result.text("died"):
+    may_need_more = result.text("leak") == "yes" or result.text("died")
+    if not limit or result.lower_bound(LIMIT) or may_need_more:
         return []
     return [f"A container limit of {show_bytes(limit)} (--memory={math.ceil(limit / 2**20)}m) "
             "holds that, the files that it uses, and a margin."]

@@ -6,6 +6,11 @@ bench-footprints: all need-run ## measure programs whose footprint is known, 20 
 bench-pages: all need-run need-real ## try the page profiler on real programs, and measure its cost
 	$(Q)$(TOOL) trials.page_trials
 
+.PHONY: bench-holders
+bench-holders: all need-run need-real ## check the holders of 200 generated programs, of Redis and of others
+	$(Q)$(TOOL) trials.planted_holders $(ARGS)
+	$(Q)$(TOOL) trials.real_holders
+
 .PHONY: bench-gate
 bench-gate: all need-run need-real ## try the default gate on Python, Go, node, PostgreSQL and gunicorn
 	$(Q)$(TOOL) trials.gate_trials
