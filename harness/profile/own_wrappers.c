@@ -5,8 +5,9 @@
 
 enum {
     LAYERS_MAX = 6,     /* of wrappers around wrappers */
-    UNNAMED_LAYERS = 2, /* further out, a function of many sizes is likely to be a container */
+    UNNAMED_LAYERS = 3, /* further out, a function of many sizes is likely to be a container */
     CALLERS_MIN = 3,
+    FUNNEL_STACKS_MIN = 16,
     LINES_MAX = 2,  /* that allocate: one, and one to try again */
     SIZE_SPREAD = 4 /* between the callers' mean sizes */
 };
@@ -22,7 +23,7 @@ struct range_of_sizes {
 
 struct suspect {
     uint32_t function;
-    uint32_t lines, callers;
+    uint32_t lines, callers, stacks;
     struct range_of_sizes by_caller, by_stack;
 };
 
@@ -64,6 +65,7 @@ static void gather(const struct call_tree *tree, const struct words *known, stru
         struct suspect *suspect = table_put(suspects, &function);
         suspect->lines += !line->is_known;
         line->is_known = true;
+        suspect->stacks++;
         widen(&suspect->by_stack, (double)amounts[ALLOC_SPACE] / (double)amounts[ALLOC_OBJECTS]);
     }
     for (size_t i = 0; i < calls.count; i++) {
@@ -77,9 +79,12 @@ static void gather(const struct call_tree *tree, const struct words *known, stru
     wrappers_free(&wrappers);
 }
 
-static bool wraps(const struct suspect *suspect, const char *name, size_t layer)
+static bool wraps(const struct suspect *suspect, const char *name, size_t layer, uint64_t all_stacks)
 {
-    if (strcasestr(name, "alloc"))
+    /* The innermost of several layers has one caller, but most of the program goes through it. */
+    bool is_funnel = suspect->lines <= LINES_MAX && suspect->stacks >= FUNNEL_STACKS_MIN &&
+                     suspect->stacks > all_stacks / 2;
+    if (is_funnel || strcasestr(name, "alloc"))
         return is_wide(suspect->by_stack);
     return layer < UNNAMED_LAYERS && suspect->callers >= CALLERS_MIN &&
            suspect->lines <= LINES_MAX && is_wide(suspect->by_caller);
@@ -92,10 +97,13 @@ void own_wrappers_find(const struct call_tree *tree, struct words *known)
         struct table suspects = TABLE_OF(HEAP_ANALYSIS, struct suspect, lines);
         before = known->list.count;
         gather(tree, known, &suspects);
+        uint64_t stacks = 0;
+        for (size_t i = 0; i < suspects.count; i++)
+            stacks += ((const struct suspect *)table_at(&suspects, i))->stacks;
         for (size_t i = 0; i < suspects.count; i++) {
             const struct suspect *suspect = table_at(&suspects, i);
             const char *name = names_text(&tree->names, suspect->function);
-            if (wraps(suspect, name, layer) && !words_contain(known, name))
+            if (wraps(suspect, name, layer, stacks) && !words_contain(known, name))
                 words_add(known, name);
         }
         table_free(&suspects);
