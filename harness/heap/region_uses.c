@@ -36,8 +36,7 @@ static enum region_use use_of(const struct region *region, const struct region *
     if (*region->name == '/')
         return is_probes_file(region->name) ? REGION_PROBE : REGION_FILE;
     /* A program may give the same advice, but hardly to a mapping without a reservation. */
-    if (is_marked && (strstr(region->flags, " nr ") ||
- (follows && is_probes_file(previous->name))))
+    if (is_marked && (strstr(region->flags, " nr ") || (follows && is_probes_file(previous->name))))
         return REGION_PROBE;
     if (strstr(region->flags, " sr "))
         return REGION_PROGRAM;

@@ -4,7 +4,7 @@ enum {
     SAME_SHARE = 200,      /* levels within this fraction of each other are the same */
     PLATEAU_SHARE = 100,   /* tidying up may itself touch this fraction more pages */
     COSTLY_SHARE = 32,     /* the step between costly ones, where the peak is not known */
-    NEAR_SHARE = 25, /* this execution may well peak so much below the expected */
+    NEAR_SHARE = 25,       /* this execution may well peak so much below the expected */
     CHEAP_COST = 1 << 16,  /* pages and blocks that take a few milliseconds */
     GAP_STEPS = 3,         /* each census closes this many times the gap that it leaves */
     PAUSES_WITHIN_GAP = 8, /* the heap may grow by this fraction of that gap between pauses */

@@ -118,7 +118,10 @@ static void note_first_touch(struct count *count, uint64_t address, struct page 
 {
     struct first_touches *touches = &count->census->touches;
     uint64_t touched = address + history.place * count->page_bytes / PAGE_PLACES;
-    first_touches_add(touches, history.owner, was_copied_by_fault(count, address / count->page_bytes, history) ? history.filler : 0, bytes);
+    first_touches_add(
+        touches, history.owner,
+        was_copied_by_fault(count, address / count->page_bytes, history) ? history.filler : 0,
+        bytes);
     array_for_each(const struct data_range, range, &count->data.list) {
         if (address + count->page_bytes > range->start && address < range->end) {
             touched = MIN(MAX(touched, range->start), range->end - 1);

@@ -79,7 +79,8 @@ static void gather(const struct call_tree *tree, const struct words *known, stru
     wrappers_free(&wrappers);
 }
 
-static bool wraps(const struct suspect *suspect, const char *name, size_t layer, uint64_t all_stacks)
+static bool wraps(const struct suspect *suspect, const char *name, size_t layer,
+                  uint64_t all_stacks)
 {
     /* The innermost of several layers has one caller, but most of the program goes through it. */
     bool is_funnel = suspect->lines <= LINES_MAX && suspect->stacks >= FUNNEL_STACKS_MIN &&

@@ -14,6 +14,7 @@ from common.real_programs import free_port
 
 MIB = 1 << 20
 ERROR = 0.1
+AT_ONCE = "MIMALLOC_PURGE_DELAY=0 MIMALLOC_DECOMMIT_DELAY=0"  # its mi_collect may keep them
 Json = dict[str, Any]
 
 # It frees runs of blocks of random lengths, and with a second argument then has them returned.
@@ -25,10 +26,8 @@ void *blocks[1 << 20];
 void give_back(void) {
     int (*mallctl)(const char *, void *, void *, void *, size_t) = dlsym(0, "mallctl");
     void (*release)(void) = dlsym(0, "MallocExtension_ReleaseFreeMemory");
-    void (*collect)(int) = dlsym(0, "mi_collect");
     if (mallctl) mallctl("thread.tcache.flush", 0, 0, 0, 0), mallctl("arena.4096.purge", 0, 0, 0, 0);
     else if (release) release();
-    else if (collect) collect(1);
     else malloc_trim(0);
 }
 int main(int count, char **words) {
@@ -83,7 +82,7 @@ def returnable(folder: Path, allocator: str, largest: int,
     subprocess.run(["cc", "-g", "-xc", "-", "-o", folder / "riddled"], input=RIDDLED, text=True,
                    check=True)
     kept, returned = run(folder, "--allocator", allocator, f"./riddled {largest}",
-                         f"./riddled {largest} return", mapbench=mapbench)
+                         f"env {AT_ONCE} ./riddled {largest} return", mapbench=mapbench)
     before, after = (result["metrics"]["final_footprint_bytes"] for result in (kept, returned))
     return at_end(kept, "free", key="returnable_bytes"), before - after, before
 
