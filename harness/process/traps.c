@@ -22,6 +22,9 @@ enum {
     ADVICE_POPULATE_READ = 22,
     ADVICE_POPULATE_WRITE = 23,
     WRITING = O_WRONLY | O_RDWR,
+    /* Only the loader still gives the last flag, and it maps over room that it has just reserved.
+     */
+    LOADERS_SEGMENT = MAP_PRIVATE | MAP_FIXED | MAP_DENYWRITE,
     OWN_MARK = 0x6d62,       /* tells our filter's stops from those of a program's own */
     LARGE_READ = 0x7fffe000, /* 8 KiB or more; stopping at smaller ones would cost too much */
 };
@@ -37,7 +40,8 @@ static const struct trapped_call {
     enum trap_kind kind;
     uint32_t argument, bits; /* if there are bits, it is trapped only with one of them set there */
     enum occasion occasion;
-    bool is_exact; /* the argument must equal the bits */
+    bool is_exact;      /* the argument must equal the bits */
+    uint32_t exception; /* unless it is 0, a value of the argument that is not trapped */
 } calls[] = {
     {SYS_mmap, TRAP_UNMAP, 3, MAP_FIXED | MAP_SHARED | MAP_HUGETLB | MAP_POPULATE | MAP_LOCKED,
      FOR_PAGING},
@@ -51,7 +55,7 @@ static const struct trapped_call {
     {SYS_munlock, TRAP_DROP_PAGES},
     {SYS_munlockall, TRAP_DROP_PAGES},
     {SYS_close, TRAP_CLOSE, .occasion = FOR_CLOSES},
-    {SYS_mmap, TRAP_UNMAP, 3, MAP_FIXED | MAP_SHARED | MAP_LOCKED},
+    {SYS_mmap, TRAP_UNMAP, 3, MAP_FIXED | MAP_SHARED | MAP_LOCKED, .exception = LOADERS_SEGMENT},
     {SYS_openat, TRAP_OPEN, 2, WRITING},
     {SYS_openat2, TRAP_OPEN},
     {SYS_munmap, TRAP_UNMAP},
@@ -105,9 +109,12 @@ static unsigned short write_filter(struct sock_filter *code, unsigned occasions)
     for (const struct trapped_call *call = calls; call < calls + LENGTH(calls); call++) {
         if (!(occasions >> call->occasion & 1))
             continue;
-        *at++ = UNLESS(BPF_JEQ, call->number, call->bits ? 4 : 1);
+        *at++ = UNLESS(BPF_JEQ, call->number, call->exception ? 5 : call->bits ? 4 : 1);
         if (call->bits) {
             *at++ = LOAD(offsetof(struct seccomp_data, args) + call->argument * sizeof(uint64_t));
+            if (call->exception)
+                *at++ =
+                    (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call->exception, 2, 0);
             *at++ = UNLESS(call->is_exact ? BPF_JEQ : BPF_JSET, call->bits, 1);
         }
         *at++ = RETURN(SECCOMP_RET_TRACE | OWN_MARK);
@@ -129,7 +136,7 @@ struct closing_filter traps_closing_filter(uint64_t address)
 
 static bool install(bool with_paging)
 {
-    struct sock_filter code[2 + 5 * LENGTH(calls)];
+    struct sock_filter code[2 + 6 * LENGTH(calls)];
     unsigned short length = write_filter(code, 1U << ALWAYS | (with_paging ? 1U << FOR_PAGING : 0) |
                                                    (TRAPS_CLOSES_AT_LAUNCH ? 1U << FOR_CLOSES : 0));
     /* Without the flag, older kernels slow a filtered process down to guard it. */
