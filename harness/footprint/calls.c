@@ -2,7 +2,6 @@
 
 #include "process/pagemap.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define SEARCHED_BYTES (32 * MIB) /* of a range: to look at each page costs less than the call */
@@ -18,12 +17,16 @@ bool call_needs_closes(const struct gauge *gauge, const struct trap *trap)
            (trap->kind == TRAP_UNLINK && has_files(gauge));
 }
 
-/* A device may stand for anything; /dev/zero gives shared anonymous memory. */
-static bool may_map_ram_file(struct gauge *gauge, pid_t tid, int fd)
+static struct trap resolve_mapping(struct gauge *gauge, pid_t tid, struct trap trap)
 {
     struct descriptor descriptor;
-    return fd < 0 || !descriptor_read(tid, fd, &descriptor) || S_ISCHR(descriptor.mode) ||
-           ram_files_include(&gauge->files, tid, &descriptor);
+    if (!descriptor_read(tid, trap.fd, &descriptor))
+        return trap;
+    if (descriptor.is_dev_zero)
+        trap.fd = -1;
+    else if (!ram_files_include(&gauge->files, tid, &descriptor))
+        trap.kind = TRAP_UNMAP;
+    return trap;
 }
 
 struct trap call_resolve(struct gauge *gauge, struct member *member, pid_t tid, struct trap trap)
@@ -34,8 +37,14 @@ struct trap call_resolve(struct gauge *gauge, struct member *member, pid_t tid, 
         process->program_break = trap.start;
         return (struct trap){TRAP_UNMAP, trap.start, .length = dropped};
     }
-    if (trap.kind == TRAP_MAP_SHARED && !may_map_ram_file(gauge, tid, trap.fd))
-        trap.kind = TRAP_UNMAP;
+    if (trap.kind == TRAP_DETACH) {
+        ram_mappings_renew(&gauge->files, &process->files, tid);
+        return (struct trap){TRAP_UNMAP, trap.start,
+                             ram_mappings_extent(&process->files, trap.start),
+                             .ends_mapping = true};
+    }
+    if (trap.kind == TRAP_MAP_SHARED)
+        return resolve_mapping(gauge, tid, trap);
     if ((trap.kind == TRAP_CLOSE || trap.kind == TRAP_RESIZE) &&
         !ram_files_has_descriptor(&gauge->files, tid, trap.fd))
         trap.kind = TRAP_NOTHING;
@@ -87,7 +96,9 @@ static struct levels release_of_all(struct gauge *gauge, struct member *member)
     if (tree_space(gauge->tree, member->space)->count > 1)
         return (struct levels){0};
     struct walked walked;
-    if (gauge_is_alone(gauge, member) || !proc_walk(member->live_thread, &walked))
+    /* A shared page may be kept by this process alone, if the others have freed it lazily. */
+    if (gauge_is_alone(gauge, member) || gauge->has_lazy_pages ||
+        !proc_walk(member->live_thread, &walked))
         return (struct levels){now->anonymous_bytes + now->swap_bytes + now->page_table_bytes,
                                member->resident_bytes};
     return (struct levels){walked.unshared_bytes + walked.swap_bytes + now->page_table_bytes,
@@ -123,7 +134,6 @@ struct levels call_release(struct gauge *gauge, struct member *member, pid_t tid
     case TRAP_UNMOUNT:
         ram_files_settle(&gauge->files); /* or a handle of ours may stand in its way */
         return has_files(gauge) ? UNKNOWN_LEVELS : none;
-    case TRAP_DETACH:
     case TRAP_DROP_PAGES:
         return release_of_anything(gauge, member);
     case TRAP_EXEC:
@@ -159,6 +169,7 @@ bool call_note_start(struct gauge *gauge, struct member *member, struct trap *tr
 {
     struct gauged *process = gauge_process(gauge, member);
     process->frees_lazily |= trap->kind == TRAP_FREE_LAZILY;
+    gauge->has_lazy_pages |= process->frees_lazily;
     process->locks_pages |= trap->locks_pages;
     if (trap_unmaps(trap))
         meter_note_unmapping(&gauge->meter, member->space, trap->length);
@@ -175,7 +186,6 @@ bool call_note_start(struct gauge *gauge, struct member *member, struct trap *tr
     case TRAP_PUNCH:
     case TRAP_MAP_SHARED:
     case TRAP_ATTACH:
-    case TRAP_DETACH:
     case TRAP_UNMOUNT:
         return true;
     default:
@@ -233,9 +243,7 @@ void call_note_end(struct gauge *gauge, struct member *member, pid_t tid, const 
         ram_mappings_punch(files, mappings, trap->start, trap->length);
         break;
     case TRAP_ATTACH:
-    case TRAP_DETACH:
         mappings->is_stale = true;
-        ram_mappings_renew(files, mappings, tid);
         break;
     case TRAP_UNMOUNT:
         ram_devices_forget(&files->devices);

@@ -31,9 +31,9 @@ static uint64_t run_time(void *context, uint64_t number)
     return space->count > 1 ? 0 : proc_cpu_ns(space->owner);
 }
 
-static uint64_t stack_bytes(const struct resident *resident)
+uint64_t gauge_stack_bytes(void)
 {
-    return resident->threads * MAX(STACK_BYTES, (uint64_t)getpagesize());
+    return MAX(STACK_BYTES, (uint64_t)getpagesize());
 }
 
 static struct counters count(void *context, uint64_t space, bool is_alone)
@@ -45,7 +45,7 @@ static struct counters count(void *context, uint64_t space, bool is_alone)
     const struct resident *now = &member->resident;
     return (struct counters){
         now->anonymous_bytes + now->swap_bytes, now->file_bytes + now->shared_bytes,
-        now->page_table_bytes + stack_bytes(now) + pinned_ceiling(now), faults};
+        now->page_table_bytes + now->threads * gauge_stack_bytes() + pinned_ceiling(now), faults};
 }
 
 /* A large process that shares no anonymous page is followed by its counters, which cost less. */
@@ -88,12 +88,22 @@ static struct walked walk_or_count(struct gauge *gauge, struct member *member, b
     return walked;
 }
 
+/* A shared page can be dropped only if all have freed it, as they have if that came before the
+ * fork. */
+static uint64_t lazy_share(const struct gauge *gauge, const struct member *member)
+{
+    struct lazy lazy = proc_lazy(member->live_thread);
+    uint64_t by_all = MIN(lazy.shared_bytes, gauge_process(gauge, member)->lazy_at_fork_bytes);
+    double part = by_all ? (double)by_all / (double)lazy.shared_bytes : 0;
+    return lazy.private_bytes + (uint64_t)(part * (double)lazy.share_bytes);
+}
+
 static struct share walk(void *context, uint64_t space, bool is_alone)
 {
     struct gauge *gauge = context;
     struct member *member = tree_owner(gauge->tree, space);
     struct walked walked = walk_or_count(gauge, member, is_alone);
-    uint64_t lazy = is_alone ? walked.lazy_bytes : proc_lazy_share(member->live_thread, &walked);
+    uint64_t lazy = is_alone || !walked.lazy_bytes ? walked.lazy_bytes : lazy_share(gauge, member);
     uint64_t kept = subtract_saturating(walked.proportional.anonymous_bytes, lazy);
     uint64_t own =
         is_alone
@@ -104,7 +114,7 @@ static struct share walk(void *context, uint64_t space, bool is_alone)
                       [PART_INHERITED] = kept - own,
                       [PART_PAGE_TABLES] = member->resident.page_table_bytes,
                       [PART_SWAP] = walked.swap_bytes,
-                      [PART_KERNEL] = stack_bytes(&member->resident)}},
+                      [PART_KERNEL] = member->resident.threads * gauge_stack_bytes()}},
                     walked.proportional},
         .divided = {kept - own + (is_alone ? 0 : walked.swap_bytes),
                     subtract_saturating(walked.proportional.bytes, walked.unshared_bytes)},
@@ -169,6 +179,13 @@ static struct footprint common(void *context)
                                [PART_LOCKED] = pinned.locked_bytes}};
 }
 
+bool gauge_check_kernel(struct error *error)
+{
+    return proc_tells_anonymous_shares() ||
+           fail_measurement(error, "cannot measure a footprint here: /proc/self/smaps_rollup has "
+                                   "no Pss_Anon, which came with Linux 5.3");
+}
+
 void gauge_init(struct gauge *gauge, struct tree *tree, struct footprint_record *record)
 {
     struct meter_source source = {gauge, run_time, count, walk, common};
@@ -198,9 +215,13 @@ void gauge_note_birth(struct gauge *gauge, struct member *parent, struct member 
         return;
     struct gauged *born = table_put(&gauge->spaces, &child->space);
     struct gauged *from = gauge_process(gauge, parent);
-    *born =
-        (struct gauged){child->space, ram_mappings_inherit(&gauge->files, &from->files),
-                        .program_break = from->program_break, .frees_lazily = from->frees_lazily};
+    struct walked walked;
+    if (from->frees_lazily && proc_walk(child->live_thread, &walked))
+        from->lazy_at_fork_bytes = walked.lazy_bytes;
+    *born = (struct gauged){child->space, ram_mappings_inherit(&gauge->files, &from->files),
+                            .program_break = from->program_break,
+                            .lazy_at_fork_bytes = from->lazy_at_fork_bytes,
+                            .frees_lazily = from->frees_lazily};
     meter_note_fork(&gauge->meter, parent->space, child->space);
 }
 

@@ -1,6 +1,7 @@
 /* Reads a real tree through /proc, as and when its meter says. */
 #pragma once
 
+#include "base/error.h"
 #include "footprint/meter.h"
 #include "footprint/pinned.h"
 #include "footprint/queues.h"
@@ -15,6 +16,7 @@ struct gauged {
     struct walked walked;
     struct resident when_walked;
     uint64_t program_break;
+    uint64_t lazy_at_fork_bytes; /* the latest that it had a part in */
     bool was_walked_alone, frees_lazily, locks_pages;
 };
 
@@ -26,8 +28,12 @@ struct gauge {
     struct queues queues;
     uint64_t queued_bytes; /* at the latest sample */
     bool is_reading;       /* and not just taking a ceiling */
+    bool has_lazy_pages;
     struct table spaces;
 };
+
+/* Fails on a kernel where every footprint would read as nothing. */
+bool gauge_check_kernel(struct error *error);
 
 /* The gauge must not move. */
 void gauge_init(struct gauge *gauge, struct tree *tree, struct footprint_record *record);
@@ -53,6 +59,9 @@ void gauge_look_at(struct gauge *gauge, struct member *member);
 
 /* Whether no other address space may have the member's anonymous pages. */
 bool gauge_is_alone(const struct gauge *gauge, const struct member *member);
+
+/* That the kernel keeps for each thread. */
+uint64_t gauge_stack_bytes(void);
 
 /* Also adds it to the record. */
 struct reading gauge_read(struct gauge *gauge, bool is_thorough);

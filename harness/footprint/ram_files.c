@@ -36,6 +36,7 @@ struct ram_file {
     uint64_t bytes; /* that count */
     bool is_excluded, is_nameless;
     bool has_writer, was_closed; /* since it was last adopted */
+    bool is_modified;            /* since it was closed and last measured */
     bool is_lost;                /* it has changed since it was closed, and has moved */
 };
 
@@ -88,7 +89,7 @@ static void set_path(struct ram_file *file, const char *path)
 
 static void list_if_changing(struct ram_files *files, const struct ram_file *file)
 {
-    if (file->handle >= 0 || file->is_nameless)
+    if (file->handle >= 0 || file->is_nameless || file->is_modified)
         table_put(&files->changing, &file->key);
     else
         remove_key(&files->changing, &file->key);
@@ -111,6 +112,7 @@ static void set_handle(struct ram_files *files, struct ram_file *file, int handl
 static void forget(struct ram_files *files, struct ram_file *file)
 {
     files->bytes -= file->bytes;
+    file->is_modified = false;
     set_nameless(files, file, false);
     set_handle(files, file, -1);
     set_path(file, NULL);
@@ -183,7 +185,7 @@ static void take_size(struct ram_files *files, struct ram_file *file,
         forget_pages(files, file);
     file->size_bytes = found->bytes;
     file->foreign_bytes = MIN(file->foreign_bytes, found->bytes);
-    file->is_lost = false;
+    file->is_lost = file->is_modified = false;
     set_nameless(files, file, found->is_nameless);
     recount(files, file);
 }
@@ -267,8 +269,8 @@ static void take_event(struct ram_files *files, const struct inotify_event *even
         if (!file->mappings)
             forget(files, file);
     } else if (file->handle < 0) {
-        if (event->mask & IN_MODIFY)
-            measure_by_path(files, file);
+        file->is_modified |= (event->mask & IN_MODIFY) != 0;
+        list_if_changing(files, file);
     } else if (event->mask & IN_ATTRIB) { /* it may have lost its name */
         measure_through(files, file, file->handle);
         let_go_if_unused(files, file);
@@ -282,13 +284,13 @@ void ram_files_settle(struct ram_files *files)
 {
     /* The watch of a file gives no names, so all events are of one size. */
     struct inotify_event events[256];
-    for (ssize_t got;
-         files->by_watch.count && (got = read(files->events, events, sizeof events)) > 0;) {
-        for (size_t i = 0; i < (size_t)got / sizeof *events; i++)
+    for (bool may_be_more = files->by_watch.count; may_be_more;) {
+        ssize_t got = read(files->events, events, sizeof events);
+        may_be_more = got == sizeof events;
+        for (size_t i = 0; i < (size_t)MAX(got, 0) / sizeof *events; i++) {
             take_event(files, &events[i]);
-        /* Letting go causes events, but a busy writer must not keep us here. */
-        if (got == sizeof *events && events[0].mask == IN_MODIFY)
-            break;
+            may_be_more |= events[i].mask != IN_MODIFY; /* to let go of a file may end it */
+        }
     }
 }
 
@@ -456,6 +458,8 @@ void ram_files_measure_one(struct ram_files *files, struct file_key key)
         measure_through(files, file, file->handle);
     else if (file && file->is_nameless)
         measure_through_holder(files, file);
+    else if (file && file->is_modified)
+        measure_by_path(files, file);
     else if (file && file->watch < 0 && !file->mappings && !is_lasting_segment(files, key))
         forget(files, file);
 }

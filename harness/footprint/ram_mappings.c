@@ -65,6 +65,16 @@ const struct ram_mapping *ram_mappings_find(const struct ram_mappings *mappings,
                : NULL;
 }
 
+uint64_t ram_mappings_extent(const struct ram_mappings *mappings, uint64_t start)
+{
+    const struct ram_mapping *first = ram_mappings_find(mappings, start, 1), *last = first, *next;
+    while (last && (next = ram_mappings_find(mappings, last->end, 1)) &&
+           next->key.device == first->key.device && next->key.inode == first->key.inode &&
+           next->offset > last->offset)
+        last = next;
+    return last ? last->end - start : 0;
+}
+
 static void hold(struct ram_files *files, struct ram_mappings *mappings,
                  const struct ram_mapping *mapping)
 {

@@ -40,6 +40,9 @@ uint64_t ram_mappings_look_at(struct ram_files *files, struct ram_mappings *mapp
 const struct ram_mapping *ram_mappings_find(const struct ram_mappings *mappings, uint64_t start,
                                             uint64_t length);
 
+/* How far one file is mapped from that address on. */
+uint64_t ram_mappings_extent(const struct ram_mappings *mappings, uint64_t start);
+
 /* It replaces whatever was there. */
 void ram_mappings_add(struct ram_files *files, struct ram_mappings *mappings,
                       struct ram_mapping mapping);

@@ -26,6 +26,8 @@ static bool describe(int folder, const char *name, int fd, struct descriptor *de
                                       found.stx_ino,
                                       found.stx_blocks * S_BLKSIZE,
                                       .is_nameless = !found.stx_nlink};
+    descriptor->is_dev_zero =
+        S_ISCHR(found.stx_mode) && found.stx_rdev_major == 1 && found.stx_rdev_minor == 5;
     if (found.stx_mask & STATX_BTIME)
         descriptor->born = (struct timespec){found.stx_btime.tv_sec, found.stx_btime.tv_nsec};
     return true;

@@ -15,7 +15,7 @@ struct descriptor {
     uint64_t device, inode;
     uint64_t bytes;       /* that the file takes up */
     struct timespec born; /* zero if the file system does not say */
-    bool is_nameless;
+    bool is_nameless, is_dev_zero;
 };
 
 bool descriptor_read(pid_t tid, int fd, struct descriptor *descriptor);

@@ -135,19 +135,32 @@ uint64_t proc_private_anonymous(pid_t tid, const struct walked *walked,
     return total;
 }
 
-static void add_lazy(const struct region *region, void *total)
+/* They are the clean ones among anonymous pages. */
+static void add_lazy(const struct region *region, void *context)
 {
-    *(uint64_t *)total +=
-        MIN(region->lazy_bytes,
-            subtract_saturating(region->proportional_bytes, region->proportional_dirty_bytes));
+    struct lazy *lazy = context;
+    uint64_t own = MIN(region->lazy_bytes,
+                       subtract_saturating(region->resident_bytes,
+                                           region->shared_bytes + region->unshared_dirty_bytes));
+    uint64_t share =
+        subtract_saturating(region->proportional_bytes, region->proportional_dirty_bytes + own);
+    lazy->private_bytes += own;
+    lazy->shared_bytes += region->lazy_bytes - own;
+    lazy->share_bytes += MIN(share, region->lazy_bytes - own);
 }
 
-uint64_t proc_lazy_share(pid_t tid, const struct walked *walked)
+struct lazy proc_lazy(pid_t tid)
 {
-    uint64_t total = 0;
-    if (walked->lazy_bytes)
-        proc_regions(tid, true, add_lazy, &total);
-    return total;
+    struct lazy lazy = {0};
+    proc_regions(tid, true, add_lazy, &lazy);
+    return lazy;
+}
+
+bool proc_tells_anonymous_shares(void)
+{
+    char sums[4096];
+    read_start(getpid(), "smaps_rollup", sums, sizeof sums);
+    return strstr(sums, "\nPss_Anon:");
 }
 
 bool proc_stat(pid_t tid, struct task_stat *stat)

@@ -52,8 +52,16 @@ bool proc_walk(pid_t tid, struct walked *walked);
 uint64_t proc_private_anonymous(pid_t tid, const struct walked *walked,
                                 const struct resident *resident);
 
-/* Its fraction of the pages that were freed lazily. The sums have a shared one whole. */
-uint64_t proc_lazy_share(pid_t tid, const struct walked *walked);
+/* Pages that were freed with MADV_FREE. The sums have each shared one whole. */
+struct lazy {
+    uint64_t private_bytes, shared_bytes;
+    uint64_t share_bytes; /* its fraction of the second */
+};
+
+struct lazy proc_lazy(pid_t tid);
+
+/* False if the kernel is too old for proc_walk. */
+bool proc_tells_anonymous_shares(void);
 
 /* What /proc/PID/stat says. */
 struct task_stat {

@@ -18,6 +18,8 @@ static bool check(pid_t pid, struct error *error)
 {
     struct resident resident;
     struct image image;
+    if (!gauge_check_kernel(error))
+        return false;
     if (image_read(pid, &image) == IMAGE_NONE || !proc_resident(image.live_thread, &resident))
         return fail_input(error, "there is no process %d with memory of its own", (int)pid);
     if (resident.process != pid)

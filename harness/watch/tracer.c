@@ -243,6 +243,10 @@ static void on_exit_of(struct tracer_state *state, struct task *task)
     if (!member || member->threads > 1 || task_is_leaving(task)) {
         if (member && !task_is_leaving(task))
             lose_thread(state, member, task);
+        /* One stack is too little to hold it for. Any others that are ending wait at this stop. */
+        if (tracking->reads_footprint && !tracking->need && !tracking->tree.was_told_to_stop &&
+            meter_needs_reading(&tracking->gauge.meter, (struct levels){gauge_stack_bytes()}))
+            tracking_need(tracking, READING_BEFORE_RELEASE);
         let_go(state, task, TASK_RUNNING);
         return;
     }

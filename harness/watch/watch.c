@@ -255,6 +255,10 @@ bool watch_command(struct launch launch, const struct watch_plan *plan,
                           .oom_kills = proc_oom_kills(),
                           .error = error};
     tracking_init(&watch.tracking, observers, watched, plan->reads_footprint);
+    if (plan->reads_footprint && !gauge_check_kernel(error)) {
+        tracking_free(&watch.tracking);
+        return false;
+    }
     watch.watcher->prepare(&watch.tracking, &launch);
     launch.may_go_untraced = !plan->watcher;
     launch.is_guarded = true;

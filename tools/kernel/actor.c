@@ -12,6 +12,7 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -21,6 +22,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/socket.h>
@@ -276,6 +278,17 @@ static void open_named(void)
     keep_and_append(open(path_of(slot).text, O_RDWR | O_CREAT | (amount % 2 ? O_TRUNC : 0), 0600));
 }
 
+/* Whoever asks this file system anything waits for ever. It takes root. */
+static void open_unanswered(void)
+{
+    char options[64];
+    snprintf(options, sizeof options, "fd=%d,rootmode=40000,user_id=0,group_id=0",
+             open("/dev/fuse", O_RDWR));
+    if (unshare(CLONE_NEWNS) != 0 || mount("actor", "/tmp", "fuse", 0, options) != 0)
+        err(1, "FUSE");
+    keep(open("/tmp", O_PATH));
+}
+
 static void close_file(void)
 {
     close(fd);
@@ -478,6 +491,7 @@ static const struct action {
     {"memfd", open_memfd},
     {"tmpfile", open_nameless},
     {"open", open_named},
+    {"fuse", open_unanswered},
     {"write", append},
     {"close", close_file},
     {"unlink", unlink_file},

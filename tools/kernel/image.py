@@ -12,7 +12,8 @@ from common.ratios import ROOT
 
 KEPT = ROOT / "build/kernels"
 # Those that a kernel has built in, or does not know, are passed over.
-MODULES = "virtio_pci virtio_blk 9pnet_virtio 9p crc32c_generic ext4 unix_diag tcp_diag udp_diag"
+MODULES = """virtio_pci virtio_blk 9pnet_virtio 9p crc32c_generic ext4 fuse
+    unix_diag tcp_diag udp_diag"""
 
 
 def package_of(series: str) -> str:

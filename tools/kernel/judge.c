@@ -22,7 +22,8 @@
 #include <unistd.h>
 
 enum {
-    LOOK_MILLISECONDS = 2
+    LOOK_MILLISECONDS = 2,
+    RECLAIMED_BYTES_MIN = 1 << 20 /* to try takes long */
 };
 
 static int cgroup;
@@ -53,6 +54,17 @@ static long reclaimable(void)
 {
     return get("memory.stat", "\nactive_file ") + get("memory.stat", "\ninactive_file ") +
            get("memory.stat", "\nslab_reclaimable ");
+}
+
+/* Only an attempt shows which of those it really can drop: a page may have been written again. */
+static void reclaim(void)
+{
+    long bytes = reclaimable();
+    most_reclaimable = MAX(most_reclaimable, bytes);
+    int fd = openat(cgroup, "memory.reclaim", O_WRONLY);
+    if (bytes >= RECLAIMED_BYTES_MIN)
+        dprintf(fd, "%ld", bytes);
+    close(fd);
 }
 
 static void look(void)
@@ -93,6 +105,8 @@ int main(int count, char **words)
     pid_t pid = start(words + at + 1, line[1]);
     struct pollfd news[] = {{(int)syscall(SYS_pidfd_open, pid, 0), POLLIN}, {line[0], POLLIN}};
     while (poll(news, 2, line[0] < 0 ? LOOK_MILLISECONDS : -1) >= 0 && !news[0].revents) {
+        if (news[1].revents)
+            reclaim();
         look();
         if (news[1].revents && (read(line[0], &byte, 1) != 1 || write(line[0], &byte, 1) != 1))
             err(1, "the command's line");

@@ -51,6 +51,16 @@ def check_restrictions(guest: Guest) -> Iterator[tuple[str, bool]]:
         yield f"Yama 2: {found}", found.error <= 1 and "ptrace" in found.doubt
 
 
+def check_root_only(guest: Guest) -> Iterator[tuple[str, bool]]:
+    steps = "0:memfd:0:1 0:fuse:1:0 0:fork:1:0 1:close:1:0"
+    status, _ = guest.attempt(f"{RUN} --json --timeout 600 '{SMALL} {steps}' >/dev/null")
+    yield "a file system that the program serves is never asked", not status
+    status, said = guest.attempt(
+        "grep -v Pss_ /proc/self/smaps_rollup >old; exec unshare -m sh -c "
+        f"'mount --bind old /proc/$$/smaps_rollup && exec {RUN} --json true'")
+    yield "a kernel without Pss_Anon is refused", status == 3 and "Linux 5.3" in said
+
+
 def check(guest: Guest, seeds: int) -> Iterator[tuple[str, bool]]:
     yield check_steps(guest, "named mappings", NAMED)
     for name, (values, written) in SETTINGS.items():

@@ -19,6 +19,7 @@ def check_findings(guest: Guest) -> Iterator[tuple[str, bool]]:
         if not line.startswith("#"):
             name, steps = line.split(": ")
             yield settings.check_steps(guest, name, steps)
+    yield from settings.check_root_only(guest)
 
 
 def check_generated(guest: Guest, seeds: range) -> Iterator[tuple[str, bool]]:
