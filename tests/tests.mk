@@ -45,7 +45,10 @@ SANITIZED_TESTS := $(addprefix tests/,test_units.py test_outputs.py trace elf re
 	$(addprefix replay/test_unwinding.py::test_,garbage_invents_no_frame slim_takes_damaged_registers_for_damage \
 		go_names_and_unwinds_its_own_functions assembly_without_unwind_tables_keeps_its_caller) \
 	report/test_call_graphs.py::test_rare_and_common_frames_against_a_plain_count \
-	rescue/test_rescue.py::test_slim_shapes run/test_profiles.py run/test_counted.py)
+	rescue/test_rescue.py::test_slim_shapes run/test_savings.py::test_constant_fields_have_their_names \
+	run/test_savings.py::test_duplicates_that_are_written_later_are_not_counted \
+	run/test_savings.py::test_equal_pages_are_found_in_a_program_that_cannot_be_probed run/test_profiles.py \
+	run/test_counted.py)
 test-sanitized-short: ## the same, for those in which a sanitizer sees most
 	+$(Q)$(MAKE) --no-print-directory test-sanitized ARGS="$(SANITIZED_TESTS)"
 

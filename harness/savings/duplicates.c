@@ -56,11 +56,11 @@ static bool are_equal(const struct block_index *index, const struct indexed_bloc
     return a->hash == b->hash && block_group(index, a)->size == block_group(index, b)->size;
 }
 
-/* Returns the number of new repeats that something points to. The lowest block of a kind stays. */
+/* Returns the number of new repeats. The lowest block of a kind stays. */
 static size_t match_part(struct block_index *index, uint64_t part)
 {
     struct indexed_block *blocks = index->list.items;
-    size_t slot_count = 1, referenced = 0;
+    size_t slot_count = 1, repeats = 0;
     array_for_each(const struct indexed_block, block, &index->list)
         slot_count += is_in_part(block, part) ? 2 : 0;
     uint32_t *slots = heap_alloc_zeroed(HEAP_ANALYSIS, slot_count * sizeof *slots);
@@ -73,21 +73,21 @@ static size_t match_part(struct block_index *index, uint64_t part)
         if (slots[at]) {
             block->is_repeat = true;
             block->hash = slots[at] - 1;
-            referenced += block->references > 0;
+            repeats++;
         } else {
             slots[at] = (uint32_t)(block - blocks) + 1;
         }
     }
     heap_free(HEAP_ANALYSIS, slots, slot_count * sizeof *slots);
-    return referenced;
+    return repeats;
 }
 
 static bool match(struct block_index *index)
 {
-    size_t referenced = 0;
+    size_t repeats = 0;
     for (uint64_t part = 0; part < PARTS; part++)
-        referenced += match_part(index, part);
-    return referenced > index->list.count / WORTH_A_ROUND;
+        repeats += match_part(index, part);
+    return repeats > index->list.count / WORTH_A_ROUND;
 }
 
 static bool has_count(const struct block_index *index, const struct indexed_block *block)

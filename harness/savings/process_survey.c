@@ -1,11 +1,17 @@
 #include "savings/process_survey.h"
 
+#include "base/sort.h"
 #include "savings/block_tally.h"
 #include "savings/duplicates.h"
 
 #include <unistd.h>
 
 #define LISTED_AT_ONCE MIB /* of addresses, whose blocks are read */
+
+struct same_page {
+    uint64_t address;
+    uint32_t processes;
+};
 
 struct visit {
     struct survey *survey;
@@ -16,7 +22,7 @@ struct visit {
     struct block_index index;
     struct range_set same, unclaimed; /* each page that is there is in one of them */
     struct range_set in_blocks;       /* the pages that blocks lie on */
-    uint32_t most_sharers;
+    ARRAY(struct same_page) same_list;
     ARRAY(uint32_t) stack_owners; /* by id; 0 until it is needed */
 };
 
@@ -61,19 +67,25 @@ static void sort_pages(struct visit *visit)
         for (uint64_t at = range_of(run).start; at < range_of(run).end; at += page_bytes) {
             struct range page = {at, at + page_bytes};
             uint32_t sharers = is_new ? same_pages_add(same, &visit->contents, page) : 0;
-            range_set_add(sharers && !run->is_shared ? &visit->same : &visit->unclaimed, page);
-            visit->most_sharers = MAX(visit->most_sharers, sharers);
+            bool is_same = sharers && !run->is_shared;
+            range_set_add(is_same ? &visit->same : &visit->unclaimed, page);
+            if (is_same)
+                *array_push(HEAP_ANALYSIS, &visit->same_list) = (struct same_page){at, sharers};
         }
     }
 }
 
-static void add_same(struct visit *visit, uint32_t owner, uint64_t bytes)
+static void add_same(struct visit *visit, uint32_t owner, struct range range)
 {
-    if (!bytes)
+    struct range first = range_set_first(&visit->same, range);
+    if (first.start == first.end)
         return;
+    const struct same_page *list = visit->same_list.items;
+    size_t at =
+        keys_below(&(struct keys){list, visit->same_list.count, sizeof *list}, first.start + 1) - 1;
     struct page_savings *pages = survey_pages(visit->survey, owner);
-    pages->same_bytes += bytes;
-    pages->processes = MAX(pages->processes, visit->most_sharers);
+    pages->same_bytes += range_set_bytes(&visit->same, range);
+    pages->processes = MAX(pages->processes, list[at].processes);
 }
 
 static void add_block(struct visit *visit, const struct live_block *block)
@@ -87,7 +99,7 @@ static void add_block(struct visit *visit, const struct live_block *block)
                           round_up(extent.end, page)};
     if (pages.start < pages.end)
         range_set_add(&visit->in_blocks, pages);
-    add_same(visit, owner, range_set_bytes(&visit->same, extent));
+    add_same(visit, owner, extent);
     if (!block->is_inherited || visit->process.is_eldest)
         block_index_add(&visit->index, block, owner);
 }
@@ -124,8 +136,7 @@ static void add_blockless_page(struct visit *visit, const struct resident_region
     add_same(visit,
              mapping ? owner_of_stack(visit, mapping->stack)
                      : survey_adopt_owner(visit->survey,
-                                          visit->process.labels->list.items[region->label]),
-             page.end - page.start);
+                                          visit->process.labels->list.items[region->label]), page);
 }
 
 static void add_blockless_pages(struct visit *visit, const struct resident_region *region)
@@ -149,6 +160,7 @@ static void visit_free(struct visit *visit)
     range_set_free(&visit->same);
     range_set_free(&visit->unclaimed);
     range_set_free(&visit->in_blocks);
+    array_free(HEAP_ANALYSIS, &visit->same_list);
     array_free(HEAP_ANALYSIS, &visit->stack_owners);
     heap_free(HEAP_ANALYSIS, visit, sizeof *visit);
 }

@@ -30,3 +30,11 @@ bench-harmless: all need-run ## check that 300 generated programs see the same a
 .PHONY: bench-leaks
 bench-leaks: all need-run need-real ## ask whether six real servers leak, and plant a leak in three
 	$(Q)$(TOOL) trials.leak_trials
+
+.PHONY: bench-savings
+bench-savings: all need-run ## judge --savings by 100 programs and their mended twins, and 20 tight ones
+	$(Q)$(TOOL) trials.savings $(ARGS)
+
+.PHONY: bench-savings-cost
+bench-savings-cost: all need-run need-real ## the CPU time and memory of --savings; ARGS adds commands
+	$(Q)$(TOOL) trials.savings_cost $(ARGS)

@@ -1,0 +1,174 @@
+"""run --savings, on programs whose waste is known."""
+
+import gzip
+import json
+import sys
+
+import pytest
+
+from support import ALLOCATORS, MAPBENCH, MIB, ROOT, build, mapbench, results
+
+sys.path.append(str(ROOT / "tools"))
+from trials import twins  # noqa: E402
+
+HEAD = '#include "twins.h"\n'
+
+
+def program(folder, source, *flags, **options):
+    return build(folder, "program", HEAD + source, "-I", ROOT / "tools/trials", "-fno-builtin",
+                 *flags, **options)
+
+
+def savings(command, *words):
+    return results("run", "-r1", "--steady", "--savings", *words, command)[0]["savings"]
+
+
+@pytest.mark.parametrize("kind, allocator", [
+    ("duplicates", "glibc"), ("constant_fields", "jemalloc"), ("never_written", "tcmalloc"),
+    ("overhead", "mimalloc"), ("free", "glibc"), ("same_pages", "glibc")])
+def test_the_first_row_is_what_mending_really_saves(tmp_path, kind, allocator):
+    outcome = twins.compare(twins.generate(kind, 1, allocator, 16), tmp_path, MAPBENCH)
+    assert outcome.is_in_place and abs(outcome.error) < 0.15, outcome
+
+
+def test_a_tight_program_is_told_so_and_what_could_not_be_seen(tmp_path):
+    tight = program(tmp_path, "int main(void) { filled(mapped(16 << 20), 16 << 20, 1); }")
+    said = " ".join(mapbench("run", "-r1", "--savings", tight).out.split())
+    assert said.startswith("With this input, there is little to save")
+    assert "in large blocks or outside malloc, as in a program's own arena" in said
+
+
+def test_constant_fields_have_their_names(tmp_path):
+    named = program(tmp_path, """
+        typedef struct { long id; struct { int hits, misses; } stat; long spare[4];
+                         union { char flag; void *link; }; int version, key; } row_t;
+        static SITE row_t *new_row(void) { return xmalloc(sizeof(row_t)); }
+        int main(void) {
+            dirty_the_heap(1 << 20, 64);
+            for (int i = 0; i < 50000; i++) {
+                row_t *row = new_row();
+                row->id = row->key = row->stat.hits = i;
+                row->version = 3;
+            }
+        }""")
+    row = savings(named)[0]
+    assert (row["kind"], row["function"], row["type"], row["zero"]) == (
+        "constant_fields", "new_row", "row_t", False)
+    assert [(field["name"], field["offset"], field["bytes"]) for field in row["fields"]] == [
+        ("stat.misses", 12, 4), ("spare", 16, 32), ("link", 48, 8), ("version", 56, 4)]
+    assert row["bytes"] == pytest.approx(50000 * (80 - 32), rel=0.05)
+
+
+def test_duplicates_that_are_written_later_are_not_counted(tmp_path):
+    """The free has it pause at its peak, before the writes."""
+    written = program(tmp_path, """
+        static char *blocks[20000];
+        int main(void) {
+            for (int i = 0; i < 20000; i++)
+                blocks[i] = filled(malloc(504), 504, 1);
+            free(filled(malloc(100000), 100000, 2));
+            for (int i = 0; i < 20000; i += 4)
+                filled(blocks[i], 8, i + 5);
+        }""")
+    row = savings(written)[0]
+    assert row["kind"] == "duplicates"
+    assert row["written"] / row["followed"] == pytest.approx(0.25, abs=0.05)
+    assert row["bytes"] == pytest.approx(15000 * 512, rel=0.1)
+
+
+def test_blocks_that_workers_inherit_count_once(tmp_path):
+    forking = program(tmp_path, """
+        static void rest(void) {}
+        int main(void) {
+            for (int i = 0; i < 20000; i++)
+                filled(malloc(504), 504, 1);
+            with_workers(3, rest);
+        }""")
+    rows = savings(forking)
+    assert sum(row["bytes"] for row in rows) == pytest.approx(20000 * 512, rel=0.06)
+
+
+def test_equal_pages_are_found_in_a_program_that_cannot_be_probed(tmp_path):
+    static = program(tmp_path, """
+        static void load(void) { filled(mapped(8 << 20), 8 << 20, 1); }
+        int main(void) { with_workers(3, load); }""", "-static")
+    row = savings(static)[0]
+    assert (row["kind"], row["processes"]) == ("same_pages", 3)
+    assert row["bytes"] == pytest.approx(16 * MIB, rel=0.02)
+
+
+def test_no_contents_reach_a_file_or_the_terminal(tmp_path):
+    secret = b"hunter2!"
+    (tmp_path / "input").write_bytes(secret * 8)
+    keeper = program(tmp_path, """
+        struct login { char password[64]; long id; };
+        static char text[64];
+        static void keep(void) {
+            for (int i = 0; i < 20000; i++) {
+                struct login *login = malloc(sizeof *login);
+                memcpy(login->password, text, 64);
+                login->id = i + ((long)getpid() << 32);
+                memcpy(malloc(64), text, 64);
+            }
+            char *table = mapped(1 << 20);
+            for (int i = 0; i < 1 << 20; i += 64)
+                memcpy(table + i, text, 64);
+        }
+        int main(void) { return read(0, text, 64) != 64 || (with_workers(2, keep), 0); }""")
+    out = tmp_path / "out"
+    done = mapbench("run", "-r1", "-v", "--savings", "--input", tmp_path / "input", "-o", out,
+                    keeper)
+    result = json.loads((out / "results.json").read_text())["results"][0]
+    assert {"duplicates", "constant_fields", "same_pages"} <= {
+        row["kind"] for row in result["savings"]}
+    assert "password" in done.out and "password" in (out / "report.html").read_text()
+    folded = (out / result["savings_summary"]["folded"]).read_text().splitlines()
+    assert sum(int(line.split()[-1]) for line in folded) == pytest.approx(
+        sum(row["bytes"] for row in result["savings"]), abs=len(folded))
+    proto = out / result["savings_summary"]["proto"]
+    assert b"savable_space" in gzip.decompress(proto.read_bytes())
+    written = [gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+               for path in out.rglob("*") if path.is_file()]
+    number = int.from_bytes(secret, sys.byteorder)
+    for form in (secret, secret.hex().encode(), b"%d" % number, b"%x" % number):
+        assert not any(form in data for data in (done.stdout, done.stderr, *written))
+
+
+def test_wiping_keeps_what_the_program_wrote_and_touches_no_new_page(tmp_path):
+    """The program judges that itself, under each allocator."""
+    careful = program(tmp_path, """
+        static long anonymous_kib(void) {
+            char line[99];
+            long kib = 0;
+            FILE *status = fopen("/proc/self/status", "r");
+            while (fgets(line, sizeof line, status) && !sscanf(line, "RssAnon: %ld", &kib))
+                ;
+            return kib;
+        }
+        int main(void) {
+            static char same[1 << 19];
+            char *block = NULL;
+            for (size_t size = 1, usable = 0; size < 1 << 18; size += size / 2 + 1) {
+                if (memcmp(block = realloc(block, size), same, usable < size ? usable : size))
+                    return 1;
+                usable = malloc_usable_size(block);
+                memcpy(block, filled(same, usable, size), usable);
+            }
+            for (int i = 0; i < 8; i++)
+                filled(malloc(256 << 20), 100000, i);
+            for (int i = 0; i < 4000; i++)
+                filled(malloc(48 << 10), 8, i);
+            return anonymous_kib() > 128 << 10;
+        }""")
+    found = results("run", "-r1", "--steady", "--savings", "--allocator", ",".join(ALLOCATORS),
+                    careful)
+    for result in found:
+        assert (sum(row["bytes"] for row in result["savings"])
+                < result["metrics"]["peak_footprint_bytes"] < 128 * MIB)
+
+
+@pytest.mark.parametrize("words, message", [
+    (["--once", "true"], "--savings needs an execution of its own"),
+    (["--pid", "1", "--duration", "1"], "--savings does not go with --pid")])
+def test_it_needs_an_execution_of_its_own(words, message):
+    assert message in mapbench("run", "--savings", *words, status=2).err
