@@ -136,7 +136,8 @@ static void add_blockless_page(struct visit *visit, const struct resident_region
     add_same(visit,
              mapping ? owner_of_stack(visit, mapping->stack)
                      : survey_adopt_owner(visit->survey,
-                                          visit->process.labels->list.items[region->label]), page);
+                                          visit->process.labels->list.items[region->label]),
+             page);
 }
 
 static void add_blockless_pages(struct visit *visit, const struct resident_region *region)
