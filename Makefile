@@ -1,6 +1,6 @@
 # `make help` lists the targets. CFLAGS and LDFLAGS are yours; V=1 shows the commands.
 
-VERSION := 0.2.0
+VERSION := 0.3.0
 PREFIX ?= /usr/local
 CFLAGS ?= -O2
 # The distribution's own, which sees its matplotlib and tomlkit.

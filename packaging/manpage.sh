@@ -8,7 +8,7 @@ program=$1
 cat <<PAGE
 .TH MAPBENCH 1 "" "$("$program" --version)"
 .SH NAME
-mapbench \\- measure the memory of perf's thread and map model, and of real programs
+mapbench \\- say how much memory a program needs, who holds it, and what can be saved
 .SH SYNOPSIS
 .B mapbench
 .I COMMAND

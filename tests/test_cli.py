@@ -8,8 +8,8 @@ import pytest
 
 from support import ALLOCATORS, MAPBENCH, ROOT, STRATEGIES, compile_program, execute, mapbench
 
-COMMANDS = ["bench", "replay", "synth", "report", "explain", "slim", "buildids", "run", "elf",
-            "gate", "render", "diff", "verify"]
+COMMANDS = ["run", "diff", "gate", "render", "elf", "explain", "report", "slim", "buildids",
+            "bench", "replay", "synth", "verify"]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

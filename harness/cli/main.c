@@ -9,20 +9,20 @@
 #include <unistd.h>
 
 static const struct registry commands =
-    REGISTRY("command", &bench_command, &replay_command, &synth_command, &report_command,
-             &explain_command, &slim_command, &buildids_command, &run_command, &elf_command,
-             &gate_command, &render_command, &diff_command, &verify_command);
+    REGISTRY("command", &run_command, &diff_command, &gate_command, &render_command, &elf_command,
+             &explain_command, &report_command, &slim_command, &buildids_command, &bench_command,
+             &replay_command, &synth_command, &verify_command);
 
 static void print_usage(FILE *file)
 {
     fputs(
         "Usage: mapbench COMMAND [OPTIONS] ...\n\n"
-        "Measures the memory of perf's thread and map model, and of real programs.\n\nCommands:\n",
+        "Says how much memory a program needs, who holds it, and what can be saved.\n\nCommands:\n",
         file);
     registry_for_each(struct command, command, &commands)
         fprintf(file, "  %-10s%s\n", command->name, command->summary);
     fputs("\nSee 'mapbench COMMAND --help' for each, and 'mapbench --version'.\n"
-          "\nExample:\n  mapbench explain perf.data\n",
+          "\nExample:\n  mapbench run --profile './app input'\n",
           file);
 }
 
