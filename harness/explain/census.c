@@ -9,13 +9,12 @@ enum {
     TIDS_PER_PAGE = 16,
     SMALLEST_MAP_ARRAY = 32,
     SYMBOLS_PER_BLOCK = 32,
-    BLOCK_BYTES = 16,
+    BLOCK_BYTES = 17,
 };
 
 /* What perf holds for one tid until a fork reuses it. A process's maps count for its leader. */
 struct holding {
     uint32_t maps, inherited_maps, hit_maps;
-    uint32_t array; /* numbers the state of its maps; a child has its parent's until it maps */
     uint32_t comms : 28;
     bool was_sampled : 1;
     bool exists : 1;
@@ -49,8 +48,6 @@ struct counter_state {
     struct table hits;      /* of struct hit, for the latest processes */
     struct table unwinders; /* of struct hit */
     struct table payloads;  /* their hashes */
-    struct table arrays;    /* the numbers of those that were counted */
-    uint32_t mmaps;
     uint64_t samples;
 };
 
@@ -85,13 +82,9 @@ static uint64_t map_array_capacity(uint64_t maps)
     return capacity;
 }
 
-static void add_holding(struct counter_state *state, const struct holding *holding)
+static void add_holding(struct census *census, const struct holding *holding)
 {
-    struct census *census = state->census;
-    size_t known = state->arrays.count;
-    table_put(&state->arrays, &holding->array);
-    if (state->arrays.count > known)
-        census->lent_slots += holding->exited ? holding->maps : map_array_capacity(holding->maps);
+    census->trimmed_slots += holding->exited ? holding->maps : map_array_capacity(holding->maps);
     census->threads += holding->exists;
     census->exited_threads += holding->exists && holding->exited;
     census->processes += holding->is_process;
@@ -103,17 +96,15 @@ static void add_holding(struct counter_state *state, const struct holding *holdi
     census->map_slots += map_array_capacity(holding->maps);
 }
 
-static void note_fork(struct counter_state *state, const struct thread *child, int32_t parent_pid)
+static void note_fork(struct counter_state *state, const struct thread *child)
 {
     bool is_process = child->process->threads == 1;
     uint32_t maps = is_process ? maps_of(state, child) : 0;
-    uint32_t array = is_process ? holding_of(state, parent_pid)->array : 0;
     /* A row of the histogram keeps its first thread alive. Any sampled one is taken to be such. */
     struct holding *holding = holding_of(state, child->tid);
     if (holding->was_sampled)
-        add_holding(state, holding);
-    *holding =
-        (struct holding){maps, maps, .array = array, .exists = true, .is_process = is_process};
+        add_holding(state->census, holding);
+    *holding = (struct holding){maps, maps, .exists = true, .is_process = is_process};
     if (!maps)
         return;
 
@@ -221,11 +212,9 @@ static void note_event(struct counter_state *state, const struct batch *batch)
         return;
 
     if (event->kind == EVENT_FORK)
-        note_fork(state, thread, event->fork.parent_pid);
-    if (event->kind == EVENT_MMAP) {
+        note_fork(state, thread);
+    if (event->kind == EVENT_MMAP)
         holding_of(state, thread->pid)->maps = maps_of(state, thread);
-        holding_of(state, thread->pid)->array = ++state->mmaps;
-    }
 
     struct holding *holding = holding_of(state, thread->tid);
     holding->exists = true;
@@ -240,7 +229,7 @@ static void add_up_holdings(struct counter_state *state, struct census *census)
     for (size_t i = 0; i < state->pages.count; i++) {
         const struct holdings_page *page = table_at(&state->pages, i);
         for (size_t tid = 0; tid < TIDS_PER_PAGE; tid++)
-            add_holding(state, &page->tids[tid]);
+            add_holding(census, &page->tids[tid]);
     }
     for (size_t i = 0; i < state->parents.count; i++)
         rank(census->parents, ((const struct parent *)table_at(&state->parents, i))->culprit);
@@ -268,6 +257,7 @@ static void count_symbols(struct census *census, struct symbolizer *symbolizer,
     struct loaded loaded = symbolizer_load(symbolizer, binary->dso);
     struct symtab symtab = loaded.symtab;
     binary->file = loaded.file;
+    binary->is_packed = dso->kind != DSO_JIT;
     struct demangled buffer;
     char last_name[SYMBOL_NAME_MAX];
     const struct symbol *last = NULL;
@@ -341,7 +331,6 @@ bool census_take(struct census *census, const char *trace, const struct symbol_o
         .pages = TABLE_OF(HEAP_ANALYSIS, struct holdings_page, tids),
         .parents = TABLE_OF(HEAP_ANALYSIS, struct parent, culprit),
         .payloads = {HEAP_ANALYSIS, sizeof(uint64_t), .item_size = sizeof(uint64_t)},
-        .arrays = {HEAP_ANALYSIS, sizeof(uint32_t), .item_size = sizeof(uint32_t)},
         .unwinders = {HEAP_ANALYSIS, sizeof(struct hit), .item_size = sizeof(struct hit)},
         .hits = {HEAP_ANALYSIS, sizeof(struct hit), .item_size = sizeof(struct hit)},
     };
@@ -358,7 +347,6 @@ bool census_take(struct census *census, const char *trace, const struct symbol_o
     table_free(&state.hits);
     table_free(&state.payloads);
     table_free(&state.unwinders);
-    table_free(&state.arrays);
     table_free(&state.pages);
     table_free(&state.parents);
     census->totals = replay_totals(state.replay);

@@ -22,6 +22,7 @@ struct binary_cost {
     uint64_t name_bytes[2]; /* without and with C++ parameters */
     uint64_t unwinders;     /* processes in which perf looks for .debug_frame in it */
     uint64_t packed_bytes;  /* as the series keeps its symbols */
+    bool is_packed;         /* which it does unless they are a JIT's */
     unsigned views;         /* a bit for each that loads it */
     struct file_sizes file;
     uint32_t dso;
@@ -39,7 +40,7 @@ struct census {
     uint64_t maps, inherited_maps;
     uint64_t map_slots;           /* in perf 6.12's pointer arrays */
     uint64_t hit_maps, hit_slots; /* the same, of the maps that `slim` keeps */
-    uint64_t lent_slots;          /* the same, with the series */
+    uint64_t trimmed_slots;       /* the same, with the series */
     struct log_counts log;
     uint64_t dsos, dso_name_bytes;
     uint64_t symbols;

@@ -26,7 +26,7 @@ static const struct perf_sizes {
     [PERF_6_1] = {96, 0, 120, 288, 448, 520, 48, 352, false, false},
     [PERF_6_12] = {56, 8, 120, 256, 400, 576, 72, 128, true, false},
     [PERF_7_3] = {56, 8, 120, 256, 360, 592, 80, 128, true, true},
-    [PERF_PATCHED] = {56, 8, 128, 144, 384, 240, 0, 72, true, true},
+    [PERF_PATCHED] = {56, 8, 120, 144, 384, 240, 0, 72, true, true},
 };
 
 enum {
@@ -39,9 +39,9 @@ enum {
     /* With the series. */
     ROW_EXTENSION_BYTES = 296,
     SYMBOL_PADDING_BYTES = 3,
-    PACKING_BYTES = 9, /* for each symbol, while its binary is packed */
     SITE_BYTES = 40,
-    LOG_KINDS = 4,
+    LOG_FREE_BYTES = 128 << 10,
+    LOG_BYTES_PER_PATH = 56,
 };
 
 static uint64_t sum(const struct forecast *forecast)
@@ -71,7 +71,7 @@ static void add_tasks(struct forecast *forecast, const struct census *census, st
     if (use.generation == PERF_PATCHED) {
         bytes[COST_INHERITED_MAPS] = 0;
         bytes[COST_OWN_MAPS] = (census->maps - census->inherited_maps) * size->map +
-                               census->lent_slots * size->map_slot;
+                               census->trimmed_slots * size->map_slot;
     }
     /* From a file, queued records stay in the mapping; from a pipe, each is copied. */
     bytes[COST_QUEUE] =
@@ -84,15 +84,24 @@ static uint64_t log_bytes(const struct census *census)
 {
     const struct log_counts *log = &census->log;
     uint64_t samples = census->totals.trace.samples, sites = census->hit_maps + census->threads;
-    uint64_t site = varint_size(sites * LOG_KINDS), near = 2; /* within 8 KiB of its site */
+    uint64_t site = varint_size(2 * sites), near = 2; /* within 8 KiB of its site */
     uint64_t items = (log->frames - log->unmapped_frames) * (site + near) +
                      log->unmapped_frames * (1 + varint_size(UINT64_MAX)) + samples * site +
                      log->period_bytes;
     uint64_t slots = 1;
     while (slots < 2 * sites)
         slots *= 2;
-    return items + (log->frames + samples) * varint_size(items * LOG_KINDS) + sites * SITE_BYTES +
-           slots * sizeof(uint32_t);
+    uint64_t link = varint_size(items) + 1; /* back to its row's last link, and to its frame */
+    return items + (log->frames + samples) * link + sites * SITE_BYTES + slots * sizeof(uint32_t);
+}
+
+/* Once the log outgrows its distinct paths, of which each has a frame, rows get their trees. */
+static uint64_t patched_graph_bytes(const struct census *census, const struct chain_counts *counts,
+                                    uint64_t tree_bytes)
+{
+    uint64_t log = log_bytes(census);
+    uint64_t allowed = LOG_FREE_BYTES + counts->frames * LOG_BYTES_PER_PATH;
+    return log <= allowed ? log : allowed + tree_bytes + counts->rows * CALLCHAIN_ROOT_BYTES;
 }
 
 static void add_rows(struct forecast *forecast, const struct census *census, struct perf_use use)
@@ -112,10 +121,9 @@ static void add_rows(struct forecast *forecast, const struct census *census, str
                                           ? census->payloads * row + census->payload_bytes
                                           : own_rows * row;
     forecast->bytes[COST_CALLER_ROWS] = (counts->rows - own_rows) * row;
+    uint64_t trees = counts->nodes * CALLCHAIN_NODE_BYTES + counts->frames * size->callchain_list;
     forecast->bytes[COST_CALL_GRAPHS] =
-        is_patched && counts->nodes
-            ? log_bytes(census)
-            : counts->nodes * CALLCHAIN_NODE_BYTES + counts->frames * size->callchain_list;
+        is_patched && trees ? patched_graph_bytes(census, counts, trees) : trees;
 }
 
 /*
@@ -135,15 +143,12 @@ static void add_binaries(struct forecast *forecast, const struct census *census,
             continue;
         uint64_t objects =
             binary->symbols * PERF_SYMBOL_BYTES + binary->name_bytes[size->keeps_parameters];
-        uint64_t loading = objects + binary->file.table_bytes;
-        if (is_patched) {
+        if (is_patched)
             objects -= binary->symbols * SYMBOL_PADDING_BYTES;
-            loading = objects + MAX(binary->file.table_bytes,
-                                    binary->packed_bytes + binary->symbols * PACKING_BYTES);
-        }
+        uint64_t loading = objects + binary->file.table_bytes;
         double share = percent_of(binary->first_sample, census->totals.trace.samples) / 100;
         peak = MAX(peak, symbols + dwarf + loading + (uint64_t)((double)others * share));
-        symbols += is_patched ? binary->packed_bytes : objects;
+        symbols += is_patched && binary->is_packed ? binary->packed_bytes : objects;
         all_objects += objects;
         inlined += has_inlines ? binary->file.dwarf_bytes : 0;
         dwarf += has_inlines && size->reads_dwarf ? binary->file.unpacked_dwarf_bytes : 0;

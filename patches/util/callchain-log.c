@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * The log is a stream of items. Each starts with a number that has its kind in
- * the lowest bits; the rest of that number, and what follows, depend on it:
+ * The log is a stream of items, each of two numbers. A sample has, in order:
  *
- *   FRAME  the number of a site, then the address's distance from the site's
- *   LINK   the frames from here to END belong to a trail
- *   MERGE  another trail, whose position follows, is merged into a trail
- *   END    the number of a site that holds the thread, then the period
+ *   its frames  twice the number of a site; the address's distance from the site's
+ *   an end      twice the number of a site that holds the thread, plus 1; the period
+ *   its links   the distance back to the trail's previous link, or 0; and that to
+ *               the first frame that the trail gets
  *
- * LINK and MERGE hold the distance back to their trail's previous item, or 0.
- * A trail is the position of its latest item, so a row needs no list.
+ * A trail is the position of its latest link, so a row needs no list.
+ *
+ * Equal chains are not folded into one. Frames are not totally ordered, so
+ * where a chain lands in a tree can depend on all that came before it.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -19,20 +20,20 @@
 #include "callchain.h"
 #include "callchain-log.h"
 #include "map.h"
+#include "symbol.h"
 #include "thread.h"
 #include "varint.h"
 
-enum item_kind {
-	ITEM_FRAME,
-	ITEM_LINK,
-	ITEM_MERGE,
-	ITEM_END,
-};
-
-#define KIND_BITS	2
 #define ITEM_MAX_SIZE	(2 * VARINT_MAX_SIZE)
 #define CHUNK_SIZE	65536
 #define FIRST_SLOT_BITS	10
+/* A HyperLogLog sketch of this many bits counts the paths to about 3%. */
+#define SKETCH_BITS	10
+#define SKETCH_RANK_MAX	40
+/* Each path adds a frame to some tree, which once had its branch counts in it. */
+#define BYTES_PER_PATH	(sizeof(struct callchain_branch) - sizeof(void *))
+/* A hundredth of an idle perf, so that a dull start does not end the logging. */
+#define FREE_BYTES	(128 << 10)
 
 /* What frames have in common. It holds references to the map and the thread. */
 struct site {
@@ -49,6 +50,18 @@ struct chunks {
 	size_t	nr;
 };
 
+/* The end of the current sample's chain, from one of its frames on. */
+struct suffix {
+	u64	position;
+	u64	hash;
+};
+
+struct sketch {
+	u8	ranks[1 << SKETCH_BITS];
+	/* How likely a new hash is to raise a rank. */
+	double	chance;
+};
+
 struct callchain_log {
 	/* An item may run past its chunk's CHUNK_SIZE, but the next starts a new chunk. */
 	struct chunks			items;
@@ -60,15 +73,20 @@ struct callchain_log {
 	u32				*slots;
 	unsigned int			slot_bits;
 
-	/* While a sample is being written. */
-	struct callchain_cursor		*cursor;
-	struct callchain_cursor_node	*next_frame;
-	u64				frames_written;
+	struct sketch			sketch;
+	/* About how many frames the trails' trees would have, at the least. */
+	u64				nr_paths;
+
+	/* By their length, less one. There are none between samples. */
+	struct suffix			*suffixes;
+	u64				nr_suffixes;
+	/* For replays. They borrow their references from the sites. */
+	struct callchain_cursor_node	*frames;
+	u64				max_depth;
 };
 
 struct item {
-	enum item_kind	kind;
-	u64		first, second;
+	u64	first, second;
 };
 
 static int chunks__grow(struct chunks *chunks, size_t size)
@@ -169,7 +187,7 @@ static u64 position_after(u64 position, size_t item_size)
 	return min_t(u64, position + item_size, (position / CHUNK_SIZE + 1) * CHUNK_SIZE);
 }
 
-static int log__write(struct callchain_log *log, enum item_kind kind, u64 first, u64 second)
+static int log__write(struct callchain_log *log, u64 first, u64 second)
 {
 	u8 *start, *end;
 
@@ -178,33 +196,22 @@ static int log__write(struct callchain_log *log, enum item_kind kind, u64 first,
 		return -ENOMEM;
 
 	start = log->items.table[log->size / CHUNK_SIZE] + log->size % CHUNK_SIZE;
-	end = varint__put(start, first << KIND_BITS | kind);
-	if (kind != ITEM_LINK)
-		end = varint__put(end, second);
+	end = varint__put(varint__put(start, first), second);
 	log->size = position_after(log->size, end - start);
 	return 0;
 }
 
 /* Moves @position on to the next item. */
-static struct item log__read(const struct callchain_log *log, u64 *position)
+static inline struct item log__read(const struct callchain_log *log, u64 *position)
 {
 	const u8 *start = log->items.table[*position / CHUNK_SIZE] + *position % CHUNK_SIZE;
 	const u8 *end = start;
-	u64 head = varint__get(&end);
-	struct item item = { head & ((1 << KIND_BITS) - 1), head >> KIND_BITS, 0 };
+	struct item item;
 
-	if (item.kind != ITEM_LINK)
-		item.second = varint__get(&end);
+	item.first = varint__get(&end);
+	item.second = varint__get(&end);
 	*position = position_after(*position, end - start);
 	return item;
-}
-
-static int log__extend_trail(struct callchain_log *log, u64 *trail, enum item_kind kind, u64 other)
-{
-	u64 distance = *trail ? log->size - *trail : 0;
-
-	*trail = log->size;
-	return log__write(log, kind, distance, other);
 }
 
 /* Moves the sign to the lowest bit, so that a small negative number is short too. */
@@ -218,23 +225,80 @@ static u64 unfold_sign(u64 value)
 	return value >> 1 ^ -(value & 1);
 }
 
-static int log__write_frames(struct callchain_log *log, u64 end)
+static u64 mix(u64 value)
 {
-	for (; log->frames_written < end; log->frames_written++) {
-		struct callchain_cursor_node *frame = log->next_frame;
+	value *= GOLDEN_RATIO_64;
+	return (value ^ value >> 32) * GOLDEN_RATIO_64;
+}
+
+/* Returns how many distinct hashes this one stands for: 0 for any that came before. */
+static u64 sketch__add(struct sketch *sketch, u64 hash)
+{
+	u8 *rank = &sketch->ranks[hash >> (64 - SKETCH_BITS)];
+	u8 new = 1 + __builtin_clzll(hash << SKETCH_BITS | 1ULL << (64 - SKETCH_RANK_MAX));
+	double chance = sketch->chance;
+
+	if (new <= *rank)
+		return 0;
+
+	sketch->chance -= (1.0 / (1ULL << *rank) - 1.0 / (1ULL << new)) / (1 << SKETCH_BITS);
+	*rank = new;
+	return 1 / chance;
+}
+
+static int log__allow_depth(struct callchain_log *log, u64 depth)
+{
+	if (depth <= log->max_depth)
+		return 0;
+
+	free(log->suffixes);
+	free(log->frames);
+	log->suffixes = calloc(depth, sizeof(*log->suffixes));
+	log->frames = calloc(depth, sizeof(*log->frames));
+	if (!log->suffixes || !log->frames)
+		return -ENOMEM;
+
+	for (u64 i = 1; i < depth; i++)
+		log->frames[i - 1].next = &log->frames[i];
+	log->max_depth = depth;
+	return 0;
+}
+
+static int log__write_sample(struct callchain_log *log, struct callchain_cursor *cursor, u64 period)
+{
+	struct callchain_cursor_node *frame = cursor->first;
+	/* All frames of a chain are of one thread. */
+	struct site owner = { .ms.thread = frame->ms.thread };
+	u64 hash = 0;
+	s64 number;
+
+	if (log__allow_depth(log, cursor->nr))
+		return -ENOMEM;
+
+	for (u64 i = cursor->nr; i--; frame = frame->next) {
+		struct symbol *sym = frame->ms.sym;
 		struct site site = {
-			.ms = { .map = frame->ms.map, .sym = frame->ms.sym },
+			.ms = { .map = frame->ms.map, .sym = sym },
 			.srcline = frame->srcline,
 			.ip = frame->ip,
 		};
-		s64 number = log__findnew_site(log, &site);
 
-		if (number < 0 || log__write(log, ITEM_FRAME, number,
-					     fold_sign(frame->ip - log__site(log, number)->ip)))
+		/* A tree tells functions apart, and not the addresses in them. */
+		log->suffixes[i].hash = sym ? sym->start ^ (u64)sym->namelen << 48 : frame->ip;
+		log->suffixes[i].position = log->size;
+		number = log__findnew_site(log, &site);
+		if (number < 0 ||
+		    log__write(log, 2 * number, fold_sign(frame->ip - log__site(log, number)->ip)))
 			return -ENOMEM;
-		log->next_frame = frame->next;
 	}
-	return 0;
+	for (u64 i = 0; i < cursor->nr; i++) {
+		hash = mix(hash + log->suffixes[i].hash + 1);
+		log->suffixes[i].hash = hash;
+	}
+	log->nr_suffixes = cursor->nr;
+
+	number = log__findnew_site(log, &owner);
+	return number < 0 ? number : log__write(log, 2 * number + 1, period);
 }
 
 struct callchain_log *callchain_log__new(void)
@@ -247,6 +311,7 @@ struct callchain_log *callchain_log__new(void)
 	}
 	/* No item is at the position that stands for an empty trail. */
 	log->size = 1;
+	log->sketch.chance = 1;
 	return log;
 }
 
@@ -260,120 +325,93 @@ void callchain_log__delete(struct callchain_log *log)
 	chunks__exit(&log->sites);
 	chunks__exit(&log->items);
 	free(log->slots);
+	free(log->suffixes);
+	free(log->frames);
 	free(log);
 }
 
 int callchain_log__append(struct callchain_log *log, u64 *trail, struct callchain_cursor *cursor,
-			  u64 first)
+			  u64 period)
 {
-	if (first >= cursor->nr)
+	u64 previous = *trail, nr_new;
+	struct suffix *suffix;
+
+	if (!cursor->nr)
 		return 0;
-
-	if (!log->cursor) {
-		log->cursor = cursor;
-		log->next_frame = cursor->first;
-		log->frames_written = 0;
-	}
-	return log__write_frames(log, first) ?: log__extend_trail(log, trail, ITEM_LINK, 0);
-}
-
-int callchain_log__end_sample(struct callchain_log *log, u64 period)
-{
-	struct callchain_cursor *cursor = log->cursor;
-	struct site owner = {};
-	s64 number;
-
-	if (!cursor)
-		return 0;
-
-	log->cursor = NULL;
-	if (log__write_frames(log, cursor->nr))
+	if (cursor->nr > log->nr_suffixes && log__write_sample(log, cursor, period))
 		return -ENOMEM;
 
-	/* All frames of a chain are of one thread. */
-	owner.ms.thread = cursor->first->ms.thread;
-	number = log__findnew_site(log, &owner);
-	return number < 0 ? number : log__write(log, ITEM_END, number, period);
+	suffix = &log->suffixes[cursor->nr - 1];
+	nr_new = sketch__add(&log->sketch, suffix->hash);
+	/* Of a tree's first path, every frame is new. */
+	log->nr_paths += nr_new + (previous ? 0 : cursor->nr - 1);
+	*trail = log->size;
+	return log__write(log, previous ? *trail - previous : 0, *trail - suffix->position);
 }
 
-int callchain_log__merge(struct callchain_log *log, u64 *dst, u64 src)
+void callchain_log__end_sample(struct callchain_log *log)
 {
-	return src ? log__extend_trail(log, dst, ITEM_MERGE, src) : 0;
+	if (log)
+		log->nr_suffixes = 0;
 }
 
-static int log__replay_chain(struct callchain_log *log, u64 position, struct callchain_root *root,
-			     struct callchain_cursor *cursor)
+bool callchain_log__is_full(const struct callchain_log *log)
 {
-	struct callchain_cursor_node *frame;
+	u64 size = log->size + log->nr_sites * sizeof(struct site) +
+		   (sizeof(*log->slots) << log->slot_bits);
+
+	return size > FREE_BYTES + log->nr_paths * BYTES_PER_PATH;
+}
+
+static int log__replay_chain(struct callchain_log *log, u64 position, struct callchain_root *root)
+{
+	struct callchain_cursor cursor = { .first = log->frames };
+	struct thread *thread;
 	struct item item;
 
-	callchain_cursor_reset(cursor);
-	while ((item = log__read(log, &position)).kind != ITEM_END) {
-		struct site *site;
+	while ((item = log__read(log, &position)).first % 2 == 0) {
+		struct callchain_cursor_node *frame = &log->frames[cursor.nr++];
+		struct site *site = log__site(log, item.first / 2);
 
-		if (item.kind != ITEM_FRAME)
-			continue;
-		site = log__site(log, item.first);
-		if (callchain_cursor_append(cursor, site->ip + unfold_sign(item.second), &site->ms,
-					    false, NULL, 0, 0, 0, site->srcline))
-			return -ENOMEM;
+		frame->ip = site->ip + unfold_sign(item.second);
+		frame->ms = site->ms;
+		frame->srcline = site->srcline;
 	}
 
-	frame = cursor->first;
-	for (u64 i = 0; i < cursor->nr; i++, frame = frame->next)
-		frame->ms.thread = thread__get(log__site(log, item.first)->ms.thread);
-	return callchain_append(root, cursor, item.second) ? -ENOMEM : 0;
-}
-
-static int log__replay_merge(struct callchain_log *log, u64 trail, struct callchain_root *root,
-			     struct callchain_cursor *cursor)
-{
-	struct callchain_root other = {};
-	int err;
-
-	callchain_init(&other);
-	err = callchain_log__replay(log, trail, &other);
-	callchain_cursor_reset(cursor);
-	if (!err && callchain_merge(cursor, root, &other))
-		err = -ENOMEM;
-	free_callchain(&other);
-	return err;
-}
-
-static u64 log__previous(const struct callchain_log *log, u64 position)
-{
-	u64 next = position, distance = log__read(log, &next).first;
-
-	return distance ? position - distance : 0;
+	thread = log__site(log, item.first / 2)->ms.thread;
+	for (u64 i = 0; i < cursor.nr; i++)
+		log->frames[i].ms.thread = thread;
+	return callchain_append(root, &cursor, item.second) ? -ENOMEM : 0;
 }
 
 int callchain_log__replay(struct callchain_log *log, u64 trail, struct callchain_root *root)
 {
-	struct callchain_cursor *cursor = get_tls_callchain_cursor();
-	u64 *positions;
-	size_t nr = 0;
+	size_t nr = 0, room = 0;
+	u64 *chains = NULL;
 	int err = 0;
 
-	if (!trail)
-		return 0;
+	while (trail) {
+		u64 next = trail;
+		struct item link = log__read(log, &next);
 
-	for (u64 position = trail; position; position = log__previous(log, position))
-		nr++;
-	positions = cursor ? calloc(nr, sizeof(*positions)) : NULL;
-	if (!positions)
-		return -ENOMEM;
-	for (size_t i = nr; i--; trail = log__previous(log, trail))
-		positions[i] = trail;
+		if (nr == room) {
+			u64 *more;
+
+			room += room / 2 + 16;
+			more = realloc(chains, room * sizeof(*chains));
+			if (!more) {
+				err = -ENOMEM;
+				break;
+			}
+			chains = more;
+		}
+		chains[nr++] = trail - link.second;
+		trail = link.first ? trail - link.first : 0;
+	}
 
 	/* In the order of their arrival, on which the tree's shape depends. */
-	for (size_t i = 0; !err && i < nr; i++) {
-		struct item item = log__read(log, &positions[i]);
-
-		if (item.kind == ITEM_LINK)
-			err = log__replay_chain(log, positions[i], root, cursor);
-		else
-			err = log__replay_merge(log, item.second, root, cursor);
-	}
-	free(positions);
+	while (!err && nr)
+		err = log__replay_chain(log, chains[--nr], root);
+	free(chains);
 	return err;
 }

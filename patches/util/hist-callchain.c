@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The call graph of a histogram entry, whether it is built as samples come or from the log. */
+/* When a histogram entry's call chains go to the log, and when they become a tree. */
 #include <errno.h>
 #include <stdlib.h>
 #include <linux/kernel.h>
@@ -20,7 +20,36 @@ static int hists__note_error(struct hists *hists, int err)
 	return err;
 }
 
-int hist_entry__log_callchain(struct hist_entry *he, struct callchain_cursor *cursor, u64 first)
+static int hist_entry__replay(struct hist_entry *he)
+{
+	struct hists *hists = he->hists;
+	int err = -ENOMEM;
+
+	if (!hists->callchain_error)
+		he->callchain = zalloc(sizeof(*he->callchain));
+	if (he->callchain) {
+		callchain_init(he->callchain);
+		err = callchain_log__replay(hists->callchain_log, he->trail, he->callchain);
+	}
+	if (err)
+		hist_entry__free_callchain(he);
+	return hists__note_error(hists, err);
+}
+
+int hist_entry__leave_log(struct hist_entry *he)
+{
+	if (!he->is_logged)
+		return 0;
+
+	hist_entry__free_callchain(he);
+	if (hist_entry__replay(he))
+		return -ENOMEM;
+
+	he->is_logged = false;
+	return 0;
+}
+
+int hist_entry__log_callchain(struct hist_entry *he, struct callchain_cursor *cursor, u64 period)
 {
 	struct hists *hists = he->hists;
 
@@ -29,66 +58,24 @@ int hist_entry__log_callchain(struct hist_entry *he, struct callchain_cursor *cu
 	if (!cursor || !hists->callchain_log || hists->callchain_error)
 		return hists__note_error(hists, -ENOMEM);
 
-	he->logged_depth = max_t(u64, he->logged_depth, cursor->nr - first);
+	/* A first chain is always smaller in the log. */
+	if (he->trail && callchain_log__is_full(hists->callchain_log))
+		return hist_entry__leave_log(he) ?: callchain_append(he->callchain, cursor, period);
+
+	he->logged_depth = max_t(u64, he->logged_depth, cursor->nr);
 	return hists__note_error(hists, callchain_log__append(hists->callchain_log,
-							      &he->trail, cursor, first));
+							      &he->trail, cursor, period));
 }
 
-int hists__end_logged_sample(struct hists *hists, u64 period)
-{
-	if (!hists->callchain_log || hists->callchain_error)
-		return hists->callchain_error;
-
-	return hists__note_error(hists, callchain_log__end_sample(hists->callchain_log, period));
-}
-
-int hist_entry__merge_logged_callchain(struct hist_entry *dst, struct hist_entry *src)
-{
-	return hists__note_error(dst->hists, callchain_log__merge(dst->hists->callchain_log,
-								  &dst->trail, src->trail));
-}
-
-u64 hist_entry__callchain_depth(const struct hist_entry *he)
-{
-	return he->is_logged ? he->logged_depth : he->callchain->max_depth;
-}
-
-void hist_entry__free_callchain(struct hist_entry *he)
-{
-	if (he->callchain)
-		free_callchain(he->callchain);
-	if (he->is_logged)
-		zfree(&he->callchain);
-	he->sorted_chain = RB_ROOT;
-}
-
-static int hist_entry__replay_callchain(struct hist_entry *he)
-{
-	he->callchain = zalloc(sizeof(*he->callchain));
-	if (!he->callchain)
-		return -ENOMEM;
-
-	callchain_init(he->callchain);
-	return callchain_log__replay(he->hists->callchain_log, he->trail, he->callchain);
-}
-
-void hist_entry__sort_callchain(struct hist_entry *he, u64 min_hits)
+bool hist_entry__replay_shown(struct hist_entry *he, u64 min_hits)
 {
 	u64 hits = symbol_conf.cumulate_callchain ? he->stat_acc.period : he->stat.period;
 
-	if (he->is_logged) {
-		/* An earlier tree was pruned to an earlier limit. */
-		hist_entry__free_callchain(he);
-		if (!he->trail || hits < min_hits || he->hists->callchain_error)
-			return;
+	/* An earlier tree was pruned to an earlier limit. */
+	hist_entry__free_callchain(he);
+	if (!he->trail || hits < min_hits || hist_entry__replay(he))
+		return false;
 
-		if (hists__note_error(he->hists, hist_entry__replay_callchain(he))) {
-			hist_entry__free_callchain(he);
-			return;
-		}
-		/* The limit of a fractal graph is relative to each node. */
-		if (callchain_param.mode != CHAIN_GRAPH_REL)
-			callchain_node__prune(&he->callchain->node, min_hits);
-	}
-	callchain_param.sort(&he->sorted_chain, he->callchain, min_hits, &callchain_param);
+	callchain_node__prune(&he->callchain->node, min_hits);
+	return true;
 }

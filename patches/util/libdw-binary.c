@@ -97,6 +97,7 @@ Dwfl_Module *libdw_binary__report(Dwfl *dwfl, struct dso *dso, const char *path,
 	struct libdw_binary *binary = RC_CHK_ACCESS(dso)->libdw_binary ?: libdw_binary__new(path);
 	Dwfl_Module *mod;
 	void **userdata;
+	GElf_Addr bias;
 
 	RC_CHK_ACCESS(dso)->libdw_binary = binary;
 	/* libdwfl knows more kinds of file, and says why it cannot read one. */
@@ -112,16 +113,23 @@ Dwfl_Module *libdw_binary__report(Dwfl *dwfl, struct dso *dso, const char *path,
 
 	/* As in dwfl_report_elf(), a second file cannot take a module's place. */
 	dwfl_module_info(mod, &userdata, NULL, NULL, NULL, NULL, NULL, NULL);
-	return *userdata ? NULL : mod;
+	if (*userdata)
+		return NULL;
+
+	/* Now, because the caller gives the module to any dso that takes its address. */
+	*userdata = dso;
+	return dwfl_module_getelf(mod, &bias) ? mod : NULL;
 }
 
 int libdw_binary__find_elf(Dwfl_Module *mod __maybe_unused, void **userdata,
 			   const char *name __maybe_unused, Dwarf_Addr base __maybe_unused,
-			   char **path __maybe_unused, Elf **elf)
+			   char **path, Elf **elf)
 {
 	struct dso *dso = *userdata;
+	struct libdw_binary *binary = RC_CHK_ACCESS(dso)->libdw_binary;
 
-	*elf = elf_begin(-1, ELF_COMMAND, RC_CHK_ACCESS(dso)->libdw_binary->elf);
+	*path = strdup(binary->path);
+	*elf = elf_begin(-1, ELF_COMMAND, binary->elf);
 	return -1;
 }
 
@@ -143,8 +151,7 @@ bool libdw_binary__needs_debug_file(const struct dso *dso, const char *path)
 {
 	struct libdw_binary *binary = RC_CHK_ACCESS(dso)->libdw_binary;
 
-	/* A module with a shared handle has no path. */
-	if (!strcmp(path ?: binary->path, dso__symsrc_filename(dso)))
+	if (path && !strcmp(path, dso__symsrc_filename(dso)))
 		return false;
 	if (!binary)
 		return true;

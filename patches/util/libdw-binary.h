@@ -13,7 +13,7 @@ struct dso;
 /*
  * Adds a binary to a session as dwfl_report_elf() would, but through a handle
  * that all sessions share. The session's find_elf callback must be
- * libdw_binary__find_elf(), and the module's user data must become @dso.
+ * libdw_binary__find_elf(), which is called before this returns and never again.
  */
 Dwfl_Module *libdw_binary__report(Dwfl *dwfl, struct dso *dso, const char *path, Dwarf_Addr base);
 int libdw_binary__find_elf(Dwfl_Module *mod, void **userdata, const char *name, Dwarf_Addr base,

@@ -10,9 +10,10 @@ struct symbol;
 
 /*
  * Takes most symbols out of @tree and frees them, so nobody may point to them
- * yet. Returns NULL and changes nothing if that cannot be done.
+ * yet. Returns NULL and changes nothing if that cannot be done, or would not
+ * pay. @nr is about how many there are.
  */
-struct packed_symbols *packed_symbols__new(struct rb_root_cached *tree);
+struct packed_symbols *packed_symbols__new(struct rb_root_cached *tree, size_t nr);
 void packed_symbols__delete(struct packed_symbols *packed);
 
 /* Finds what the whole tree would have, and puts it back into @tree. */

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 FOLDER = Path(__file__).resolve().parents[2] / "patches"
+# Each is sent by itself. The second goes on top of the first.
+SERIES = ["small", "deep"]
 Edit = dict[str, str]
 
 
@@ -16,14 +18,21 @@ class Mismatch(Exception):
 @dataclass
 class Patch:
     name: str
+    series: str
     subject: str
     message: str
     edit: list[Edit]
     model: str = ""
-    measure: str = ""  # a workload and a metric; a fix of perf's own bug has none
+    measure: str = ""  # a workload and a metric; a patch that saves nothing has none
     proof: list[str] = field(default_factory=list)
     since: str = "0"
+    mechanical: bool = False
     files: list[str] = field(default_factory=list)
+
+    @property
+    def is_fix(self) -> bool:
+        """Of a bug of perf's own. Only these may change the output."""
+        return self.series == SERIES[0] and not self.measure
 
     def fits(self, version: str) -> bool:
         return numbers(version) >= numbers(self.since)
@@ -34,11 +43,12 @@ def numbers(version: str) -> list[int]:
 
 
 def load(path: Path) -> Patch:
-    return Patch(path.stem.lstrip("0123456789-"), **tomllib.loads(path.read_text()))
+    return Patch(path.stem.lstrip("0123456789-"), path.parent.name,
+                 **tomllib.loads(path.read_text()))
 
 
 def series() -> list[Patch]:
-    return [load(path) for path in sorted(FOLDER.glob("[0-9]*.toml"))]
+    return [load(path) for name in SERIES for path in sorted((FOLDER / name).glob("*.toml"))]
 
 
 def _scope(text: str, edit: Edit) -> tuple[int, int]:
@@ -85,6 +95,10 @@ def _through_pointers(text: str, edit: Edit) -> str:
 
 
 def edited(text: str, edit: Edit) -> str:
+    if len(functions := edit.get("function", "").split()) > 1:
+        for function in functions:
+            text = edited(text, edit | {"function": function})
+        return text
     start, end = _scope(text, edit)
     part = text[start:end]
     if "when" in edit and not re.search(edit["when"], part):
@@ -107,7 +121,7 @@ def edited(text: str, edit: Edit) -> str:
 
 def apply(patch: Patch, perf: Path) -> None:
     """Changes nothing unless every rule matches."""
-    texts = {perf / "util" / name: (FOLDER / "util" / name).read_text() for name in patch.files}
+    texts = {perf / name: (FOLDER / name).read_text() for name in patch.files}
     for number, edit in enumerate(patch.edit, 1):
         for name in edit["file"].split():
             path = perf / name
