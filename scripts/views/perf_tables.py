@@ -6,11 +6,10 @@ from results.results import Result, grouped, of_kind, reference_of
 
 COLUMNS = ["workload/build", "peak heap", "predicted", "saved", "error", "of stock", "RSS", "CPU",
            "output"]
-LEGEND = ("'base' is stock perf with three of its own bugs fixed, and outputs are compared with "
-          "its. 'series' has every patch; the array builds have only the edits up to the one "
-          "named. array-skip-exec may change the output, and is not in the series. Savings are of "
-          "peak heap, against stock perf of the same version. 'predicted' is the saving that "
-          "mapbench's model gives. * marks a synthetic workload.")
+LEGEND = ("'base' is stock perf with some of its own bugs fixed, and outputs are compared with "
+          "its. 'series' has every patch, and an array build only that edit. Savings are of peak "
+          "heap, against each workload's first build. 'predicted' is the saving that mapbench's "
+          "model gives. * marks a synthetic workload.")
 
 
 def _saving(result: Result, stock: Result) -> float | None:
@@ -60,5 +59,5 @@ def lead(results: list[Result]) -> list[str]:
                                r.metric("peak_heap_bytes") or 0))
     heap, _, saved, _, share, *_ = _row(best, reference_of(best, measured) or best)
     return [f"On {best.title}, patched perf {best.text('perf')} needs {heap.text} of heap: "
-            f"{saved.text}, or {share.text}, less than stock, with the same output once three of "
+            f"{saved.text}, or {share.text}, less than stock, with the same output once some of "
             "perf's own bugs are fixed."]

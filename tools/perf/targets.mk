@@ -1,3 +1,6 @@
-.PHONY: bench-perf
-bench-perf: all need-run need-perf need-patch ## patch, build, measure and prove real perf: [PERF_SRC=kernel tree] [ARGS=--short]
+.PHONY: bench-perf install-perf
+bench-perf: all need-run need-perf need-patch $(if $(filter --short,$(ARGS)),,need-leanperf) ## patch, build, measure and prove real perf: [PERF_SRC=kernel tree] [ARGS=--short]
 	$(Q)$(TOOL) perf.bench --output "$(OUT)/perf" --source "$(PERF_SRC)" --corpus "$(CORPUS)" $(ARGS)
+
+install-perf: need-build need-patch need-leanperf ## build the patched perf and install it as leanperf: [PREFIX=/usr/local] [PERF_SRC=kernel tree]
+	$(Q)$(TOOL) perf.install --source "$(PERF_SRC)" --prefix "$(PREFIX)" --destdir "$(DESTDIR)"

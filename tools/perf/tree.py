@@ -1,5 +1,6 @@
-"""A scratch copy of perf's source under git: its commits, its builds and its patch series."""
+"""A scratch copy of perf's source under git: its commits and its builds."""
 
+import enum
 import os
 import re
 import shutil
@@ -12,15 +13,23 @@ from perf import rules
 from perf.rules import Patch
 
 # What perf's build reaches for.
-PARTS = ["Makefile", "tools", "scripts", "lib", "include", "arch/*/include", "arch/*/tools"]
-LEFT_OUT = ("LIBPYTHON LIBPERL LIBBPF JEVENTS JVMTI LIBLLVM LIBNUMA LIBTRACEEVENT RUST "
-            "SHELLCHECK GTK2")
+PARTS = ["Makefile", "tools", "scripts", "lib", "include", "arch/*/Makefile*", "arch/*/include",
+         "arch/*/tools"]
+# These would make the build depend on whichever Java, LLVM or Rust happens to be installed.
+LEFT_OUT = "NO_JVMTI=1 NO_LIBLLVM=1 NO_RUST=1 NO_SHELLCHECK=1"
+_UNOPTIMISED = ("DEBUG=1", "NO_LIBPYTHON=1", "NO_LIBBPF=1", "NO_JEVENTS=1", "NO_LIBNUMA=1")
 # The version that the rules are written for, and the Debian suite that has it.
 WANTED, SUITE = "linux-source-7.3", "trixie-backports"
-# Neither can be avoided: a new file, and libdw's names for its types.
-UNAVOIDABLE = "FILE_PATH_CHANGES,CAMELCASE"
 GIT = ["git", "-c", "user.name=mapbench", "-c", "user.email=mapbench@example.invalid",
        "-c", "commit.gpgsign=false", "-c", "core.hooksPath=/dev/null", "-c", "format.signOff=false"]
+
+
+class Flavour(enum.Enum):
+    """Ways to build perf, by make's variables."""
+    WHOLE = ("EXTRA_CFLAGS=-g1",)
+    QUICK = (*_UNOPTIMISED, "EXTRA_CFLAGS=-O0 -g1")
+    # perf turns its checks of reference counts on by itself under ASan.
+    SANITIZED = (*_UNOPTIMISED, "EXTRA_CFLAGS=-O0 -g1 -fsanitize=address,undefined")
 
 
 def say(text: str) -> None:
@@ -80,9 +89,13 @@ def _copy(source: Path, root: Path) -> None:
     if not (source / "tools/perf").is_dir():
         sys.exit(f"bench-perf: {source} is no kernel tree: it has no tools/perf")
     built = shutil.ignore_patterns("*.o", "*.a", "*.d", ".*.cmd", "testing")
-    for path in (path for part in PARTS[1:] for path in source.glob(part)):
-        shutil.copytree(path, root / path.relative_to(source), symlinks=True, ignore=built)
-    shutil.copy(source / PARTS[0], root)
+    for path in (path for part in PARTS for path in source.glob(part)):
+        copy = root / path.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_dir():
+            shutil.copytree(path, copy, symlinks=True, ignore=built)
+        else:
+            shutil.copy(path, copy)
 
 
 class Tree:
@@ -116,21 +129,23 @@ class Tree:
         self.git("commit", "--quiet", "--message", f"{patch.subject}\n\n{patch.message}\n{note}")
         return self.head()
 
-    def build(self, commit: str, name: str, sanitized: bool = False) -> Path:
-        say(f"building perf {self.version}: {name}")
+    def make(self, commit: str, flavour: Flavour, *words: str) -> Path:
+        """Returns the folder of the objects."""
         self.git("checkout", "--quiet", "--detach", commit)
-        objects = self.work / ("sanitized" if sanitized else "objects")
-        program = self.work / "bin" / name
+        objects = self.work / flavour.name.lower()
         objects.mkdir(exist_ok=True)
-        # perf turns its checks of reference counts on by itself under ASan.
-        flags = ["EXTRA_CFLAGS=-O0 -fsanitize=address", "DEBUG=1"] if sanitized else [
-            "EXTRA_CFLAGS=-g1"]
-        run("make", f"-j{min(4, os.cpu_count() or 1)}", f"O={objects}", "WERROR=0", *flags,
-            *(f"NO_{feature}=1" for feature in LEFT_OUT.split()), "perf",
+        run("make", "-f", "Makefile.perf", f"-j{len(os.sched_getaffinity(0))}", f"O={objects}",
+            "WERROR=0", f"PYTHON={sys.executable}", *LEFT_OUT.split(), *flavour.value, *words,
             cwd=self.root / "tools/perf")
+        return objects
+
+    def build(self, commit: str, flavour: Flavour, name: str) -> Path:
+        label = flavour.name.lower()
+        say(f"building perf {self.version}: {name}, {label}")
+        objects = self.make(commit, flavour, str(self.work / label / "perf"))
+        program = self.work / "bin" / f"{label}-{name}"
         program.parent.mkdir(exist_ok=True)
-        shutil.copy(objects / "perf", program)
-        return program
+        return Path(shutil.copy(objects / "perf", program))
 
     def added_lines(self, first: str, last: str) -> set[tuple[str, int]]:
         """By the name of their file, without its folder."""
@@ -141,21 +156,3 @@ class Tree:
             if start:
                 added |= {(name, int(start) + line) for line in range(int(count or 1))}
         return added
-
-    def write_series(self, last: str, folder: Path, subject: str, letter: str) -> None:
-        """Fails unless the patches give `last` again on the stock tree, and pass checkpatch.pl."""
-        shutil.rmtree(folder, ignore_errors=True)
-        self.git("format-patch", "--quiet", "--cover-letter", "--no-signature", "--stat=72", "-o",
-                 folder, f"{self.stock}..{last}")
-        cover, *patches = sorted(folder.iterdir())
-        cover.write_text(cover.read_text().replace("*** SUBJECT HERE ***",
-                                                   subject).replace("*** BLURB HERE ***", letter))
-        self.git("checkout", "--quiet", "--detach", self.stock)
-        self.git("am", "--quiet", *patches)
-        self.git("diff", "--exit-code", last)
-        verdict = run("perl", "scripts/checkpatch.pl", "--strict", "--no-tree", "--no-signoff",
-                      "--terse", "--color=never", "--ignore", UNAVOIDABLE, *patches, cwd=self.root,
-                      allowed=(0, 1))
-        if verdict.strip():
-            sys.exit(f"bench-perf: checkpatch.pl objects:\n{verdict}")
-        say(f"the {len(patches)} patches apply, and checkpatch.pl --strict has no remark")

@@ -1,12 +1,11 @@
 """The traces on which real perf is measured and proven: shipped, synthetic and freshly recorded."""
 
 import json
-import random
-import struct
 import subprocess
 import sys
 from pathlib import Path
 
+from perf import synthetic
 from perf.tree import run, say
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -44,11 +43,34 @@ os.close(hold)
 for _ in range(400):
     os.wait()
 """
+# Each plugin takes the last one's address, and so does each program after an exec.
+HOST = """#include <dlfcn.h>
+#include <unistd.h>
+int main(int count, char **words)
+{
+    for (int i = 1; i < count; i++) {
+        void *plugin = dlopen(words[i], RTLD_NOW);
+        ((void (*)(void))dlsym(plugin, "run"))();
+        dlclose(plugin);
+    }
+    if (count > 2)
+        words[1] = words[0], execv(words[0], words + 1);
+}
+"""
+PLUGIN = "void run(void) { for (volatile int i = 0; i < 20000000; i++); }\n"
+TRACEPOINTS = {
+    "sched": "sched:sched_switch,sched:sched_stat_runtime,sched:sched_waking,"
+             "sched:sched_process_fork,sched:sched_wakeup_new,sched:sched_migrate_task",
+    "kmem": "kmem:kmalloc,kmem:kfree,kmem:kmem_cache_alloc,kmem:kmem_cache_free",
+    "trace": "raw_syscalls:sys_enter,raw_syscalls:sys_exit",
+    # No lock may be contended, and a recording without samples proves nothing.
+    "lock": "lock:contention_begin,lock:contention_end,sched:sched_process_exec",
+}
 
 
 def _record(perf: Path, trace: Path, *words: str | Path) -> bool:
-    return not subprocess.run([*CLEAN, perf, "record", "-N", "-e", "cpu-clock", "-o", trace,
-                               *words], capture_output=True).returncode
+    return not subprocess.run([*CLEAN, perf, "record", "-N", "-o", trace, *words],
+                              capture_output=True).returncode
 
 
 def stored(folder: Path, short: bool) -> dict[str, Path]:
@@ -64,7 +86,7 @@ def stored(folder: Path, short: bool) -> dict[str, Path]:
 
 
 def with_stacks(perf: Path, source: Path, work: Path, folder: Path) -> dict[str, Path]:
-    """A tinyconfig build of the kernel with call chains, a part of it with DWARF, and workers."""
+    """A tinyconfig build of the kernel with call chains, parts of it, and workers."""
     if source.is_file():
         (work / "kernel").mkdir()
         run("tar", "xf", source.resolve(), "--strip-components=1", cwd=work / "kernel")
@@ -76,12 +98,12 @@ def with_stacks(perf: Path, source: Path, work: Path, folder: Path) -> dict[str,
         return [*words, *goals]
 
     say("recording a kernel build; this takes minutes")
-    run(*CLEAN, *make("dwarf", "prepare"))
-    kinds = {"graph-build": ["-F4000", "-g", "--", *make("graph")],
+    kinds = {"graph-part": ["-F4000", "-g", "--", *make("dwarf", "prepare")],
+             "graph-build": ["-F4000", "-g", "--", *make("graph")],
              "dwarf-build": ["-F400", "--call-graph=dwarf", "--", *make("dwarf", "kernel/")],
              "dwarf-workers": ["-F2000", "--call-graph=dwarf", "--", sys.executable, "-c", WORKERS]}
     for name, words in kinds.items():
-        if not _record(perf, folder / f"{name}.data", *words):
+        if not _record(perf, folder / f"{name}.data", "-e", "cpu-clock", *words):
             sys.exit(f"bench-perf: perf cannot record {name} here; ARGS=--short goes without")
     return {name: folder / f"{name}.data" for name in kinds}
 
@@ -94,46 +116,42 @@ def long_recording(perf: Path, work: Path) -> list[str | Path]:
             "--call-graph=dwarf,16384", "-o", work / "long.data", "--", "sh", "-c", loop]
 
 
-def _branches(path: Path, program: Path) -> Path:
-    """Branch stacks among a real binary's functions, since few machines can record them."""
-    def words(*values: int) -> bytes:
-        return struct.pack(f"{len(values)}Q", *values)
-
-    def record(kind: int, body: bytes) -> bytes:
-        body += bytes(-len(body) % 8)
-        return struct.pack("IHH", kind, 2, 8 + len(body)) + body
-
-    base, task, draw = 1 << 40, words(100 << 32 | 100), random.Random(1)
-    starts = [base + int(line.split()[0], 16) for line in run("nm", "-n", program).splitlines()
-              if " T " in line][100:106]
-    data = (record(3, task + b"branches\0")
-            + record(1, task + words(base, 1 << 28, 0) + bytes(program) + b"\0"))
-    for _ in range(400):
-        chain = draw.choices(starts, k=4)
-        jumps = (words(start + 8, draw.choice(chain), draw.randrange(1 << 10) & ~0xc)
-                 for start in chain)
-        data += record(9, words(chain[0]) + task + words(1, 5, 2**64 - 512, *chain, 4)
-                       + b"".join(jumps))
-    # A software event with ip, tid, call chain, period and any branch; and the feature for those.
-    attr = words(80 << 32 | 1, 0, 1, 0x923, *[0] * 5, 1 << 3, 0, 0)
-    end = 104 + len(attr) + len(data)
-    path.write_bytes(b"PERFILE2" + words(104, len(attr), 104, len(attr), 104 + len(attr), len(data),
-                                         0, 0, 1 << 15, 0, 0, 0) + attr + data + words(end + 16, 0))
-    return path
+def _plugin_host(folder: Path) -> list[str]:
+    """The second plugin has more code, so that its loop lies where the first had none."""
+    padding = "".join(f"int other{n}(int x) {{ return x * {n}; }}\n" for n in range(20))
+    for name, source, flags in [("host", HOST, ["-ldl"]), ("one.so", PLUGIN, ["-shared"]),
+                                ("two.so", padding + PLUGIN, ["-shared"])]:
+        (folder / f"{name}.c").write_text(source)
+        run("cc", "-fPIC", folder / f"{name}.c", "-o", folder / name, *flags)
+    return [str(folder / name) for name in ("host", "one.so", "two.so", "one.so")]
 
 
-def for_proof(perf: Path, folder: Path) -> dict[str, Path]:
-    """Small ones of every kind, but for any that the kernel refuses."""
-    kinds = {"graph": ["-g", "--", *SMALL_BUILD],
-             "dwarf": ["-F1000", "--call-graph=dwarf", "--", *SMALL_BUILD],
-             "group": ["-e", "{task-clock,page-faults}", "-g", "-d", "--sample-cpu", "--",
-                       *SMALL_BUILD],
-             "system": ["-a", "-g", "--", *SMALL_BUILD],
-             "jit": ["-g", "--", sys.executable, "-c", JIT]}
-    traces = {"branches": _branches(folder / "branches.data", perf)}
+def _recordings(perf: Path, folder: Path, kinds: dict[str, list[str]]) -> dict[str, Path]:
+    traces = {}
     for kind, words in kinds.items():
         if _record(perf, folder / f"{kind}.data", *words):
             traces[kind] = folder / f"{kind}.data"
         else:
             say(f"the kernel refuses the '{kind}' recording, so the proof goes without it")
     return traces
+
+
+def for_proof(perf: Path, folder: Path, short: bool) -> dict[str, Path]:
+    """Small ones of every kind, but for any that the kernel refuses. All are of our processes."""
+    kinds = {"plugins": ["-F1000", "--call-graph=dwarf,2048", "--", *_plugin_host(folder)]}
+    if not short:
+        kinds |= {"graph": ["-g", "--", *SMALL_BUILD],
+                  "dwarf": ["-F1000", "--call-graph=dwarf", "--", *SMALL_BUILD],
+                  "group": ["-e", "{task-clock,page-faults}", "-g", "-d", "--sample-cpu", "--",
+                            *SMALL_BUILD],
+                  "latency": ["--latency", "-g", "--", *SMALL_BUILD],
+                  "jit": ["-g", "--", sys.executable, "-c", JIT]}
+    return {"branches": synthetic.branch_stacks(folder / "branches.data", perf), **_recordings(
+        perf, folder, {kind: ["-e", "cpu-clock", *words] for kind, words in kinds.items()})}
+
+
+def tracepoints(perf: Path, folder: Path) -> dict[str, Path]:
+    """By the command of perf that reads them."""
+    return _recordings(perf, folder, {
+        tool: ["-e", events, "-c1", "-m1024", "-g", "--", *SMALL_BUILD]
+        for tool, events in TRACEPOINTS.items()})
