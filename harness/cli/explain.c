@@ -125,7 +125,7 @@ static void print_remedies(const struct explanation *explanation)
         printf("  %2s%10s  %-44s gives up %s\n", remedy->is_lower_bound ? ">=" : "",
                text_bytes(remedy->bytes).text, remedy->command, remedy->gives_up);
     }
-    puts("'make bench-perf' in mapbench's source builds the patched perf.");
+    puts("'make install-perf' in mapbench's source installs the patched perf, as leanperf.");
     const char *advice = costs[explanation->largest].advice;
     if (advice && !explanation->census.payloads &&
         explanation->forecasts[explanation->chosen].has_verdict)
