@@ -38,3 +38,7 @@ bench-savings: all need-run ## judge --savings by 100 programs and their mended 
 .PHONY: bench-savings-cost
 bench-savings-cost: all need-run need-real ## the CPU time and memory of --savings; ARGS adds commands
 	$(Q)$(TOOL) trials.savings_cost $(ARGS)
+
+.PHONY: bench-languages
+bench-languages: all need-run need-real need-others ## hold Python, Go, node and Java against their own profilers: [ARGS=--python=PATH]
+	$(Q)$(TOOL) trials.language_trials $(ARGS)

@@ -1,0 +1,163 @@
+"""Holds the rows of Python, Go, node and Java against each runtime's own profiler."""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import Any, Callable
+
+from common.ratios import MAPBENCH, interleaved, ratio, timed
+from common.real_programs import free_port
+from trials.language_programs import HOLDERS, PYTHON, SERVERS
+
+EXACT, SAMPLED = 0.05, 0.15
+LINES = 10
+REQUESTS = 1500
+PAUSE_SECONDS = 0.003
+PROFILE = [str(MAPBENCH), "run", "--once", "--profile", "-o", "out"]
+
+
+def output(*words: str, **settings: str) -> str:
+    return subprocess.run(words, env=os.environ | settings, check=True, text=True,
+                          stdout=subprocess.PIPE).stdout
+
+
+def profile(moment: str, *words: str) -> list[dict[str, Any]]:
+    return list(json.loads(output(*PROFILE, "--json", *words))["results"][0][moment])
+
+
+def held(rows: list[dict[str, Any]], name: Callable[[dict[str, Any]], str]) -> Counter[str]:
+    sizes = Counter[str]()
+    for row in rows:
+        if row["kind"] in ("blocks", "objects") and "function" in row:
+            sizes[name(row)] += row["bytes"]
+    return sizes
+
+
+def with_server(prefix: list[str], server: list[str], load: list[str]) -> list[str]:
+    """Runs both as mapbench would. A shell gives its CPU time to whoever waits for it."""
+    return ["sh", "-c", f"{shlex.join(prefix + server)} & {shlex.join(load)}; kill $!; wait"]
+
+
+def python_trial(python: str, name: str, program: list[str], load: list[str]) -> bool:
+    def under(*prefix: str) -> list[str]:
+        return with_server(list(prefix), program, load) if load else [*prefix, *program]
+
+    output(*under("env", "PYTHONTRACEMALLOC=1", "JUDGE=1", python))
+    theirs = Counter[str](json.loads(Path("judged.json").read_text())).most_common(LINES)
+    words = [shlex.join([python, *program]), *["--load", shlex.join(load)] * bool(load)]
+    ours = held(profile("holders_at_end", *words),
+                lambda row: f"{row.get('file')}:{row.get('line')}")
+    for line, size in theirs:
+        print(f"  {size:12,} {ours[line] / size - 1:+7.1%}  {line}")
+    agreeing = sum(abs(ours[line] / size - 1) <= EXACT for line, size in theirs)
+    memray = under("env", "MEMRAY=1", python, "-m", "memray", "run", "--trace-python-allocators",
+                   "--follow-fork", "--aggregate", "-fo", "memray.bin")
+
+    def cpu(*commands: list[str]) -> float:
+        return sum(timed(command).cpu for command in commands)
+
+    def draw() -> float:
+        return cpu([python, "-m", "memray", "flamegraph", "-fo", "memray.html",
+                    str(max(Path().glob("memray.bin*"), key=lambda path: path.stat().st_mtime))])
+
+    alone, profiled, traced, drawn = interleaved([
+        partial(cpu, under(python)), partial(cpu, PROFILE + words), partial(cpu, memray), draw])
+    whole = [sum(both) for both in zip(traced, drawn)]
+    print(f"{name}: {agreeing} of {LINES} lines agree with tracemalloc. CPU time, against\n"
+          f"  the program alone:         {ratio(profiled, alone)}\n"
+          f"  memray run:                {ratio(profiled, traced)}\n"
+          f"  memray run and flamegraph: {ratio(profiled, whole)}", flush=True)
+    return agreeing == LINES and sum(profiled) <= sum(whole)
+
+
+def python_trials(python: str) -> list[bool]:
+    port = str(free_port())
+    return [python_trial(python, "pandas and NumPy", ["frames.py"], []),
+            python_trial(python, "parso", ["trees.py"], []),
+            python_trial(python, "gunicorn and Flask",
+                         ["-m", "gunicorn", "-b", f"127.0.0.1:{port}", "shop:app"],
+                         ["/usr/bin/python3", "fetch.py", port, str(REQUESTS), "0"])]
+
+
+def judge_go() -> tuple[str, int]:
+    output("./trees", JUDGE="1")
+    top = output("go", "tool", "pprof", "-top", "-unit=B", "trees", "judged.pb.gz")
+    size, function = re.findall(r"(?m)^ *(\d+)B +(?:\S+ +){4}(\S+)", top)[0]
+    return function, int(size)
+
+
+def judge_node() -> tuple[str, int]:
+    """A built-in function's bytes go to its caller."""
+    output("node", "--heap-prof", "--heap-prof-interval=16384", "--heap-prof-name=judged.json",
+           "records.js")
+    sizes, waiting = Counter[str](), [(json.loads(Path("judged.json").read_text())["head"], "")]
+    while waiting:
+        node, caller = waiting.pop()
+        frame = node["callFrame"]
+        name = (frame["functionName"] or "(anonymous)") if frame["url"] else caller
+        sizes[name] += node["selfSize"]
+        waiting += [(child, name) for child in node["children"]]
+    return sizes.most_common(1)[0]
+
+
+def judge_java() -> tuple[str, int]:
+    """Its histogram is by class, and only one method makes the largest."""
+    output("java", "-cp", ".", "Records", JUDGE="1")
+    size, = re.findall(r" 1: +\d+ +(\d+) +Records\$Order", Path("judged.txt").read_text())
+    return "Records.order", int(size)
+
+
+def sampled_trial(name: str, command: str, judge: Callable[[], tuple[str, int]]) -> bool:
+    function, size = judge()
+    first, ours = held(profile("holders", command), lambda row: row["function"]).most_common(1)[0]
+    print(f"{name:7}{function}: {size:,} bytes by its own profile; ours is {first}, "
+          f"{ours / size - 1:+.1%}", flush=True)
+    return first == function and abs(ours / size - 1) <= SAMPLED
+
+
+def leak_trial(name: str, command: str, count: int) -> bool:
+    port, firsts = free_port(), Counter[str]()
+    for _ in range(count):
+        rows = profile("holders_growth", command.replace("PORT", str(port)), "--load",
+                       f"/usr/bin/python3 fetch.py {port} {REQUESTS} {PAUSE_SECONDS}")
+        firsts[next(row["function"] for row in rows if "function" in row)] += 1
+    print(f"{name:7}the first function to grow: {dict(firsts)}", flush=True)
+    return all("remember" in function for function in firsts)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--python", help="one with memray, pandas, parso, Flask and gunicorn")
+    parser.add_argument("--only", choices=("python", "sampled", "leaks"))
+    parser.add_argument("--trials", type=int, default=10, help="of each leak")
+    options = parser.parse_args()
+    passed = []
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for name, text in (PYTHON | HOLDERS | SERVERS).items():
+            Path(name).write_text(text)
+        if options.python and options.only in (None, "python"):
+            passed += python_trials(options.python)
+        if options.only != "python":
+            output("sh", "-ec", "go build trees.go; go build leaky.go; javac *.java")
+        if options.only in (None, "sampled"):
+            passed += [sampled_trial("Go", "./trees", judge_go),
+                       sampled_trial("node", "node records.js", judge_node),
+                       sampled_trial("Java", "java -cp . Records", judge_java)]
+        if options.only in (None, "leaks"):
+            passed += [leak_trial(name, command, options.trials) for name, command in (
+                ("Python", "gunicorn -w 2 -b 127.0.0.1:PORT leaky:app"), ("Go", "./leaky PORT"),
+                ("node", "node leaky.js PORT"), ("Java", "java -cp . Leaky PORT"))]
+    return int(not passed or not all(passed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
