@@ -8,19 +8,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#ifdef __x86_64__
-#define HEAP_START 0xc000000000
-#else
-#define HEAP_START 0x4000000000
-#endif
-#define HEAP_BYTES ((uint64_t)1 << 40) /* up to where it would go on if that were full */
-
 enum {
     OLDEST_MINOR = 19,
-    NEWEST_MINOR = 25,
+    NEWEST_MINOR = 26,
     CYCLES = 3,
-    SWEEPER_IS_PARKED = 16, /* in runtime.sweep */
-    BUCKETS_MAX = 1 << 22   /* more is a list that was torn */
+    SWEEPER = 8, /* in runtime.sweep: its goroutine, which is an object of the heap */
+    SWEEPER_IS_PARKED = 16,
+    BUCKETS_MAX = 1 << 22 /* more is a list that was torn */
 };
 
 /* As in the runtime's mprof.go. The stack follows, and then the record. */
@@ -197,8 +191,25 @@ static void add_buckets(struct adaptation *adaptation, struct go_process go, str
     }
 }
 
+struct heap_search {
+    uint64_t object;
+    struct range run; /* of anonymous regions, side by side */
+};
+
+static void extend_run(const struct region *region, void *context)
+{
+    struct heap_search *search = context;
+    if (*region->name && !starts_with(region->name, "[anon: Go:"))
+        return;
+    if (region->start == search->run.end)
+        search->run.end = region->end;
+    else if (!range_has(search->run, search->object))
+        search->run = (struct range){region->start, region->end};
+}
+
+/* The heap grows in one piece, far from all else, and since Go 1.26 from a random address. */
 static void describe_heap(struct adaptation *adaptation, struct go_process go,
-                          struct owners *owners, struct object_heap *heap)
+                          struct runtime_process process, struct object_heap *heap)
 {
     struct moment now = {(double)(int64_t)read_variable(go, GO_RATE, 0, sizeof(int64_t)),
                          (uint32_t)read_variable(go, GO_CYCLE, 0, sizeof(uint32_t)) >> 1,
@@ -206,11 +217,13 @@ static void describe_heap(struct adaptation *adaptation, struct go_process go,
     /* Before its runtime has started, it is off in any program. */
     if (now.rate <= 0 && now.cycle)
         adaptation_fail(adaptation, "its runtime.MemProfileRate is 0");
-    if (now.rate <= 0)
+    struct heap_search search = {read_variable(go, GO_SWEEP, SWEEPER, sizeof(uint64_t))};
+    proc_regions(process.member->live_thread, false, extend_run, &search);
+    if (now.rate <= 0 || !range_has(search.run, search.object))
         return;
-    *array_push(HEAP_ANALYSIS, &heap->arenas) = (struct range){HEAP_START, HEAP_START + HEAP_BYTES};
+    *array_push(HEAP_ANALYSIS, &heap->arenas) = search.run;
     heap->rest = "(free in Go's heap, and goroutines' stacks)";
-    add_buckets(adaptation, go, now, owners, heap);
+    add_buckets(adaptation, go, now, process.owners, heap);
 }
 
 static void describe(struct adaptation *adaptation, struct runtime_process process,
@@ -218,7 +231,7 @@ static void describe(struct adaptation *adaptation, struct runtime_process proce
 {
     struct go_process go = open_process(adaptation, process.member->live_thread, O_RDONLY);
     if (go.program && is_known_version(adaptation, go))
-        describe_heap(adaptation, go, process.owners, heap);
+        describe_heap(adaptation, go, process, heap);
     file_close(go.memory);
 }
 
