@@ -87,11 +87,11 @@ import "runtime"
 var kept [][]byte
 
 func fill() []byte {
-	block := make([]byte, 16<<20)
-	for i := range block {
-		block[i] = 1
-	}
-	return block
+    block := make([]byte, 16<<20)
+    for i := range block {
+        block[i] = 1
+    }
+    return block
 }
 
 func keep() { kept = append(kept, fill()) }
@@ -99,11 +99,11 @@ func keep() { kept = append(kept, fill()) }
 func discard() { kept[0][0] = fill()[0] }
 
 func main() {
-	keep()
-	keep()
-	discard()
-	runtime.GC()
-	discard()
+    keep()
+    keep()
+    discard()
+    runtime.GC()
+    discard()
 }
 """
 NODE = """\
@@ -137,8 +137,9 @@ __attribute__((section("model"))) void touch(volatile char *at, long size) {
 }
 extern char __start_model[], __stop_model[];
 int main(void) {
-    char *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    char *pages = mmap(0, 8 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), path[64];
+    int use = PROT_READ | PROT_WRITE, kind = MAP_PRIVATE | MAP_ANONYMOUS;
+    char *code = mmap(0, 4096, use | PROT_EXEC, kind, -1, 0);
+    char *pages = mmap(0, 8 << 20, use, kind, -1, 0), path[64];
     memcpy(code, __start_model, __stop_model - __start_model);
     __builtin___clear_cache(code, code + 4096);
     sprintf(path, "/tmp/perf-%d.map", getpid());
@@ -218,7 +219,8 @@ def test_copies_go_to_the_python_line_that_wrote(tmp_path):
 
 def test_an_allocator_that_is_not_known_says_so(tmp_path):
     (tmp_path / "app.py").write_text("import os\nkept = bytearray(8 << 20)\nos._exit(0)\n")
-    said = mapbench("run", "-r", 1, "--once", "--profile", f"{PYTHON} -X dev app.py", cwd=tmp_path).out
+    said = mapbench("run", "-r", 1, "--once", "--profile", f"{PYTHON} -X dev app.py",
+                    cwd=tmp_path).out
     assert "app.py:2" in said and "pymalloc_debug" in said
 
 
@@ -245,7 +247,8 @@ def test_java(tmp_path):
     needs("java", "javac")
     (tmp_path / "App.java").write_text(JAVA)
     execute("javac", "App.java", cwd=tmp_path)
-    result = profile(tmp_path, "sh -c 'exec java -XX:+UseSerialGC -Xms256m -Xmn128m -cp . App 2>errors'")
+    result = profile(tmp_path,
+                     "sh -c 'exec java -XX:+UseSerialGC -Xms256m -Xmn128m -cp . App 2>errors'")
     assert large_objects(result) == {("App.keep", 3, "App.main", True): 32}
     assert garbage(result) == pytest.approx(16 * MIB, abs=4 * MIB)
     assert (tmp_path / "errors").read_text() == ""

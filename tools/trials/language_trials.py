@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections import Counter
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Callable
 
@@ -117,7 +118,7 @@ def judge_java() -> tuple[str, int]:
 
 def sampled_trial(name: str, command: str, judge: Callable[[], tuple[str, int]]) -> bool:
     function, size = judge()
-    first, ours = held(profile("holders", command), lambda row: row["function"]).most_common(1)[0]
+    first, ours = held(profile("holders", command), itemgetter("function")).most_common(1)[0]
     print(f"{name:7}{function}: {size:,} bytes by its own profile; ours is {first}, "
           f"{ours / size - 1:+.1%}", flush=True)
     return first == function and abs(ours / size - 1) <= SAMPLED
