@@ -28,7 +28,6 @@ static void *touch(void *block, size_t bytes)
 __attribute__((noinline)) static void plant_table(void)
 {
     blocks[0] = touch(malloc(size), size);
-    usleep(20000);
     free(blocks[0]);
 }
 

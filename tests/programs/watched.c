@@ -153,30 +153,31 @@ static int stops_often(void)
     return 0;
 }
 
-static void *signal_thrice(void *thread)
+static void await_read_of_first_thread(void)
 {
-    for (int i = 0; i < 3; i++) {
-        usleep(20000);
-        pthread_kill(*(pthread_t *)thread, SIGWINCH);
+    for (char call[16] = ""; strtol(call, NULL, 10) != SYS_read || !strchr(call, ' ');) {
+        int fd = open("/proc/self/syscall", O_RDONLY);
+        if (read(fd, memset(call, 0, sizeof call), sizeof call - 1) <= 0 || close(fd) != 0)
+            abort();
     }
-    return NULL;
 }
 
-/* It ends only after a wait that all the signals have hit, however late they come. */
+static void *signal_then_write(void *end)
+{
+    await_read_of_first_thread();
+    tgkill(getpid(), getpid(), SIGWINCH);
+    await_read_of_first_thread();
+    return write(*(int *)end, "", 1) == 1 ? NULL : end;
+}
+
 static int waits_on_socket(void)
 {
-    int ends[2];
-    char byte;
-    pthread_t self = pthread_self(), other;
+    static int ends[2];
+    pthread_t other;
     socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
-    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0, 200000},
-               sizeof(struct timeval));
-    pthread_create(&other, NULL, signal_thrice, &self);
-    do {
-        if (read(ends[0], &byte, 1) >= 0 || errno != EAGAIN)
-            return 1;
-    } while (pthread_tryjoin_np(other, NULL) != 0);
-    return 0;
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){600, 0}, sizeof(struct timeval));
+    pthread_create(&other, NULL, signal_then_write, &ends[1]);
+    return read(ends[0], &(char){0}, 1) != 1;
 }
 
 static int fills(void)

@@ -36,7 +36,7 @@ def name_in(trace, *options):
 
 
 @pytest.mark.parametrize("flags", [(), ("-no-pie",), ("-fcf-protection", "-Wl,-z,ibtplt")], ids=str)
-@pytest.mark.parametrize("name", ["plant_table", "usleep@plt"])
+@pytest.mark.parametrize("name", ["plant_table", "mmap@plt"])
 def test_functions_and_stubs(name, flags, tmp_path):
     binary = compile_program("planted.c", tmp_path / "program", *flags)
     trace = trace_of(tmp_path, binary, offset_of(binary, name))

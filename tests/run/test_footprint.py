@@ -133,8 +133,9 @@ def test_a_load_waits_for_a_server_that_sleeps_before_it_listens(tmp_path):
 
 def test_a_servers_footprint_ends_at_its_stop_signal(tmp_path):
     (tmp_path / "server.py").write_text(
-        "import signal, socket, sys\nsignal.signal(15, lambda *_: sys.exit(not b'x' * 2**27))\n"
-        "with socket.create_server(('127.0.0.1', 0)): signal.pause()\n")
+        "import signal, socket, sys\nsignal.pthread_sigmask(signal.SIG_BLOCK, [15])\n"
+        "with socket.create_server(('127.0.0.1', 0)): signal.sigwait([15])\n"
+        "sys.exit(not b'x' * 2**27)\n")
     found = metrics("run", "--once", f"{sys.executable} server.py", "--load", "true", cwd=tmp_path)
     assert found["peak_footprint_bytes"] < 64 * MIB < found["peak_rss_bytes"]
 

@@ -115,7 +115,8 @@ def test_a_first_execution_that_fills_a_cache(planted, tmp_path):
 
 
 def test_a_child_that_is_still_writing_may_finish(tmp_path):
-    mapbench("run", "--once", "-S", "sh", "(sleep 0.3; echo whole >file) &", cwd=tmp_path)
+    mapbench("run", "--once", "-S", "sh", "(while kill -0 $$; do :; done; echo whole >file) &",
+             cwd=tmp_path)
     assert (tmp_path / "file").read_text() == "whole\n"
 
 
@@ -152,6 +153,6 @@ def test_an_interrupt_amid_exits_lets_the_command_tidy_up(attempt, tmp_path):
             assert job.poll() is None
             time.sleep(0.01)
         job.terminate()
-        assert job.wait(30) == -signal.SIGTERM and (tmp_path / "tidied").exists()
+        assert job.wait(200) == -signal.SIGTERM and (tmp_path / "tidied").exists()
     finally:
         job.kill()

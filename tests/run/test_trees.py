@@ -26,6 +26,14 @@ PRELUDE = """
 #define MIB (1 << 20)
 void *volatile kept;
 static void *hold(size_t mib) { return kept = memset(malloc(mib * MIB), 1, mib * MIB); }
+static pthread_barrier_t *meeting_of(unsigned processes) {
+    pthread_barrier_t *all = mmap(NULL, 4096, 3, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pthread_barrierattr_t shared;
+    pthread_barrierattr_init(&shared);
+    pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
+    pthread_barrier_init(all, &shared, processes);
+    return all;
+}
 """
 PARTS = ("heap", "allocator_overhead", "other_anonymous", "stacks", "files")
 
@@ -62,7 +70,7 @@ def test_a_plug_in_that_binds_deeply(program):
 
 def test_a_way_round_the_probe_is_noticed(program):
     result, = results("run", "-r", 1, program("""void *__libc_malloc(size_t);
-        int main(void) { kept = memset(__libc_malloc(64 * MIB), 1, 64 * MIB); usleep(50000); }"""))
+        int main(void) { kept = memset(__libc_malloc(64 * MIB), 1, 64 * MIB); }"""))
     heap = result["metrics"].get("peak_heap_bytes")
     assert heap == mib(64) if heap is not None else result["missing"]["peak_heap_bytes"]
 
@@ -85,18 +93,28 @@ def test_huge_pages_are_the_systems_unless_steady(program):
 
 def test_rss_before_an_unwaited_childs_exec(program):
     assert once(program("""int main(void) {
-        for (int i = 0; i < 100; i++) if (!fork()) _exit(usleep(200000));
+        int leave[2], alive[2];
+        if (pipe(leave)) return 1;
+        for (int i = 0; i < 100; i++)
+            if (!fork()) _exit(close(leave[1]) || read(leave[0], leave, 1));
+        if (pipe(alive)) return 1;
         if (!fork()) { hold(32); execl("/bin/true", "true", NULL); }
-        usleep(400000); }"""))["peak_rss_bytes"] == mib(32, 3)
+        return close(alive[1]) || read(alive[0], alive, 1); }"""))["peak_rss_bytes"] == mib(32, 3)
 
 
 def test_processes_whose_main_thread_has_left(program):
     found = once(program("""
-        static void *work(void *unused) { usleep(50000); hold(64); usleep(300000); return unused; }
+        static pthread_t first, worker;
+        static void *work(void *both) {
+            pthread_join(first, NULL);
+            hold(64);
+            pthread_barrier_wait(both);
+            return NULL; }
         int main(void) {
-            pthread_t worker;
+            void *both = meeting_of(2);
             fork();
-            pthread_create(&worker, NULL, work, NULL);
+            first = pthread_self();
+            pthread_create(&worker, NULL, work, both);
             pthread_exit(NULL); }"""))
     assert found["peak_tree_heap_bytes"] == mib(128)
     assert found["peak_tree_pss_bytes"] == mib(128, 4)
@@ -110,7 +128,7 @@ def test_outputs_differ_without_room_for_files():
 
 
 def test_a_daemon_that_is_cut_short_never_passes(program, tmp_path):
-    app = program("int main(void) { daemon(0, 0); sleep(60); hold(64); }")
+    app = program("int main(void) { daemon(0, 0); pause(); hold(64); }")
     result, = results("run", "-r", 1, app, "-o", tmp_path / "out")
     assert result["unfinished"]
     (tmp_path / "budgets.toml").write_text('[[budget]]\nname = "*"\nmax = "1 GiB"\n')
@@ -142,7 +160,7 @@ def test_a_helper_killed_just_after_exec(program):
     assert once(program("""int main(void) {
         for (int i = 0; i < 20; i++) {
             pid_t helper = vfork();
-            if (!helper) execl("/bin/sleep", "sleep", "9", NULL);
+            if (!helper) execl("/bin/sleep", "sleep", "600", NULL);
             kill(helper, SIGKILL);
             wait(NULL);
         }
@@ -167,7 +185,7 @@ def test_a_program_that_is_not_dumpable(program):
 def test_a_command_that_reads_the_terminal_does_not_hang():
     child, terminal = pty.fork()
     if not child:
-        os.execvp("timeout", ["timeout", "--foreground", "20", str(MAPBENCH), "run", "-r1",
+        os.execvp("timeout", ["timeout", "--foreground", "200", str(MAPBENCH), "run", "-r1",
                               "head -n1 /dev/tty"])
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     assert status == 3 and b"terminal" in os.read(terminal, 4096)
@@ -175,8 +193,9 @@ def test_a_command_that_reads_the_terminal_does_not_hang():
 
 def test_what_children_share_counts_once(program):
     found = once(program("""int main(void) {
+        pthread_barrier_t *all = meeting_of(16);
         hold(32);
-        for (int i = 0; i < 16; i++) if (!fork()) _exit(usleep(300000));
+        for (int i = 0; i < 16; i++) if (!fork()) { pthread_barrier_wait(all); _exit(0); }
         while (wait(NULL) > 0) {} }"""))
     assert found["processes"] == 17 and found["peak_tree_rss_bytes"] > 16 * 32 * MIB
     assert found["peak_tree_heap_bytes"] == mib(32, 4)
@@ -186,14 +205,10 @@ def test_what_children_share_counts_once(program):
 
 def test_a_brief_peak_of_the_tree_is_never_missed(program):
     result, = results("run", "--once", "-r", 20, program("""int main(void) {
-        pthread_barrier_t *all = mmap(NULL, 4096, 3, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-        pthread_barrierattr_t shared;
-        pthread_barrierattr_init(&shared);
-        pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
-        pthread_barrier_init(all, &shared, 4);
+        pthread_barrier_t *all = meeting_of(4);
         hold(32);
         for (int i = 0; i < 4; i++)
-            if (!fork()) { hold(16); pthread_barrier_wait(all); usleep(20000); _exit(0); }
+            if (!fork()) { hold(16); pthread_barrier_wait(all); _exit(0); }
         while (wait(NULL) > 0) {} }"""))
     assert result["runs"]["peak_tree_heap_bytes"] == [mib(32 + 64)] * 20
 
@@ -208,8 +223,7 @@ def test_each_part_of_rss(program):
         char stack[2 * MIB];
         kept = memset(stack, 1, sizeof stack);
         kept = memset(mmap(NULL, 8 * MIB, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 8 * MIB);
-        hold(32);
-        usleep(100000); }"""))
+        hold(32); }"""))
     assert [found[f"rss_{part}_bytes"] for part in PARTS[:4]] == [mib(32), mib(0), mib(8), mib(2)]
     assert_parts_add_up(found)
 
@@ -232,7 +246,7 @@ def test_the_unwinders_pages_are_no_part_of_rss(program, tmp_path):
 
 
 def test_a_static_program_has_rss_and_a_reason(program):
-    app = program("int main(void) { hold(32); usleep(100000); }", "-static")
+    app = program("int main(void) { hold(32); }", "-static")
     result, = results("run", "-r", 1, app)
     assert result["metrics"]["peak_rss_bytes"] == mib(32, 3)
     assert "static" in result["missing"]["peak_heap_bytes"]
@@ -282,9 +296,8 @@ def test_a_child_that_only_execs_counts_for_its_new_program():
 def test_a_go_program(tmp_path):
     needs("go")
     (tmp_path / "app.go").write_text("""package main
-        import "time"
         var all = make([]byte, 64<<20)
-        func main() { for i := range all { all[i] = 1 }; time.Sleep(100 * time.Millisecond) }""")
+        func main() { for i := range all { all[i] = 1 } }""")
     execute("go", "build", "app.go", cwd=tmp_path)
     found = once(tmp_path / "app")
     assert found["peak_rss_bytes"] == mib(64, 12) and "peak_heap_bytes" not in found

@@ -74,7 +74,7 @@ def pages(tmp_path_factory, planted):
     mapbench("render", "-o", folder / "flames",
              edited(folder / "run/results.json", folder / "f.json", plant_stacks))
     run("warning", "--check-output", "echo a", "echo b", status=1)
-    run("server", "--duration", 0.5, "--profile", "sleep 9")
+    run("server", "--duration", 0.5, "--profile", "sleep 600")
     mapbench("diff", folder / "run", folder / "run", "-o", folder / "diff")
     git(folder, "init", "history")
     for mib in 8, 8, 16:
