@@ -1,0 +1,351 @@
+/* The gauge on this very process, which makes each call itself and so knows what it gives back. */
+#include "unit.h"
+
+#include "base/file.h"
+#include "footprint/calls.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static struct usage usage;
+static struct tree tree;
+static struct footprint_record record;
+static struct gauge gauge;
+static uint64_t page;
+static int program;
+
+static struct member *self(void)
+{
+    return tree_find(&tree, getpid());
+}
+
+static int set_up(void **state)
+{
+    (void)state;
+    tree = tree_new(&usage);
+    record = (struct footprint_record){0};
+    gauge_init(&gauge, &tree, &record);
+    gauge_note_birth(&gauge, NULL, tree_add(&tree, getpid(), NULL, false));
+    /* Any of these may lie in a tmpfs. */
+    const int own[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, program};
+    for (size_t i = 0; i < LENGTH(own); i++)
+        ram_files_exclude(&gauge.files, own[i]);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    gauge_free(&gauge);
+    tree_free(&tree);
+    usage_free(&usage);
+    footprint_record_free(&record);
+    return 0;
+}
+
+static char *map(uint64_t pages, int flags, int fd)
+{
+    char *start = mmap(NULL, pages * page, PROT_READ | PROT_WRITE, flags, fd, 0);
+    assert_ptr_not_equal(start, MAP_FAILED);
+    madvise(start, pages * page, MADV_NOHUGEPAGE);
+    return start;
+}
+
+static void append(int fd, uint64_t pages)
+{
+    char *zeros = calloc(pages, page);
+    assert_int_equal(write(fd, zeros, pages * page), pages * page);
+    free(zeros);
+}
+
+static struct levels release_of(struct trap trap)
+{
+    trap = call_resolve(&gauge, self(), getpid(), trap);
+    return call_release(&gauge, self(), getpid(), &trap);
+}
+
+static void tell(struct trap trap, int64_t result)
+{
+    trap = call_resolve(&gauge, self(), getpid(), trap);
+    call_release(&gauge, self(), getpid(), &trap);
+    if (call_note_start(&gauge, self(), &trap))
+        call_note_end(&gauge, self(), getpid(), &trap, result);
+}
+
+static int opened(int fd)
+{
+    assert_true(fd >= 0);
+    tell((struct trap){TRAP_OPEN}, fd);
+    return fd;
+}
+
+static struct trap unmapping(const char *start, uint64_t pages)
+{
+    return (struct trap){TRAP_UNMAP, (uintptr_t)start, pages * page, .ends_mapping = true};
+}
+
+static uint64_t pages_of_files(void)
+{
+    return gauge_read(&gauge, true).footprint.parts[PART_SHMEM] / page;
+}
+
+static void an_unmapping_releases_only_what_is_resident(void **state)
+{
+    (void)state;
+    char *start = map(8, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    start[0] = start[5 * page] = start[7 * page] = 1;
+    struct levels release = release_of(unmapping(start, 7));
+    assert_true(release.footprint == 2 * page && release.proportional == 2 * page);
+    assert_int_equal(release_of(unmapping(start, GIB / page)).footprint, GIB);
+    munmap(start, 8 * page);
+
+    start = mmap(NULL, page, PROT_READ, MAP_PRIVATE | MAP_POPULATE, program, 0);
+    release = release_of(unmapping(start, 1));
+    assert_true(!release.footprint && release.proportional == page);
+    tell((struct trap){.locks_pages = true}, 0);
+    assert_int_equal(release_of(unmapping(start, 1)).footprint, page);
+    munmap(start, page);
+}
+
+static void only_a_lower_break_is_an_unmapping(void **state)
+{
+    (void)state;
+    const uint64_t breaks[] = {10 * page, 12 * page, 9 * page}, dropped[] = {0, 0, 3 * page};
+    for (size_t i = 0; i < LENGTH(breaks); i++) {
+        struct trap trap =
+            call_resolve(&gauge, self(), getpid(), (struct trap){TRAP_SET_BREAK, breaks[i]});
+        assert_true(trap.start == breaks[i] && trap.length == dropped[i]);
+        assert_int_equal(trap_unmaps(&trap), dropped[i] > 0);
+    }
+}
+
+static void a_memfd_counts_until_its_last_descriptor_goes(void **state)
+{
+    (void)state;
+    const struct trap unlinking = {TRAP_UNLINK}, truncating = {TRAP_OPEN, .truncates = true};
+    assert_true(!release_of(unlinking).footprint && !release_of(truncating).footprint);
+    assert_false(call_needs_closes(&gauge, &unlinking));
+    int fd = opened(memfd_create("", 0));
+    append(fd, 6);
+    assert_int_equal(pages_of_files(), 6);
+    assert_true(release_of(unlinking).footprint && release_of(truncating).footprint);
+    assert_int_equal(release_of((struct trap){TRAP_OPEN}).footprint, 0);
+    assert_true(call_needs_closes(&gauge, &(struct trap){TRAP_FORK}));
+    assert_int_equal(release_of((struct trap){TRAP_CLOSE, .fd = fd}).footprint, 6 * page);
+    assert_int_equal(release_of((struct trap){TRAP_RESIZE, .fd = fd}).proportional, 6 * page);
+
+    int copy = dup(fd);
+    close(fd);
+    assert_int_equal(ftruncate(copy, (off_t)(4 * page)), 0);
+    assert_int_equal(pages_of_files(), 4);
+    close(copy);
+    assert_int_equal(pages_of_files(), 0);
+    assert_false(call_needs_closes(&gauge, &(struct trap){TRAP_FORK}));
+    assert_false(record.has_unread_file || record.has_unseen_close);
+}
+
+static void a_large_file_that_ends_unseen_puts_the_peak_in_doubt(void **state)
+{
+    (void)state;
+    for (int is_trapped = true; is_trapped >= false; is_trapped--) {
+        self()->closes = is_trapped ? CLOSES_TRAPPED : CLOSES_UNTRAPPABLE;
+        int fd = opened(memfd_create("", 0));
+        append(fd, 4 * MIB / page);
+        assert_int_equal(pages_of_files(), 4 * MIB / page);
+        close(fd);
+        gauge_tick(&gauge, true);
+        assert_int_equal(record.has_unseen_close, !is_trapped);
+    }
+}
+
+static void a_named_file_counts_by_what_was_added_until_it_is_removed(void **state)
+{
+    (void)state;
+    char path[] = "/dev/shm/mapbench-test-XXXXXX";
+    int fd = mkstemp(path);
+    append(fd, 5);
+    close(fd);
+    gauge.files.started.tv_sec += 100; /* so that it is from before */
+    fd = opened(open(path, O_RDONLY));
+    assert_int_equal(gauge.files.changing.count, 0);
+    close(fd);
+
+    fd = opened(open(path, O_WRONLY | O_APPEND));
+    append(fd, 3);
+    assert_int_equal(release_of((struct trap){TRAP_CLOSE, .fd = fd}).footprint, 0);
+    close(fd);
+    assert_int_equal(pages_of_files(), 3);
+    assert_int_equal(gauge.files.changing.count, 0);
+
+    fd = open(path, O_WRONLY | O_APPEND); /* as by a descriptor that was passed in */
+    append(fd, 2);
+    close(fd);
+    assert_int_equal(pages_of_files(), 5);
+    assert_int_equal(truncate(path, (off_t)(2 * page)), 0);
+    assert_int_equal(pages_of_files(), 0);
+    fd = opened(open(path, O_WRONLY | O_APPEND));
+    append(fd, 1);
+    unlink(path);
+    assert_int_equal(pages_of_files(), 1);
+    close(fd);
+    assert_int_equal(pages_of_files(), 0);
+    assert_false(record.has_unread_file);
+}
+
+static void a_closed_file_that_moves_and_grows_is_missed_aloud(void **state)
+{
+    (void)state;
+    char path[] = "/dev/shm/mapbench-test-XXXXXX";
+    close(opened(mkstemp(path)));
+    assert_int_equal(pages_of_files(), 0);
+    struct path moved = path_of("%s-moved", path);
+    assert_int_equal(rename(path, moved.text), 0);
+    int fd = open(moved.text, O_WRONLY);
+    append(fd, 2);
+    close(fd);
+    pages_of_files();
+    unlink(moved.text);
+    assert_true(record.has_unread_file);
+}
+
+static void shared_pages_outlast_their_page_table_entries(void **state)
+{
+    (void)state;
+    char *start = map(8, MAP_SHARED | MAP_ANONYMOUS, -1);
+    tell((struct trap){TRAP_MAP_SHARED, .fd = -1, {8 * page}}, (intptr_t)start);
+    memset(start, 1, 4 * page);
+    assert_int_equal(release_of(unmapping(start, 4)).footprint, 4 * page);
+    madvise(start, 4 * page, MADV_DONTNEED);
+    assert_int_equal(pages_of_files(), 4);
+
+    tell((struct trap){TRAP_PUNCH, (uintptr_t)start, page}, madvise(start, page, MADV_REMOVE));
+    assert_int_equal(pages_of_files(), 3);
+    tell(unmapping(start, 8), -1); /* it fails */
+    assert_true(gauge_process(&gauge, self())->files.is_stale);
+    tell(unmapping(start, 8), 0);
+    munmap(start, 8 * page);
+    assert_int_equal(pages_of_files(), 0);
+}
+
+static void a_segment_counts_until_it_is_removed(void **state)
+{
+    (void)state;
+    int id = shmget(IPC_PRIVATE, 8 * page, 0600);
+    char *start = shmat(id, NULL, 0);
+    tell((struct trap){TRAP_ATTACH}, (intptr_t)start);
+    memset(start, 1, 8 * page);
+    tell((struct trap){TRAP_DETACH, (uintptr_t)start}, 0);
+    shmdt(start);
+    uint64_t detached = pages_of_files();
+    shmctl(id, IPC_RMID, NULL);
+    assert_int_equal(detached, 8);
+    assert_int_equal(pages_of_files(), 0);
+}
+
+static void a_child_shares_until_it_ends(void **state)
+{
+    (void)state;
+    const struct trap leaving = {TRAP_EXIT}, large = {TRAP_UNMAP, page, GIB},
+                      small = {TRAP_UNMAP, page, page};
+    char *start = map(16 * MIB / page, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    memset(start, 1, 16 * MIB);
+    assert_true(gauge_read(&gauge, true).footprint.parts[PART_PRIVATE] >= 16 * MIB);
+    assert_true(call_unsettles(&gauge, self(), &(struct trap){TRAP_FORK}));
+    assert_false(call_unsettles(&gauge, self(), &leaving));
+    pid_t pid = fork();
+    if (!pid)
+        _exit(raise(SIGSTOP));
+    waitpid(pid, NULL, WUNTRACED);
+    struct member *child = tree_add(&tree, pid, self(), false);
+    gauge_note_birth(&gauge, self(), child);
+    struct reading both = gauge_read(&gauge, true);
+    struct levels release = call_release(&gauge, child, pid, &leaving);
+    kill(pid, SIGKILL);
+    waitpid(pid, NULL, 0);
+    assert_true(both.footprint.parts[PART_INHERITED] >= 16 * MIB);
+    assert_in_range(release.footprint, 1, 8 * MIB);
+    assert_true(call_unsettles(&gauge, child, &leaving) && call_unsettles(&gauge, child, &large));
+    assert_false(call_unsettles(&gauge, child, &small));
+    assert_int_equal(record.roles.count, 2);
+    assert_string_equal(record.roles.items[0].kind, "parent");
+    assert_string_equal(record.roles.items[1].kind, "worker");
+    assert_true(record.roles.items[1].inherited_bytes >= 8 * MIB);
+
+    gauge_note_departure(&gauge, child);
+    tree_remove(&tree, child);
+    assert_int_equal(gauge_read(&gauge, true).footprint.parts[PART_INHERITED], 0);
+    assert_true(release_of(leaving).footprint >= 16 * MIB);
+    munmap(start, 16 * MIB);
+}
+
+static uint64_t queued_in(int one, int other)
+{
+    for (int i = 0; i < 2; i++) {
+        struct descriptor descriptor;
+        if (descriptor_read(getpid(), i ? other : one, &descriptor))
+            queues_add(&gauge.queues, getpid(), &descriptor);
+    }
+    struct queued queued = queues_take(&gauge.queues);
+    if (queued.unread_sockets)
+        skip();
+    return queued.bytes;
+}
+
+static void queued_data_counts_once(void **state)
+{
+    (void)state;
+    static const char data[10000];
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    assert_int_equal(write(ends[1], data, sizeof data), sizeof data);
+    assert_int_equal(queued_in(ends[0], ends[1]), round_up(sizeof data, page));
+    assert_int_equal(queued_in(ends[1], -1), round_up(sizeof data, page));
+    close(ends[0]), close(ends[1]);
+    assert_int_equal(queued_in(-1, -1), 0);
+
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    assert_int_equal(write(ends[1], data, sizeof data), sizeof data);
+    assert_in_range(queued_in(ends[0], ends[1]), sizeof data, 2 * sizeof data - 1);
+    assert_int_equal(queued_in(ends[0], -1), 0);
+    close(ends[1]);
+    assert_int_equal(queued_in(ends[0], -1), sizeof data);
+    close(ends[0]);
+
+    struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr *any = (struct sockaddr *)&address;
+    int fd = socket(AF_INET, SOCK_DGRAM, 0);
+    assert_int_equal(bind(fd, any, sizeof address), 0);
+    assert_int_equal(getsockname(fd, any, &(socklen_t){sizeof address}), 0);
+    assert_int_equal(sendto(fd, data, sizeof data, 0, any, sizeof address), sizeof data);
+    assert_int_equal(poll(&(struct pollfd){fd, POLLIN}, 1, -1), 1);
+    assert_true(queued_in(fd, -1) >= sizeof data);
+    close(fd);
+}
+
+int main(void)
+{
+    page = (uint64_t)getpagesize();
+    program = open("/proc/self/exe", O_RDONLY);
+#define ON_A_NEW_GAUGE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+    const struct CMUnitTest tests[] = {
+        ON_A_NEW_GAUGE(an_unmapping_releases_only_what_is_resident),
+        ON_A_NEW_GAUGE(only_a_lower_break_is_an_unmapping),
+        ON_A_NEW_GAUGE(a_memfd_counts_until_its_last_descriptor_goes),
+        ON_A_NEW_GAUGE(a_large_file_that_ends_unseen_puts_the_peak_in_doubt),
+        ON_A_NEW_GAUGE(a_named_file_counts_by_what_was_added_until_it_is_removed),
+        ON_A_NEW_GAUGE(a_closed_file_that_moves_and_grows_is_missed_aloud),
+        ON_A_NEW_GAUGE(shared_pages_outlast_their_page_table_entries),
+        ON_A_NEW_GAUGE(a_segment_counts_until_it_is_removed),
+        ON_A_NEW_GAUGE(a_child_shares_until_it_ends),
+        ON_A_NEW_GAUGE(queued_data_counts_once),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
