@@ -45,7 +45,9 @@ def _place(holder: Holder) -> str:
 
 def _returnable(result: Result, rows: list[Holder]) -> str:
     means = RETURNED_BY.get(result.text("allocator"), "the allocator")
-    return f"{means} could return {show_bytes(sum(row.returnable for row in rows))} of that now"
+    bound = "up to " * (result.text("allocator") != "glibc")  # the others' caches pin more
+    return (f"{means} could return {bound}{show_bytes(sum(row.returnable for row in rows))} of "
+            "that now")
 
 
 def _by_kind(result: Result, rows: list[Holder], moment: str) -> list[str]:

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -111,21 +110,11 @@ static void in_threads(unsigned count, size_t size)
         pthread_join(threads[i], NULL);
 }
 
-/* A MiB each second, beside a working set that comes and goes. */
-static _Noreturn void serve(void)
+/* Keeps a quarter of a MiB for each byte of input, and answers with a line. */
+static void serve(void)
 {
-    struct timespec next;
-    clock_gettime(CLOCK_MONOTONIC, &next);
-    puts("ready");
-    (void)fflush(stdout);
-    for (;;) {
-        scribble(fresh(MIB / 64, PRIVATE), MIB / 64);
-        munmap(refill(fresh(MIB / 64, PRIVATE), MIB / 64), MIB / 64);
-        next.tv_nsec += 1000000000 / 64;
-        next.tv_sec += next.tv_nsec / 1000000000;
-        next.tv_nsec %= 1000000000;
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &next, NULL);
-    }
+    for (char byte; write(STDOUT_FILENO, "\n", 1) == 1 && read(STDIN_FILENO, &byte, 1) == 1;)
+        scribble(fresh(MIB / 4, PRIVATE), MIB / 4);
 }
 
 #define IS(word) (strcmp(argv[1], word) == 0)

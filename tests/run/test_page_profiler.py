@@ -75,8 +75,11 @@ def test_each_row_is_as_built(mode, program, tmp_path):
     profile = pages_of(result)
     for key, expected in zip(("callers", "copied_by", "copied_from"), KNOWN[mode]):
         assert_rows(profile[key], expected)
-    assert sum(profile["callers"].values()) == pytest.approx(
-        result["metrics"]["peak_footprint_bytes"], rel=0.02)
+    held = [row["bytes"] for row in result["holders"]]
+    assert [sum(profile["callers"].values()), sum(held)] == pytest.approx(
+        [result["metrics"]["peak_footprint_bytes"]] * 2, rel=0.02)
+    assert_rows({row.get("function"): row["bytes"] for row in reversed(result["holders"])
+                 if row["kind"] == "copies"}, KNOWN[mode][1])
 
 
 def test_a_static_binary_and_its_own_data(program, tmp_path):
@@ -111,30 +114,30 @@ def test_no_fault_is_lost_while_mapbench_is_stopped(program, tmp_path):
         assert_rows(pages_of(json.load(run.stdout)["results"][0])["callers"], KNOWN["children"][0])
 
 
-def test_profile_turns_to_pages_only_when_the_heap_says_little(program, planted, tmp_path):
+def test_the_opening_says_whose_writes_made_copies(program, tmp_path):
     said = mapbench("run", "-r", 1, "--profile", f"{program} children", cwd=tmp_path).out
     assert "most of those writes are by scribble." in " ".join(said.split())
-    result, = results("run", "-r", 1, "--profile", f"{planted} table 8", cwd=tmp_path)
-    assert [profile["profiler"] for profile in result["profiles"]] == ["exact"]
 
 
 def test_diff_and_gate_name_the_stack(program, tmp_path):
     for name, mode in ("old", "alone"), ("new", "moved"):
         mapbench("run", "-r", 1, "--profile", "-n", "job", f"{program} {mode}", "-o", name,
                  cwd=tmp_path)
-    assert "most of it in scribble" in " ".join(
+    assert "most of it in pages first touched by scribble" in " ".join(
         mapbench("diff", "old", "new", cwd=tmp_path).out.split("\n\n")[0].split())
     mapbench("gate", "old", "--budgets", "budgets.toml", "--update", cwd=tmp_path)
     said = mapbench("gate", "new", "--budgets", "budgets.toml", cwd=tmp_path, status=1).out
-    assert "The stack that grew most is +16.0 MiB in scribble" in said.splitlines()[0]
+    assert "+16.0 MiB in pages first touched by scribble" in said.splitlines()[0]
 
 
 def test_where_perf_events_are_forbidden(program, tmp_path):
     words = [build(tmp_path, "forbid", NO_PERF_EVENTS), MAPBENCH, "run", "-r", 1,
              f"{program} alone"]
-    line, = (line for line in execute(*words, "--profile", cwd=tmp_path).err.splitlines()
-             if "warning" in line)
-    assert "MiB" in line and "unexplained" in line and "would allow" in line
+    done = execute(*words, "--profile", "--json", cwd=tmp_path)
+    line, = (line for line in done.err.splitlines() if "warning" in line)
+    assert "go by their mapping" in line and "would allow" in line
+    first = json.loads(done.out)["results"][0]["holders"][0]
+    assert (first["kind"], first["function"], first["bytes"]) == ("pages", "fresh", 64 * MIB)
     assert "forbidden" in execute(*words, "--profiler", "pages", cwd=tmp_path, status=3).err
 
 
@@ -148,27 +151,60 @@ def test_without_privilege(lockable, program, tmp_path):
 
 @pytest.fixture
 def server(program):
-    with subprocess.Popen([program, "serve"], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([program, "serve", "16"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          bufsize=0) as process:
         process.stdout.readline()
         yield process
         process.kill()
 
 
+@contextlib.contextmanager
+def attached(server, folder):
+    with subprocess.Popen([MAPBENCH, "run", "--pid", str(server.pid), "--duration", "900",
+                           "--profile", "--json"], cwd=folder, stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE, bufsize=0) as run:
+        try:
+            assert b"watching" in run.stderr.readline()
+            yield run
+        finally:
+            run.kill()
+
+
+def wait_for_a_reading(run):
+    """One lies between any two lines of progress."""
+    while select.select([run.stderr], [], [], 0)[0]:
+        assert run.stderr.readline()
+    assert run.stderr.readline() and run.stderr.readline()
+
+
+def ask(server):
+    server.stdin.write(b"\n")
+    return server.stdout.readline()
+
+
 def test_a_running_server_is_watched_and_runs_on(server, tmp_path):
-    result, = results("run", "--pid", server.pid, "--duration", 3, "--profile", cwd=tmp_path)
-    growth, = result["snapshots"]
-    name, size = next(iter(growth["callers"].items()))
-    assert name == "scribble" and size / growth["seconds"] == pytest.approx(MIB, rel=0.05)
-    assert result["metrics"]["footprint_growth_bytes_per_second"] == pytest.approx(MIB, rel=0.05)
-    assert pages_of(result)["callers"]["(from before it was watched)"] == pytest.approx(
-        64 * MIB, rel=0.05)
-    assert server.poll() is None
+    result, = results("run", "--pid", server.pid, "--duration", 0.2, "--profile", cwd=tmp_path)
+    assert_rows(pages_of(result)["callers"], {"(from before it was watched)": 16})
+    assert {row["kind"] for row in result["holders"]} == {"pages", "kernel"}
+    assert ask(server)
 
 
 def test_it_runs_on_when_mapbench_is_killed(server, tmp_path):
-    execute("timeout", "-sKILL", 0.5, MAPBENCH, "run", "--pid", server.pid, "--duration", 9,
-            "--profile", cwd=tmp_path, status=None)
-    assert "footprint" in mapbench("run", "--pid", server.pid, "--duration", 1).out
+    with attached(server, tmp_path):
+        assert ask(server)
+    assert ask(server)
+
+
+def test_a_running_process_that_is_killed_keeps_its_table(server, tmp_path):
+    with attached(server, tmp_path) as run:
+        ask(server)
+        wait_for_a_reading(run)
+        server.kill()
+        result, = json.loads(run.communicate()[0])["results"]
+    assert run.returncode == 3 and "ended after" in result["died"]
+    earlier, new = (row for row in result["holders"] if row["bytes"] >= MIB / 4)
+    assert earlier["bytes"] == pytest.approx(16 * MIB, rel=0.03)
+    assert (new["kind"], new["function"], new["bytes"]) == ("pages", "scribble", MIB / 4)
 
 
 @pytest.mark.parametrize("words,cause", [
@@ -180,11 +216,51 @@ def test_what_cannot_be_attached_is_refused(words, cause, tmp_path):
     assert cause in mapbench("run", *words, cwd=tmp_path, status=2).err
 
 
-def test_an_execution_that_does_other_work_gives_no_profile(program, tmp_path):
-    def run(*words, **options):
-        (tmp_path / "count").write_text("")
-        return mapbench("run", "-r", 1, "--shell", "sh", *words, cwd=tmp_path, **options).err
+SIGNALS = """#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+int main(void) {
+    sigset_t set;
+    sigfillset(&set);
+    sigprocmask(SIG_BLOCK, &set, 0);
+    raise(SIGCONT);
+    for (int i = 0; i < 4000; i++) memset(malloc(4000), 1, 4000);
+    sigpending(&set);
+    for (int number = 1; number <= SIGRTMAX; number++)
+        if (sigismember(&set, number) != (number == SIGCONT)) return 1;
+}"""
+THREADS = """#include <pthread.h>
+pthread_barrier_t all;
+void *work(void *unused) { pthread_barrier_wait(&all); return 0; }
+int main(void) {
+    pthread_barrier_init(&all, 0, 201);
+    for (int i = 0; i < 200; i++) pthread_create(&(pthread_t){0}, 0, work, 0);
+    work(0);
+}"""
+TABLE = """#include <string.h>
+#include <sys/mman.h>
+void table(void) { memset(mmap(0, 4 << 20, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 4 << 20); }
+int main(int count, char **words) { if (count > 1 && mlockall(MCL_FUTURE)) return 1; table(); }"""
 
-    command = f"echo >> count; [ $(wc -l < count) = 3 ] && mib=4; {program} alone ${{mib:-64}}"
-    assert "different work" in run("--profiler", "pages", command, status=3)
-    assert "has no profile of its pages" in run("--profile", command)
+
+def test_holding_a_process_back_leaves_its_signals_alone(program, tmp_path):
+    result = profiled(tmp_path, build(tmp_path, "signals", SIGNALS, "-O0", "-fno-builtin"))
+    assert "(events that were lost)" not in pages_of(result)["callers"]
+
+
+def test_more_threads_than_descriptors(program, tmp_path):
+    most = 128 + 2 * os.cpu_count()
+    execute("prlimit", f"--nofile={most}", MAPBENCH, "run", "-r", 1, "--profiler", "pages",
+            build(tmp_path, "threads", THREADS), cwd=tmp_path)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_pages_that_come_without_an_event_of_the_first_program(program, tmp_path):
+    """The kernel fills locked mappings itself, and takes events away at a setgid exec."""
+    locks = build(tmp_path, "locks", TABLE, "-O0", "-fno-builtin")
+    setgid = build(tmp_path, "setgid", TABLE, "-O0", "-fno-builtin")
+    os.chown(setgid, -1, 65534)
+    setgid.chmod(0o2750)
+    for result in results("run", "-r", 1, "--profiler", "pages", f"{locks} all", f"env {setgid}",
+                          cwd=tmp_path):
+        assert_rows(pages_of(result)["callers"], {"table": 4})

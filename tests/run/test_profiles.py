@@ -59,7 +59,7 @@ def test_a_site_shows_the_callers_that_hold_most(tmp_path):
     _, exact = profile(tmp_path, build(tmp_path, "app", """#include <stdlib.h>
         void *site(size_t n) { return malloc(n); }
         void first(void) { site(1000); }
-        void most(void) { site(9000); }
+        void most(void) { site(3000); }
         void last(void) { site(1000); }
         int main(void) { first(); most(); last(); }""", "-O0"))
     assert exact["sites"][0]["called_from"].startswith("most < main")

@@ -153,8 +153,9 @@ def main() -> None:
                       flush=True)
         found |= batch
     good = sum(map(is_within, found.values()))
-    print("{} of {} within bounds; at worst the sum is off by {:.2%}, the planted holder by {:.2%}, "
-          "and an idle function has {:.2%}".format(good, count, *map(max, zip(*found.values()))))
+    print("{} of {} within bounds; at worst the sum is off by {:.2%}, the planted holder by "
+          "{:.2%}, and an idle function has {:.2%}".format(good, count,
+                                                           *map(max, zip(*found.values()))))
     sys.exit(good < count)
 
 

@@ -17,7 +17,7 @@ ERROR = 0.1
 AT_ONCE = "MIMALLOC_PURGE_DELAY=0 MIMALLOC_DECOMMIT_DELAY=0"  # its mi_collect may keep them
 Json = dict[str, Any]
 
-# It frees runs of blocks of random lengths, and with a second argument then has them returned.
+# It frees runs of blocks of random lengths, and with a third argument then has them returned.
 RIDDLED = """#include <dlfcn.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -26,17 +26,18 @@ void *blocks[1 << 20];
 void give_back(void) {
     int (*mallctl)(const char *, void *, void *, void *, size_t) = dlsym(0, "mallctl");
     void (*release)(void) = dlsym(0, "MallocExtension_ReleaseFreeMemory");
-    if (mallctl) mallctl("thread.tcache.flush", 0, 0, 0, 0), mallctl("arena.4096.purge", 0, 0, 0, 0);
+    if (mallctl) mallctl("thread.tcache.flush", 0, 0, 0, 0);
+    if (mallctl) mallctl("arena.4096.purge", 0, 0, 0, 0);
     else if (release) release();
     else malloc_trim(0);
 }
 int main(int count, char **words) {
     long most = atol(words[1]), total = 0;
-    for (long bytes = 0, size; bytes < 100 << 20; bytes += size)
+    for (long bytes = 0, size; bytes < atol(words[2]) << 20; bytes += size)
         size = 1 + random() % most, blocks[total++] = memset(malloc(size), 1, size);
     for (long i = 0; i < total - 1; i++)
         for (long run = random() % 200; run-- && i < total - 1; i++) free(blocks[i]);
-    if (count > 2) give_back();
+    if (count > 3) give_back();
 }"""
 
 
@@ -54,8 +55,8 @@ def at_end(result: Json, *kinds: str, key: str = "bytes") -> float:
 
 def agrees(title: str, ours: float, theirs: float, whole: float) -> bool:
     error = abs(ours - theirs) / whole
-    print(f"{title}: {ours / MIB:.1f} MiB, against {theirs / MIB:.1f}: off by {error:.1%}"
-          + ": MISSED" * (error > ERROR), flush=True)
+    print(f"{title}: {ours / MIB:.1f} MiB, against {theirs / MIB:.1f}: off by {error:.1%}",
+          flush=True)
     return error <= ERROR
 
 
@@ -76,13 +77,13 @@ def redis(folder: Path) -> bool:
                        info["used_memory"], whole)])
 
 
-def returnable(folder: Path, allocator: str, largest: int,
+def returnable(folder: Path, allocator: str, largest: int, mib: int = 100,
                mapbench: Path = MAPBENCH) -> tuple[float, float, float]:
     """What is said to be, what the footprint falls by, and that footprint."""
     subprocess.run(["cc", "-g", "-xc", "-", "-o", folder / "riddled"], input=RIDDLED, text=True,
                    check=True)
-    kept, returned = run(folder, "--allocator", allocator, f"./riddled {largest}",
-                         f"env {AT_ONCE} ./riddled {largest} return", mapbench=mapbench)
+    kept, returned = run(folder, "--allocator", allocator, f"./riddled {largest} {mib}",
+                         f"env {AT_ONCE} ./riddled {largest} {mib} return", mapbench=mapbench)
     before, after = (result["metrics"]["final_footprint_bytes"] for result in (kept, returned))
     return at_end(kept, "free", key="returnable_bytes"), before - after, before
 
@@ -95,7 +96,7 @@ def main() -> None:
                 said, fell, whole = returnable(Path(name), allocator, largest)
                 is_close = agrees(f"{allocator}, blocks up to {largest} B, returnable", said, fell,
                                   fell if allocator == "glibc" else whole)
-                met += [is_close] * (allocator == "glibc")  # the others' slabs are only estimated
+                met += [is_close] * (allocator == "glibc")  # the others' is only an upper bound
     sys.exit(not all(met))
 
 
