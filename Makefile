@@ -31,16 +31,16 @@ LIBRARIES = $(shell pkg-config --libs libelf libdw liblzma libzstd zlib jansson)
 	-lprotobuf-nanopb -lm
 
 ALLOCATOR_SOURCES := $(wildcard allocators/*.c)
-# The face of an allocator. A sanitizer needs malloc for itself, and tests have no use for it.
-FACE_SOURCES := allocators/face/malloc.c allocators/face/new_delete.c
+# Our own malloc and new. A sanitizer needs those for itself, and tests have no use for them.
+INTERPOSED_SOURCES := allocators/interpose/malloc.c allocators/interpose/new_delete.c
 CORE_SOURCES := $(wildcard $(patsubst %,harness/%/*.c,base trace symbols unwind spaces model stacks results replay report rescue)) \
 	build/generated/profile.pb.c
-ENGINE_SOURCES := $(CORE_SOURCES) $(ALLOCATOR_SOURCES) allocators/face/shadow.c \
+ENGINE_SOURCES := $(CORE_SOURCES) $(ALLOCATOR_SOURCES) allocators/interpose/shadow.c \
 	allocators/runtimes/python_frames.c \
 	$(wildcard $(patsubst %,harness/%/*.c,process footprint watch explain profile heap pages holders savings runtimes run elf bench)) \
 	$(filter-out workloads/string_table.c,$(wildcard workloads/*.c))
 SOURCES := $(ENGINE_SOURCES) $(wildcard harness/cli/*.c)
-PROBE_SOURCES := $(wildcard allocators/face/*.c allocators/probe/*.c allocators/runtimes/*.c) $(ALLOCATOR_SOURCES) \
+PROBE_SOURCES := $(wildcard allocators/interpose/*.c allocators/probe/*.c allocators/runtimes/*.c) $(ALLOCATOR_SOURCES) \
 	$(patsubst %,harness/base/%.c,build_id error registry) harness/unwind/rule.c
 objects = $(patsubst %.c,build/obj/$(1)/%.o,$(2))
 
@@ -63,24 +63,24 @@ build/obj/plain/%.o: %.c Makefile | need-build
 	$(call say,CC,$<)
 	$(Q)mkdir -p $(@D) && $(CC) $(COMPILE) -flto=auto -fPIE -fvisibility=hidden $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
-build/mapbench: $(call objects,plain,$(SOURCES)) $(call objects,face,$(FACE_SOURCES))
+build/mapbench: $(call objects,plain,$(SOURCES)) $(call objects,interposed,$(INTERPOSED_SOURCES))
 	$(call say,LINK,$@)
 	$(Q)$(CC) -g -fno-optimize-sibling-calls -ffile-prefix-map=$(CURDIR)=. -flto=auto -pie -rdynamic $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
-# The face's calls must stay as written, and reach a program's own malloc if it has one, as libc's
-# do. Exceptions from new pass through it.
-FACE := -fPIC -fvisibility=hidden -fno-builtin -fsemantic-interposition -fexceptions
-build/obj/face/%.o: %.c Makefile | need-build
+# Their calls must stay as written, and reach a program's own malloc if it has one, as libc's
+# do. Exceptions from new pass through them.
+INTERPOSED := -fPIC -fvisibility=hidden -fno-builtin -fsemantic-interposition -fexceptions
+build/obj/interposed/%.o: %.c Makefile | need-build
 	$(call say,CC,$<)
-	$(Q)mkdir -p $(@D) && $(CC) $(COMPILE) $(FACE) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+	$(Q)mkdir -p $(@D) && $(CC) $(COMPILE) $(INTERPOSED) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
 build/obj/probe/%.o: %.c Makefile | need-build
 	$(call say,CC,$<)
-	$(Q)mkdir -p $(@D) && $(CC) $(COMPILE) $(FACE) -flto=auto -foptimize-sibling-calls $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+	$(Q)mkdir -p $(@D) && $(CC) $(COMPILE) $(INTERPOSED) -flto=auto -foptimize-sibling-calls $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
 $(LIB)/probe.so: $(call objects,probe,$(PROBE_SOURCES))
 	$(call say,LINK,$@)
-	$(Q)mkdir -p $(@D) && $(CC) -shared $(FACE) -flto=auto -Wl,-z,now,-z,defs $(CFLAGS) $(LDFLAGS) $^ -o $@
+	$(Q)mkdir -p $(@D) && $(CC) -shared $(INTERPOSED) -flto=auto -Wl,-z,now,-z,defs $(CFLAGS) $(LDFLAGS) $^ -o $@
 
 string-table-relr := -Wl,-z,pack-relative-relocs
 string-table-offsets := -DAS_OFFSETS

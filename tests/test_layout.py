@@ -15,7 +15,7 @@ ADAPTERS, LEDGER = "allocators/allocator.h", "allocators/probe/ledger.h"
 OUTSIDE = {"stacks": ["profile.pb.h"], "process": [ADAPTERS], "heap": [ADAPTERS, LEDGER],
            "holders": [ADAPTERS],
            "profile": [ADAPTERS, "allocators/probe/journal.h"], "run": [ADAPTERS, LEDGER],
-           "bench": [ADAPTERS, "allocators/face/face.h", "workloads/"],
+           "bench": [ADAPTERS, "allocators/interpose/interpose.h", "workloads/"],
            "cli": [ADAPTERS, "workloads/synth.h"]}
 
 
@@ -33,7 +33,7 @@ def test_the_manual_lists_every_folder():
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_folder_includes_only_those_before_it(layer):
-    """The commands take all else, but never the insides of the probe or of an allocator's face."""
+    """The commands take all else, but never the insides of the probe or of our own malloc."""
     allowed = (*(f"{name}/" for name in LAYERS[:LAYERS.index(layer) + 1]), "mapbench.h",
                *OUTSIDE.get(layer, ()))
     assert sources(layer)

@@ -105,35 +105,35 @@ static ALWAYS_INLINE void capture(struct registers *registers)
 struct walk {
     struct range *readable;
     uint64_t own_frames, base; /* what lies between is the same each time */
-    struct trail *trail;
+    struct cached_walk *cached;
 };
 
-static ALWAYS_INLINE bool read_and_mark(void *context, uint64_t address, uint64_t *word)
+static ALWAYS_INLINE bool read_and_record(void *context, uint64_t address, uint64_t *word)
 {
     struct walk *walk = context;
-    struct trail *trail = walk->trail;
+    struct cached_walk *cached = walk->cached;
     bool is_read = readable_word(walk->readable, address, word);
     uint64_t distance = address - walk->base;
     if (range_has((struct range){walk->own_frames, walk->base}, address))
         return is_read;
-    if (!is_read || distance >= INT32_MAX || trail->count >= TRAIL_MARKS) {
-        trail->count = TRAIL_MARKS + 1;
+    if (!is_read || distance >= INT32_MAX || cached->count >= WALK_READS_MAX) {
+        cached->count = WALK_READS_MAX + 1;
         return is_read;
     }
-    trail->marks[trail->count++] = (struct mark){distance, *word};
-    trail->reach = MAX(trail->reach, (uint32_t)(distance + sizeof *word));
+    cached->reads[cached->count++] = (struct stack_read){distance, *word};
+    cached->reach = MAX(cached->reach, (uint32_t)(distance + sizeof *word));
     return true;
 }
 
 __attribute__((noinline)) uint32_t backtrace_take(uint64_t *frames, uint32_t most, const void *base,
-                                                  struct trail *trail)
+                                                  struct cached_walk *cached)
 {
     struct registers registers;
     capture(&registers);
     uint64_t lowest = registers.values[stack_pointer_of(OWN_ARCHITECTURE)];
-    struct walk walk = {readable_from(lowest), lowest, (uintptr_t)base, trail};
-    trail->count = trail->reach = 0;
-    trail->closings = modules_closings;
+    struct walk walk = {readable_from(lowest), lowest, (uintptr_t)base, cached};
+    cached->count = cached->reach = 0;
+    cached->unloads = modules_unloads;
     for (uint32_t depth = 0;;) {
         uint64_t address = registers_rule_address(&registers);
         const struct site *site = known_site(address);
@@ -142,11 +142,11 @@ __attribute__((noinline)) uint32_t backtrace_take(uint64_t *frames, uint32_t mos
         if (depth || !range_has(own_code, address))
             frames[depth++] = (site ? site->frame : address) + 1;
         const struct rule *rule = site ? &site->rule : rule_for_frame_pointer(OWN_ARCHITECTURE);
-        if (depth == most ||
-            unwind_step(&registers, rule, OWN_ARCHITECTURE, read_and_mark, &walk) != UNWOUND_CALLER)
+        if (depth == most || unwind_step(&registers, rule, OWN_ARCHITECTURE, read_and_record,
+                                         &walk) != UNWOUND_CALLER)
             return depth;
-        if (trail->bound &&
-            registers.values[stack_pointer_of(OWN_ARCHITECTURE)] > walk.base + trail->bound)
+        if (cached->bound &&
+            registers.values[stack_pointer_of(OWN_ARCHITECTURE)] > walk.base + cached->bound)
             return depth - (depth > 0);
     }
 }

@@ -90,12 +90,12 @@ static void join_after_exec(void)
     int fd = path ? open_ledger(path) : -1;
     if (fd < 0)
         return;
-    struct uninherited *page = shadow_map(sizeof *page);
+    struct wiped_on_fork *page = shadow_map(sizeof *page);
     ledger = page ? shadow_map_file(fd, LEDGER_BYTES, 0) : NULL;
     if (ledger) {
         madvise(page, sizeof *page, MADV_WIPEONFORK);
         page->has_joined = true;
-        uninherited = page;
+        wiped_on_fork = page;
         open_account(false);
     }
     if (ledger && ledger->records_stacks)
@@ -115,7 +115,7 @@ void join_now(void)
         return;
     int saved_errno = errno;
     bool was_busy = is_busy;
-    uninherited->has_joined = is_busy = true;
+    wiped_on_fork->has_joined = is_busy = true;
     if (!ledger) {
         take_private_amount();
     } else if (!has_prepared_fork && !__libc_single_threaded) {
@@ -149,6 +149,6 @@ void join_in_parent(void)
 void join_after_fork(void)
 {
     if (joined_as != getpid()) /* an emulator may have ignored the advice */
-        memset(uninherited, 0, sizeof *uninherited);
+        memset(wiped_on_fork, 0, sizeof *wiped_on_fork);
     join();
 }

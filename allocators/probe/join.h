@@ -20,7 +20,7 @@ void join_now(void);
 /* It joins as soon as the loader allows, which may be before the probe's constructor. */
 static ALWAYS_INLINE void join(void)
 {
-    if (!uninherited->has_joined)
+    if (!wiped_on_fork->has_joined)
         join_now();
 }
 

@@ -22,7 +22,7 @@ enum {
 #define TROUBLE_MAX 170 /* what is left of an account's cache lines */
 #define OUT_OF_ROOM "the probe ran out of address space"
 
-/* Blocks that a process has freed, but that its forked copies after `birth` still have. */
+/* Blocks that a process has freed, but that children with a serial above `birth` still have. */
 struct freed {
     _Atomic uint64_t birth, bytes;
 };
@@ -35,7 +35,7 @@ struct account {
     _Atomic uint64_t inherited_bytes;   /* the part of live_bytes from before its fork */
     _Atomic uint64_t published_bytes;   /* its share of the ledger's tree_bytes */
     _Atomic uint64_t frees;             /* threads may lose some */
-    _Atomic uint32_t youngest_copy;     /* mapbench's: the serial of that living child, or 0 */
+    _Atomic uint32_t youngest_child;    /* mapbench's: the serial of that living child, or 0 */
     _Atomic int32_t pid;                /* as it sees it; written last */
     uint64_t pid_space;                 /* the inode of its pid namespace, or 0 if unknown */
     uint64_t last_seen_bytes;           /* mapbench's: the peak that its last look found */

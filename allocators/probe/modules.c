@@ -12,7 +12,7 @@
 
 // NOLINTBEGIN(*-int-to-ptr)
 
-_Atomic uint32_t modules_closings;
+_Atomic uint32_t modules_unloads;
 
 static struct module *modules;
 static struct loaded *all_loaded;
@@ -150,7 +150,7 @@ void modules_note_closed(void)
         if (loaded->map && (_dl_find_object((void *)(loaded->range.end - 1), &found) != 0 ||
                             found.dlfo_link_map != loaded->map)) {
             loaded->map = NULL;
-            modules_closings++;
+            modules_unloads++;
         }
 }
 

@@ -15,7 +15,7 @@ struct loaded {
     const uint8_t *eh_frame_header;
 };
 
-extern _Atomic uint32_t modules_closings; /* how many have been unloaded */
+extern _Atomic uint32_t modules_unloads; /* how many have been unloaded */
 
 /* `shared` is the ledger's table. */
 void modules_start(struct module *shared);

@@ -5,16 +5,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define LEAST_FALL_BYTES (32 * KIB)
+#define LEAST_DROP_BYTES (32 * KIB)
 
 enum {
-    FALL_SHARE = 256,     /* of the high: a smaller fall changes no profile that anyone could see */
+    DROP_SHARE = 256,     /* of the high: a smaller drop changes no profile that anyone could see */
     PATIENCE_SECONDS = 30 /* mapbench may be busy with a large tree, but is never this late */
 };
 
 uint64_t object_bytes;
 
-static _Atomic uint64_t high_bytes; /* since the last fall */
+static _Atomic uint64_t high_bytes; /* since the last drop */
 
 bool pause_is_due(uint64_t live, uint64_t size)
 {
@@ -22,7 +22,7 @@ bool pause_is_due(uint64_t live, uint64_t size)
     uint64_t high = atomic_load_explicit(&high_bytes, memory_order_relaxed);
     if (live > high)
         atomic_store_explicit(&high_bytes, high = live, memory_order_relaxed);
-    if (high - live + size < MAX(high / FALL_SHARE, LEAST_FALL_BYTES))
+    if (high - live + size < MAX(high / DROP_SHARE, LEAST_DROP_BYTES))
         return false;
     atomic_store_explicit(&high_bytes, live - size, memory_order_relaxed);
     return ledger_held_bytes(ledger) >= ledger->pause_from_bytes;

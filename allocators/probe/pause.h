@@ -1,6 +1,6 @@
 /*
- * Freeing a block seldom lowers the footprint, so by the time that falls, those who held it are
- * gone. A process whose heap starts to fall from a high therefore waits for mapbench to look.
+ * Freeing a block seldom lowers the footprint, so by the time that drops, those who held it are
+ * gone. A process whose heap starts to shrink from a high therefore waits for mapbench to look.
  */
 #pragma once
 

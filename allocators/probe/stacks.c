@@ -20,7 +20,7 @@ enum {
     RECENT_BITS = 12,
     RECENT_WAYS = 4,
     JOINED_BITS = 14,
-    TRAILS_MAX = 1 << 15,
+    CACHED_WALKS_MAX = 1 << 15,
     FEW_STACKS = 1024, /* writing these out costs less than the fork did */
     GROWTH_SHARE = 256 /* a child that grows by less than this fraction is much like its parent */
 };
@@ -33,7 +33,7 @@ bool records_stacks;
 
 static struct stack *pages[STACK_PAGES];
 static uint32_t *chains, stack_count, program;
-static const struct trail *recent[1 << RECENT_BITS][RECENT_WAYS]; /* by caller and frame */
+static const struct cached_walk *recent[1 << RECENT_BITS][RECENT_WAYS]; /* by caller and frame */
 static uint64_t needed_bytes; /* by a journal with all of them */
 
 static struct journal *journal; /* in a child, the parent's until it has tried for its own */
@@ -42,7 +42,7 @@ static uint32_t journal_serial;
 static uint64_t live_bytes[POOL_TREE];
 static struct {
     uint64_t charges, bytes;
-} until_whole; /* what a partial journal waits for: either will do */
+} until_complete; /* what a partial journal waits for: either will do */
 
 static inline struct stack *stack_at(uint32_t id)
 {
@@ -119,7 +119,7 @@ static __attribute__((cold, noinline)) void complete_journal(void)
             (stack->now[POOL_HEAP].blocks || stack->now[POOL_MAPPED].blocks))
             write_stack(id);
     }
-    until_whole.charges = 0;
+    until_complete.charges = 0;
     account->has_partial_journal = false;
 }
 
@@ -128,8 +128,8 @@ static void begin_journal(void)
     journal_serial++;
     *journal = (struct journal){.used_bytes = sizeof *journal, .program = program};
     memcpy(journal->peak, live_bytes, sizeof journal->peak);
-    until_whole.charges = stack_count;
-    until_whole.bytes = live_bytes[POOL_HEAP] + live_bytes[POOL_HEAP] / GROWTH_SHARE;
+    until_complete.charges = stack_count;
+    until_complete.bytes = live_bytes[POOL_HEAP] + live_bytes[POOL_HEAP] / GROWTH_SHARE;
     account->has_journal = account->has_partial_journal = true;
     if (stack_count <= FEW_STACKS)
         complete_journal();
@@ -144,7 +144,7 @@ static uint64_t own_offset(void)
 static __attribute__((cold, noinline)) void leave_parents_journal(void)
 {
     int saved_errno = errno;
-    uninherited->has_tried_journal = true;
+    wiped_on_fork->has_tried_journal = true;
     if (journal && account != &private_account && !account->is_sandboxed &&
         remap_file_pages(journal, mapped_bytes, 0, own_offset() / (uint64_t)getpagesize(),
                          MAP_NONBLOCK) == 0)
@@ -170,7 +170,7 @@ void stacks_start(int fd)
     program = loaded ? loaded->number : NO_MODULE;
     mapped_bytes = FIRST_JOURNAL_BYTES;
     journal = account == &private_account ? NULL : shadow_map_file(fd, mapped_bytes, own_offset());
-    uninherited->has_tried_journal = records_stacks = true;
+    wiped_on_fork->has_tried_journal = records_stacks = true;
     if (journal)
         begin_journal();
     if (account->live_bytes)
@@ -201,7 +201,7 @@ static ALWAYS_INLINE void change_stamped(struct stamped_amount *amount, uint64_t
 void stacks_charge(uint32_t id, enum pool pool, int64_t bytes, int64_t blocks, bool is_inherited)
 {
     struct stack *stack = stack_at(id);
-    if (!uninherited->has_tried_journal)
+    if (!wiped_on_fork->has_tried_journal)
         leave_parents_journal();
     if (stack->journal != journal_serial)
         write_stack(id);
@@ -217,24 +217,25 @@ void stacks_charge(uint32_t id, enum pool pool, int64_t bytes, int64_t blocks, b
         change(&entry->ever, bytes, blocks);
     atomic_signal_fence(memory_order_seq_cst);
     journal->peak[pool] = MAX(journal->peak[pool], live_bytes[pool]);
-    if (until_whole.charges &&
-        (!--until_whole.charges || live_bytes[POOL_HEAP] > until_whole.bytes))
+    if (until_complete.charges &&
+        (!--until_complete.charges || live_bytes[POOL_HEAP] > until_complete.bytes))
         complete_journal();
 }
 
-static void remember_trail(const struct trail **ways, struct stack *stack,
-                           const struct trail *trail)
+static void cache_walk(const struct cached_walk **ways, struct stack *stack,
+                       const struct cached_walk *cached)
 {
     static uint32_t kept;
-    const struct trail *known = __atomic_load_n(&stack->trail, __ATOMIC_ACQUIRE);
-    if ((!known || memcmp(known, trail, MIN(trail_size(known), trail_size(trail))) != 0) &&
-        kept < TRAILS_MAX) {
+    const struct cached_walk *known = __atomic_load_n(&stack->cached, __ATOMIC_ACQUIRE);
+    if ((!known ||
+         memcmp(known, cached, MIN(cached_walk_size(known), cached_walk_size(cached))) != 0) &&
+        kept < CACHED_WALKS_MAX) {
         probe_lock();
-        void *copy = probe_reserve(trail_size(trail));
+        void *copy = probe_reserve(cached_walk_size(cached));
         kept++;
         probe_unlock();
-        known = copy ? memcpy(copy, trail, trail_size(trail)) : NULL;
-        __atomic_store_n(&stack->trail, known, __ATOMIC_RELEASE);
+        known = copy ? memcpy(copy, cached, cached_walk_size(cached)) : NULL;
+        __atomic_store_n(&stack->cached, known, __ATOMIC_RELEASE);
     }
     for (size_t i = RECENT_WAYS; i-- > 0;)
         __atomic_store_n(&ways[i], i ? ways[i - 1] : known, __ATOMIC_RELEASE);
@@ -268,18 +269,18 @@ uint32_t stacks_of(const uint64_t *frames, uint32_t depth)
 
 /* A coroutine's stack has no room for these. */
 static PER_THREAD uint64_t found_frames[JOURNAL_DEPTH + 1];
-static PER_THREAD struct trail found_trail;
+static PER_THREAD struct cached_walk found_walk;
 
 static __attribute__((noinline)) uint32_t walk(const void *base, uint32_t bound,
-                                               const struct trail **ways)
+                                               const struct cached_walk **ways)
 {
     bool is_new;
     is_busy = true;
-    found_trail.bound = bound;
-    uint32_t depth = backtrace_take(found_frames, LENGTH(found_frames), base, &found_trail);
-    uint32_t id = found_trail.stack = find_or_add(found_frames, depth, &is_new);
-    if (!is_new && found_trail.count <= TRAIL_MARKS)
-        remember_trail(ways, stack_at(id), &found_trail);
+    found_walk.bound = bound;
+    uint32_t depth = backtrace_take(found_frames, LENGTH(found_frames), base, &found_walk);
+    uint32_t id = found_walk.stack = find_or_add(found_frames, depth, &is_new);
+    if (!is_new && found_walk.count <= WALK_READS_MAX)
+        cache_walk(ways, stack_at(id), &found_walk);
     is_busy = false;
     return id;
 }
@@ -310,13 +311,13 @@ uint32_t stacks_here(void)
     uint32_t bound = distance < INT32_MAX ? (uint32_t)distance : 0, id = 0;
     uint64_t key =
         ((uintptr_t)__builtin_return_address(0) << 20 ^ (uintptr_t)base) * 0x9e3779b97f4a7c15;
-    const struct trail **ways = recent[key >> (64 - RECENT_BITS)];
+    const struct cached_walk **ways = recent[key >> (64 - RECENT_BITS)];
     uint64_t room = readable_from((uintptr_t)base)->end - (uintptr_t)base;
     for (size_t i = 0; i < RECENT_WAYS && !id; i++) {
-        const struct trail *trail = __atomic_load_n(&ways[i], __ATOMIC_ACQUIRE);
-        if (trail && trail->closings == modules_closings && trail->bound == bound &&
-            trail_holds(trail, base, room))
-            id = trail->stack;
+        const struct cached_walk *cached = __atomic_load_n(&ways[i], __ATOMIC_ACQUIRE);
+        if (cached && cached->unloads == modules_unloads && cached->bound == bound &&
+            cached_walk_matches(cached, base, room))
+            id = cached->stack;
     }
     if (!id)
         id = walk(base, bound, ways);

@@ -74,7 +74,7 @@ static void mark_own_data(void)
 __attribute__((constructor)) static void start(void)
 {
     join();
-    uninherited->has_joined = true;
+    wiped_on_fork->has_joined = true;
     const struct allocator *allocator = ledger ? allocator_locate(ledger->allocator) : NULL;
     if (!allocator)
         return;

@@ -10,9 +10,9 @@ enum {
 
 #define CHUNK_BYTES (256 * KIB)
 
-static struct uninherited before_joining;
+static struct wiped_on_fork before_joining;
 
-struct uninherited *uninherited = &before_joining;
+struct wiped_on_fork *wiped_on_fork = &before_joining;
 struct ledger *ledger;
 struct account private_account, *account = &private_account;
 struct probe_tables tables = {&shadow_tables, .generation = 1};
@@ -39,7 +39,7 @@ void probe_lock(void)
         return;
     /* Looking before trying would fetch the line twice; looking often takes it from its holder. */
     for (unsigned tries = 0;
-         atomic_exchange_explicit(&uninherited->is_locked, true, memory_order_acquire); tries++) {
+         atomic_exchange_explicit(&wiped_on_fork->is_locked, true, memory_order_acquire); tries++) {
         if (tries >= SPINS)
             sched_yield();
         for (int i = 0; i < PATIENCE; i++)
@@ -50,7 +50,7 @@ void probe_lock(void)
 void probe_unlock(void)
 {
     if (!--times_locked)
-        atomic_store_explicit(&uninherited->is_locked, false, memory_order_release);
+        atomic_store_explicit(&wiped_on_fork->is_locked, false, memory_order_release);
 }
 
 void *probe_reserve(size_t size)

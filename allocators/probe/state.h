@@ -2,18 +2,19 @@
 #pragma once
 
 #include "allocators/allocator.h"
-#include "allocators/face/face.h"
+#include "allocators/interpose/interpose.h"
 #include "allocators/probe/ledger.h"
 
 /* The kernel zeroes it in a child, so no way of forking can pass on an account or a held lock. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart. */
-struct uninherited {
+struct wiped_on_fork {
     bool has_joined, has_tried_journal;
-    _Atomic uint64_t quiet_from, quiet_size; /* where the heap may move without telling the tree */
+    /* Where the heap may move without telling the tree. */
+    _Atomic uint64_t unpublished_from, unpublished_size;
     _Alignas(64) atomic_bool is_locked;
 };
 
-extern struct uninherited *uninherited;
+extern struct wiped_on_fork *wiped_on_fork;
 extern struct ledger *ledger;   /* NULL until it is joined */
 extern struct account *account; /* a private one until then */
 extern struct account private_account;

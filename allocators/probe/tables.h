@@ -1,7 +1,7 @@
 /* The probe's private tables, which mapbench reads from outside while their process is still. */
 #pragma once
 
-#include "allocators/face/shadow_tables.h"
+#include "allocators/interpose/shadow_tables.h"
 #include "allocators/runtimes/tables.h"
 
 struct range {
@@ -38,7 +38,7 @@ struct stack {
     uint32_t depth, next;     /* in its hash chain */
     uint32_t journal, offset; /* which of them it was last written to, and where */
     struct amount now[POOL_TREE];
-    const struct trail *trail; /* made when it is met again */
+    const struct cached_walk *cached; /* made when it is met again */
 };
 
 /* Anonymous memory that the program has mapped for itself. */

@@ -62,8 +62,8 @@ static void publish(void)
 {
     uint64_t live = account->live_bytes, step = MAX(PUBLISHED_STEP, live / PUBLISHED_SHARE);
     uint64_t inherited = account->inherited_bytes, own = live - MIN(live, inherited);
-    store(&uninherited->quiet_from, live - step);
-    store(&uninherited->quiet_size, 2 * step);
+    store(&wiped_on_fork->unpublished_from, live - step);
+    store(&wiped_on_fork->unpublished_size, 2 * step);
     if (!ledger)
         return;
     uint64_t change = own - atomic_exchange(&account->published_bytes, own);
@@ -121,7 +121,7 @@ static __attribute__((cold, noinline)) void on_large_change(uint64_t live)
 
 static inline void after_change(uint64_t live)
 {
-    if (live - load(&uninherited->quiet_from) >= load(&uninherited->quiet_size))
+    if (live - load(&wiped_on_fork->unpublished_from) >= load(&wiped_on_fork->unpublished_size))
         on_large_change(live);
 }
 
@@ -179,13 +179,13 @@ static __attribute__((noinline, flatten)) void *count_by_stack(void *block, size
     return after_allocation(block, live);
 }
 
-/* Only the copies that are forked after a block's birth have it too. */
+/* Only the children that are forked after a block's birth have it too. */
 static __attribute__((noinline)) void note_birth(const void *block, size_t size)
 {
     uint32_t *cell = shadow_word(block, size, SHADOW_BIRTH);
     has_noted_births = true;
     if (cell)
-        *cell = account->youngest_copy;
+        *cell = account->youngest_child;
 }
 
 void *tally_allocated(void *block, size_t size, size_t alignment)
@@ -198,7 +198,7 @@ void *tally_allocated(void *block, size_t size, size_t alignment)
     enum noted noted = shadow_put(block, (struct block_note){size, tables.generation});
     if (noted != NOTED)
         fail_to_note(noted);
-    if (has_noted_births || account->youngest_copy)
+    if (has_noted_births || account->youngest_child)
         note_birth(block, size);
     return records_stacks ? count_by_stack(block, size, alignment)
                           : after_allocation(block, count(size, alignment));
@@ -232,8 +232,8 @@ void tally_put_back(const void *block, struct block_note note)
         shadow_put(block, note);
 }
 
-/* It stays in the tree's heap, until mapbench sees the last of those copies end. */
-static __attribute__((noinline)) void leave_to_copies(struct block_note note)
+/* It stays in the tree's heap, until mapbench sees the last of those children end. */
+static __attribute__((noinline)) void leave_to_children(struct block_note note)
 {
     struct freed *slot = account->freed;
     while (slot + 1 < account->freed + FREED_SLOTS && slot->bytes && slot->birth != note.birth)
@@ -264,8 +264,8 @@ void tally_release(struct block_note note)
     }
     if (is_inherited)
         add(&account->inherited_bytes, -(uint64_t)note.size);
-    else if (note.birth < account->youngest_copy)
-        leave_to_copies(note);
+    else if (note.birth < account->youngest_child)
+        leave_to_children(note);
     uint64_t live = add(&account->live_bytes, -(uint64_t)note.size);
     store(&account->frees, load(&account->frees) + 1);
     if (__libc_single_threaded)

@@ -1,4 +1,4 @@
-/* The probe's counting, beside the tally that allocators/face/face.h asks for. */
+/* The probe's counting, beside the tally that allocators/interpose/interpose.h asks for. */
 #pragma once
 
 #include "allocators/probe/state.h"

@@ -1,15 +1,15 @@
-/* The program has the face of an allocator, so libraries and plug-ins call it ahead of any that is
+/* The program defines malloc itself, so libraries and plug-ins call it ahead of any that is
  * preloaded. mapbench's own blocks, which are freed with their size, skip all this. */
 #include "bench/library_heap.h"
 
-#include "allocators/face/face.h"
+#include "allocators/interpose/interpose.h"
 #include "base/heap.h"
 
 #include <stdlib.h>
 
 _Static_assert((int)HEAP_KINDS <= SHADOW_TAGS, "a block's tag is its kind");
 
-#pragma weak real_allocator /* builds for tests have no face */
+#pragma weak real_allocator /* builds for tests do not interpose */
 
 static bool has_started, is_counting, has_missed;
 

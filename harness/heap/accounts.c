@@ -22,8 +22,8 @@
 bool accounts_open(struct accounts *accounts, struct heap_use *use, bool records_stacks,
                    struct error *error)
 {
-    *accounts =
-        (struct accounts){use, .fd = memfd_create(LEDGER_NAME, MFD_CLOEXEC), .handover = -1};
+    *accounts = (struct accounts){use, .fd = memfd_create(LEDGER_NAME, MFD_CLOEXEC), .handover = -1,
+                                  .inherited = inherited_new()};
     uint64_t size = records_stacks ? PLACE_LOG_OFFSET + PLACE_LOG_BYTES : LEDGER_BYTES;
     void *mapped =
         accounts->fd < 0 || ftruncate(accounts->fd, (off_t)size) != 0
@@ -42,8 +42,10 @@ bool accounts_open(struct accounts *accounts, struct heap_use *use, bool records
 /* `member` may be NULL. */
 static struct account *account_of(const struct accounts *accounts, const struct member *member)
 {
+    if (!member)
+        return NULL;
     accounts_for_each(account, accounts->ledger) {
-        if (member && account->pid && account->pid == member->own_pid.pid &&
+        if (account->pid && account->pid == member->own_pid.pid &&
             (account->pid_space == member->own_pid.space || !account->pid_space ||
              !member->own_pid.space))
             return account;
@@ -93,57 +95,67 @@ void accounts_began(struct member *member)
         member->obstacle = "it was started as another user";
 }
 
-/* Takes what a process has freed since the last look, and its copies still have. */
-static void take_freed(struct accounts *accounts, struct account *account, pid_t pid)
+/* NULL once the program that forked it has ended. */
+static const struct member *parent_of(const struct tree *tree, const struct member *child)
 {
+    const struct member *parent = tree_find(tree, child->parent);
+    return parent && parent->family == child->family ? parent : NULL;
+}
+
+/* Takes what a process has freed since the last look, and its children still have. */
+static struct account *take_freed(struct accounts *accounts, const struct tree *tree,
+                                  const struct member *member)
+{
+    struct account *account = account_of(accounts, member);
     for (size_t i = 0; account && i < FREED_SLOTS; i++) {
         struct freed *slot = &account->freed[i];
         if (slot->bytes)
-            accounts->ledger->tree_bytes -=
-                copies_leave(&accounts->copies, pid,
-                             (struct remnant){slot->birth, atomic_exchange(&slot->bytes, 0)});
+            accounts->ledger->tree_bytes -= inherited_parent_freed(
+                &accounts->inherited, tree, member,
+                (struct freed_blocks){slot->birth, atomic_exchange(&slot->bytes, 0)});
     }
+    return account;
 }
 
-static void settle_copy(struct accounts *accounts, const struct tree *tree, struct copy *copy)
+static void take_childs_frees(struct accounts *accounts, const struct tree *tree,
+                              const struct member *child)
 {
-    const struct account *account = account_of(accounts, tree_find(tree, copy->pid));
-    take_freed(accounts, account_of(accounts, tree_find(tree, copy->owner)), copy->owner);
+    const struct account *account = account_of(accounts, child);
+    take_freed(accounts, tree, parent_of(tree, child));
     if (account)
         accounts->ledger->tree_bytes -=
-            copies_note_frees(&accounts->copies, copy, account->inherited_bytes);
+            inherited_child_freed(&accounts->inherited, tree, child, account->inherited_bytes);
 }
 
 void accounts_forked(struct accounts *accounts, struct tree *tree, struct member *child)
 {
-    struct account *owner = account_of(accounts, tree_find(tree, child->parent));
-    const struct copy *copy = copies_find(&accounts->copies, child->parent);
     child->own_pid = proc_own_pid(child->pid);
-    if (child->shares_parents_memory || (!owner && !copy))
+    if (child->shares_parents_memory)
         return;
-    take_freed(accounts, owner, child->parent);
-    copies_add(&accounts->copies, child->pid, child->parent, child->serial,
-               owner ? owner->live_bytes : copy->inherited_bytes);
-    if (owner)
-        owner->youngest_copy = (uint32_t)child->serial;
+    struct account *parents = take_freed(accounts, tree, parent_of(tree, child));
+    const struct inherited_heap *heap =
+        inherited_find(&accounts->inherited, parent_of(tree, child));
+    if (parents || heap)
+        inherited_add(&accounts->inherited, child, parents ? parents->live_bytes : heap->bytes);
+    if (parents)
+        parents->youngest_child = (uint32_t)child->serial;
 }
 
-/* `account` may be NULL. */
-static void leave_tree(struct accounts *accounts, const struct tree *tree, pid_t pid,
-                       struct account *account)
+static void leave_tree(struct accounts *accounts, const struct tree *tree,
+                       const struct member *member)
 {
-    const struct copy *copy = copies_find(&accounts->copies, pid);
-    pid_t owner_pid = copy ? copy->owner : 0;
-    struct account *owner = account_of(accounts, tree_find(tree, owner_pid));
-    take_freed(accounts, owner, owner_pid);
-    take_freed(accounts, account, pid);
-    /* What was published lags, so it may be less than was left to copies. */
+    const struct member *parent =
+        inherited_find(&accounts->inherited, member) ? parent_of(tree, member) : NULL;
+    struct account *parents = take_freed(accounts, tree, parent);
+    const struct account *account = take_freed(accounts, tree, member);
+    /* What was published lags, so it may be less than was left to children. */
     int64_t share = account ? (int64_t)account->published_bytes : 0;
     accounts->ledger->tree_bytes -=
-        copies_end(&accounts->copies, pid, (uint64_t)MAX(share, 0)) + (uint64_t)MIN(share, 0);
-    if (owner) {
-        copy = copies_youngest(&accounts->copies, owner_pid);
-        owner->youngest_copy = copy ? (uint32_t)copy->serial : 0;
+        inherited_end(&accounts->inherited, tree, member, (uint64_t)MAX(share, 0)) +
+        (uint64_t)MIN(share, 0);
+    if (parents && parents->youngest_child == (uint32_t)member->serial) {
+        const struct inherited_heap *heap = inherited_youngest(&accounts->inherited, tree, parent);
+        parents->youngest_child = heap ? (uint32_t)heap->serial : 0;
     }
 }
 
@@ -178,7 +190,6 @@ void accounts_ended(struct accounts *accounts, struct tree *tree, const struct m
 {
     struct program_use *program = tree_program(tree, member);
     struct account *account = account_of(accounts, member);
-    const struct copy *copy = copies_find(&accounts->copies, member->pid);
     if (account && !is_counted(account)) {
         note_uncounted(program, member,
                        account->trouble[0] ? account->trouble
@@ -188,12 +199,13 @@ void accounts_ended(struct accounts *accounts, struct tree *tree, const struct m
         timeline_add(&accounts->use->live, tree_elapsed_ms(tree), account->recent_peak_bytes);
     } else if (member->obstacle && !member->shares_parents_memory) {
         note_uncounted(program, member, member->obstacle);
-    } else if (!copy && member->peak_private_bytes > LOADER_BYTES) {
+    } else if (!inherited_find(&accounts->inherited, member) &&
+               member->peak_private_bytes > LOADER_BYTES) {
         note_uncounted(program, member,
                        "the probe could not join it, as happens in a sandbox or "
                        "under a tight limit on address space");
     }
-    leave_tree(accounts, tree, member->pid, account);
+    leave_tree(accounts, tree, member);
     if (account)
         close_account(accounts, account);
 }
@@ -232,9 +244,8 @@ static void split_rss(struct accounts *accounts, const struct member *member, ui
 void accounts_releasing(struct accounts *accounts, const struct tree *tree,
                         const struct member *member)
 {
-    struct copy *copy = copies_find(&accounts->copies, member->pid);
-    if (copy)
-        settle_copy(accounts, tree, copy);
+    if (inherited_find(&accounts->inherited, member))
+        take_childs_frees(accounts, tree, member);
     split_rss(accounts, member, accounts->split_rss_bytes / 50);
 }
 
@@ -256,9 +267,10 @@ void accounts_tick(struct accounts *accounts, struct tree *tree)
     handover_serve(accounts->handover, accounts->fd, tree);
     if (accounts->is_server && accounts->ledger->records_stacks)
         snapshots_tick(&accounts->snapshots, clock_seconds() - tree->started);
-    array_for_each(struct copy, copy, &accounts->copies.list) {
-        if (copy->remnants.count)
-            settle_copy(accounts, tree, copy);
+    tree_for_each(member, tree) {
+        const struct inherited_heap *heap = inherited_find(&accounts->inherited, member);
+        if (heap && heap->freed.count)
+            take_childs_frees(accounts, tree, member);
     }
     /* First, while the last look's peak is still known. */
     tree_for_each(member, tree)
@@ -304,6 +316,6 @@ void accounts_close(struct accounts *accounts, double ready_seconds)
         munmap(ledger, LEDGER_BYTES);
         file_close(accounts->handover);
     }
-    copies_free(&accounts->copies);
+    inherited_free(&accounts->inherited);
     file_close(accounts->fd);
 }

@@ -3,7 +3,7 @@
 
 #include "allocators/probe/ledger.h"
 #include "base/error.h"
-#include "heap/copies.h"
+#include "heap/inherited.h"
 #include "heap/live_heap.h"
 #include "heap/rss_parts.h"
 #include "heap/snapshots.h"
@@ -24,7 +24,7 @@ struct accounts {
     struct heap_use *use;
     int fd, handover;
     struct ledger *ledger;
-    struct copies copies;
+    struct inherited inherited;
     struct snapshots snapshots;
     bool is_server;
     uint64_t split_rss_bytes; /* the RSS when it was last split into parts */

@@ -1,4 +1,4 @@
-/* mapbench's side of the pause that a process makes before its heap falls from a high. */
+/* mapbench's side of the pause that a process makes before its heap shrinks from a high. */
 #pragma once
 
 #include "allocators/probe/ledger.h"

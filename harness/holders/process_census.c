@@ -109,7 +109,7 @@ static uint32_t owner_by_mapping(struct count *count, const struct resident_regi
 
 static bool was_copied_by_fault(const struct count *count, uint64_t number, struct page history)
 {
-    return history.filler &&
+    return history.copied_from &&
            address_space_has_relative(count->process->space, number, history, false);
 }
 
@@ -120,7 +120,7 @@ static void note_first_touch(struct count *count, uint64_t address, struct page 
     uint64_t touched = address + history.place * count->page_bytes / PAGE_PLACES;
     first_touches_add(
         touches, history.owner,
-        was_copied_by_fault(count, address / count->page_bytes, history) ? history.filler : 0,
+        was_copied_by_fault(count, address / count->page_bytes, history) ? history.copied_from : 0,
         bytes);
     array_for_each(const struct data_range, range, &count->data.list) {
         if (address + count->page_bytes > range->start && address < range->end) {

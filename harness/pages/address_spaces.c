@@ -46,8 +46,7 @@ struct address_space *address_spaces_get(struct address_spaces *spaces, pid_t pi
     if (!process->space) {
         struct address_space *space = process->space = heap_new(HEAP_MAPS, struct address_space);
         uint32_t epoch = new_epoch(spaces);
-        *space = (struct address_space){
-            page_table_new(spaces->owners), space, space, spaces->epochs, epoch, 1};
+        *space = (struct address_space){page_table_new(spaces->owners), space, space, epoch, 1};
     }
     return process->space;
 }
@@ -82,7 +81,7 @@ static struct page prune(uint64_t number, struct page page, void *context)
         page.is_released = !pagemap_is_private(entry);
     }
     if (pruning->space->next == pruning->space)
-        page.filler = 0; /* what it was copied from is gone */
+        page.copied_from = 0; /* what it was copied from is gone */
     return page;
 }
 
@@ -104,8 +103,8 @@ void address_spaces_fork(struct address_spaces *spaces, pid_t parent, pid_t chil
     } else {
         new = heap_new(HEAP_MAPS, struct address_space);
         /* Its parent is the first relative to be asked, and the likeliest to have its pages. */
-        *new = (struct address_space){
-            page_table_copy(&old->pages), old, old->previous, old->family, new_epoch(spaces), 1};
+        *new = (struct address_space){page_table_copy(&old->pages), old, old->previous,
+                                      new_epoch(spaces), 1};
         new->previous->next = old->previous = new;
         old->epoch = new_epoch(spaces);
     }
@@ -166,7 +165,7 @@ static void touch_page(struct address_space *space, uint64_t number, struct page
     struct page old = page_table_get(&space->pages, number);
     bool is_inherited = page_is_in_use(old) && old.epoch != space->epoch;
     if (is_inherited && address_space_has_relative(space, number, old, true)) {
-        new.filler = old.filler ? old.filler : old.owner;
+        new.copied_from = old.copied_from ? old.copied_from : old.owner;
     } else if (is_inherited && !old.is_lazy) { /* its last user only regains the right to write */
         new = old;
         new.epoch = space->epoch &EPOCH_MASK;

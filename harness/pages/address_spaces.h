@@ -8,7 +8,7 @@
 struct address_space {
     struct page_table pages;
     struct address_space *next, *previous;
-    uint32_t family, epoch;
+    uint32_t epoch;
     uint32_t processes; /* more than one after a vfork */
 };
 

@@ -31,13 +31,14 @@ static struct owned_bytes *row_of(struct first_touches *touches, uint32_t owner)
     return row;
 }
 
-void first_touches_add(struct first_touches *touches, uint32_t owner, uint32_t filler, double bytes)
+void first_touches_add(struct first_touches *touches, uint32_t owner, uint32_t copied_from,
+                       double bytes)
 {
     struct owned_bytes *row = row_of(touches, owner);
     row->bytes += bytes;
-    if (filler) {
+    if (copied_from) {
         row->copied_by += bytes;
-        row_of(touches, filler)->copied_from += bytes;
+        row_of(touches, copied_from)->copied_from += bytes;
     }
 }
 

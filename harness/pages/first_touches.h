@@ -14,8 +14,8 @@ struct first_touches {
 struct first_touches first_touches_new(struct owners *owners);
 void first_touches_free(struct first_touches *touches);
 
-/* `filler` is the owner of what it is a copy of, or 0. */
-void first_touches_add(struct first_touches *touches, uint32_t owner, uint32_t filler,
+/* `copied_from` is the owner of what it is a copy of, or 0. */
+void first_touches_add(struct first_touches *touches, uint32_t owner, uint32_t copied_from,
                        double bytes);
 void first_touches_add_data(struct first_touches *touches, uint64_t place, double bytes);
 

@@ -11,14 +11,14 @@
 void page_profiler_init(struct page_profiler *profiler, struct owners *owners,
                         struct caller_source callers, bool is_attached)
 {
-    *profiler = (struct page_profiler){is_attached, .steps = steps_new(callers)};
+    *profiler = (struct page_profiler){is_attached, .stops = fault_stops_new(callers)};
     programs_init(&profiler->programs);
     address_spaces_init(&profiler->spaces, owners);
 }
 
 void page_profiler_free(struct page_profiler *profiler)
 {
-    steps_free(&profiler->steps);
+    fault_stops_free(&profiler->stops);
     throttles_free(&profiler->throttles);
     rings_close(&profiler->rings);
     address_spaces_free(&profiler->spaces);
@@ -40,7 +40,7 @@ static struct toucher toucher_of(struct page_profiler *profiler, const struct th
                                  const struct user_state *user)
 {
     struct outer_frames outer;
-    steps_tell(&profiler->steps, profiler->gauge->tree, thread->tid, &outer);
+    fault_stops_callers(&profiler->stops, profiler->gauge->tree, thread->tid, &outer);
     return (struct toucher){thread->pid, files_of(profiler, thread->pid),
                             programs_unwind(&profiler->programs, thread,
                                             profiler->rings.attrs.list.items, user, &outer,
@@ -133,14 +133,14 @@ static void on_task_began(void *context, pid_t tid)
     struct page_profiler *profiler = context;
     if (!profiler->error.kind)
         throttles_add(&profiler->throttles, tid);
-    steps_task_began(&profiler->steps, profiler->gauge->tree, tid);
+    fault_stops_task_began(&profiler->stops, profiler->gauge->tree, tid);
 }
 
 static void on_task_ended(void *context, pid_t tid)
 {
     struct page_profiler *profiler = context;
     throttles_remove(&profiler->throttles, tid);
-    steps_task_ended(&profiler->steps, tid);
+    fault_stops_task_ended(&profiler->stops, tid);
 }
 
 static void on_started(void *context, struct gauge *gauge)
@@ -180,7 +180,7 @@ static void on_forked(void *context, struct tree *tree, struct member *child)
     struct page_profiler *profiler = context;
     page_profiler_catch_up(profiler);
     address_spaces_fork(&profiler->spaces, child->parent, child->pid, child->shares_parents_memory);
-    steps_forked(&profiler->steps, tree, child);
+    fault_stops_forked(&profiler->stops, tree, child);
 }
 
 static void on_ended(void *context, struct tree *tree, struct member *member)
@@ -188,7 +188,7 @@ static void on_ended(void *context, struct tree *tree, struct member *member)
     struct page_profiler *profiler = context;
     page_profiler_catch_up(profiler);
     address_spaces_drop(&profiler->spaces, member->pid);
-    steps_ended(&profiler->steps, tree, member);
+    fault_stops_ended(&profiler->stops, tree, member);
 }
 
 static bool on_calling(void *context, struct member *member, pid_t tid, const struct trap *trap)

@@ -3,9 +3,9 @@
 
 #include "base/error.h"
 #include "pages/address_spaces.h"
+#include "pages/fault_stops.h"
 #include "pages/programs.h"
 #include "pages/rings.h"
-#include "pages/steps.h"
 #include "pages/throttles.h"
 #include "watch/observers.h"
 
@@ -17,7 +17,7 @@ struct page_profiler {
     struct gauge *gauge;
     struct rings rings;
     struct throttles throttles;
-    struct steps steps;
+    struct fault_stops stops;
     struct programs programs;
     struct address_spaces spaces;
     double next_reclaim;

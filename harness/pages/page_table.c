@@ -19,15 +19,15 @@ struct page_table page_table_copy(const struct page_table *original)
 static void hold(struct owners *owners, struct page page)
 {
     owners_hold(owners, page.owner);
-    owners_hold(owners, page.filler);
+    owners_hold(owners, page.copied_from);
 }
 
 static void drop(struct owners *owners, struct page page)
 {
     if (page.owner)
         owners_drop(owners, page.owner);
-    if (page.filler)
-        owners_drop(owners, page.filler);
+    if (page.copied_from)
+        owners_drop(owners, page.copied_from);
 }
 
 static void leave_block(struct owners *owners, struct page_block *block)

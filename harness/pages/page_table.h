@@ -11,7 +11,7 @@ enum {
 /* All zero is a page that nobody was seen to touch. */
 struct page {
     uint32_t owner;
-    uint32_t filler;      /* of the page that this is a copy of, or 0 */
+    uint32_t copied_from; /* of the page that this is a copy of, or 0 */
     uint32_t epoch : 18;  /* of its space when it was touched; each fork begins a new one */
     uint32_t place : 12;  /* where it was touched, of PAGE_PLACES */
     bool is_released : 1; /* it is about to go, or is only the zero page */

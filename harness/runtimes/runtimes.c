@@ -66,7 +66,7 @@ static bool is_interpreter(void *runtimes, const struct member *member)
     return is_one;
 }
 
-static void tell_callers(void *runtimes, struct stepped_task stepped, struct outer_frames *frames)
+static void tell_callers(void *runtimes, struct stopped_task stepped, struct outer_frames *frames)
 {
     struct runtime_task task = {stepped.member, stepped.thread_pointer};
     struct adaptation *adaptation = open_task(runtimes, &task);

@@ -65,8 +65,7 @@ def test_survivors_pin_what_was_freed_under_every_allocator(tmp_path):
         assert held(end, "blocks", "make_tag") == 10_000_000
         assert held(end, "blocks", "make_tag", "blocks") == 10_000
         assert held(end, "overhead", "make_tag") == (80_000 if result is found[0] else 240_000)
-        assert held(end, "free", "make_tag") == pytest.approx(
-            result["metrics"]["final_footprint_bytes"] - 10_240_000, abs=2.5 * MIB)
+        assert 20_000_000 < held(end, "free", "make_tag") < 21_500_000  # with the ends of slabs
         assert held(end, "free", "make_tag", "returnable_bytes") < MIB / 4
 
 
@@ -166,7 +165,7 @@ def test_the_largest_process_is_named_by_its_files_alone(tmp_path):
 def test_children_of_a_parent_with_many_stacks(tmp_path):
     """One that adds little leaves the profile to its parent. One that adds much has its own."""
     path = program(tmp_path, """void left(int, int), right(int, int);
-        #define STEP { if (depth) (path & 1 ? left : right)(path / 2, depth - 1); else malloc(500); }
+        #define STEP { depth ? (path & 1 ? left : right)(path / 2, depth - 1) : (void)malloc(500); }
         void left(int path, int depth) STEP
         void right(int path, int depth) STEP
         void child(int size) { malloc(size); _exit(0); }

@@ -14,16 +14,16 @@ struct truth {
 };
 
 /* A row as glibc lays it out, with gaps where blocks were freed. */
-static size_t lay_out(uint64_t *seed, struct live_block *blocks, struct truth *truth)
+static size_t lay_out(struct random *random, struct live_block *blocks, struct truth *truth)
 {
     size_t count = 0;
     for (uint64_t at = PAGE + 16;;) {
-        uint64_t size = random_below(seed, random_below(seed, 4) ? 200 : 3 * PAGE);
+        uint64_t size = random_below(random, random_below(random, 4) ? 200 : 3 * PAGE);
         uint64_t chunk = MAX(round_up(size + 8, 16), 32);
-        uint32_t stack = (uint32_t)random_below(seed, STACKS);
+        uint32_t stack = (uint32_t)random_below(random, STACKS);
         if (at + chunk > (uint64_t)PAGES * PAGE)
             return count;
-        if (random_below(seed, 3)) {
+        if (random_below(random, 3)) {
             blocks[count++] = (struct live_block){at, size, chunk - 8, stack};
             truth->asked[stack] += size;
             truth->overhead[stack] += chunk - size;
@@ -37,16 +37,17 @@ static void every_byte_goes_to_one_holder(void **state)
 {
     (void)state;
     static struct live_block blocks[PAGES * PAGE / 32];
-    for (uint64_t round = 0, seed = 1; round < 200; round++) {
+    struct random random = {1};
+    for (unsigned round = 0; round < 200; round++) {
         struct truth truth = {0};
         struct block_shares shares = {heap_layout_of(&glibc_allocator), PAGE};
-        size_t count = lay_out(&seed, blocks, &truth);
+        size_t count = lay_out(&random, blocks, &truth);
         for (uint64_t address = 0; address < (uint64_t)PAGES * PAGE; address += PAGE) {
             struct shared_page page = {address, 1, blocks};
             for (const struct live_block *block = blocks; block < blocks + count; block++) {
                 page.blocks += block->address + block->usable_size <= address;
-                page.count +=
-                    block->address + block->usable_size > address && block->address - 8 < address + PAGE;
+                page.count += block->address + block->usable_size > address &&
+                              block->address - 8 < address + PAGE;
             }
             block_shares_add(&shares, &page);
         }

@@ -1,4 +1,4 @@
-#include "allocators/face/shadow.h"
+#include "allocators/interpose/shadow.h"
 
 #include <errno.h>
 #include <stdatomic.h>

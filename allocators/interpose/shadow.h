@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "allocators/face/shadow_tables.h"
+#include "allocators/interpose/shadow_tables.h"
 
 #include <sys/mman.h>
 

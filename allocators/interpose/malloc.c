@@ -1,5 +1,5 @@
 #include "allocators/allocator.h"
-#include "allocators/face/face.h"
+#include "allocators/interpose/interpose.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "allocators/face/shadow.h"
+#include "allocators/interpose/shadow.h"
 
 #define EXPORT __attribute__((visibility("default")))
 /* Unlike the general model, it never allocates. */

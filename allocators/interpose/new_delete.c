@@ -4,7 +4,7 @@
  * some forms, because it knows how the rest must call those.
  */
 #include "allocators/allocator.h"
-#include "allocators/face/face.h"
+#include "allocators/interpose/interpose.h"
 
 #include <dlfcn.h>
 #include <malloc.h>
