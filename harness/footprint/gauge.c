@@ -134,32 +134,31 @@ static struct pinned count_pinned(struct gauge *gauge)
     return pinned;
 }
 
-struct descriptor_search {
-    struct gauge *gauge;
+struct offer {
+    struct ram_files *files;
     pid_t tid;
-    bool with_queues;
 };
 
-static void add_descriptor(const struct descriptor *descriptor, void *context)
+static void offer_file(const struct descriptor *descriptor, void *context)
 {
-    const struct descriptor_search *search = context;
-    ram_files_offer(&search->gauge->files, search->tid, descriptor);
-    if (search->with_queues)
-        queues_add(&search->gauge->queues, search->tid, descriptor);
+    const struct offer *offer = context;
+    ram_files_offer(offer->files, offer->tid, descriptor);
 }
 
-/* It also finds the RAM files that came to a process without a trap. */
-static void search_descriptors(struct gauge *gauge, bool with_queues)
+static void search_for_lost_files(struct gauge *gauge)
 {
     tree_for_each(member, gauge->tree)
-        descriptors_visit(member->live_thread, add_descriptor,
-                          &(struct descriptor_search){gauge, member->live_thread, with_queues});
+        descriptors_visit(member->live_thread, offer_file,
+                          &(struct offer){&gauge->files, member->live_thread});
     ram_files_end_search(&gauge->files);
 }
 
+/* It also finds the RAM files that came to a process without a trap. */
 static void sample_queues(struct gauge *gauge)
 {
-    search_descriptors(gauge, true);
+    tree_for_each(member, gauge->tree)
+        queues_search(&gauge->queues, member->pid, member->live_thread, offer_file,
+                      &(struct offer){&gauge->files, member->live_thread});
     struct queued queued = queues_take(&gauge->queues);
     gauge->queued_bytes = queued.bytes;
     gauge->record->most_unread_sockets =
@@ -173,7 +172,7 @@ static struct footprint common(void *context)
     struct pinned pinned = gauge->is_reading ? count_pinned(gauge) : (struct pinned){0};
     ram_files_measure(&gauge->files);
     if (gauge->files.wants_descriptors)
-        search_descriptors(gauge, false);
+        search_for_lost_files(gauge);
     return (struct footprint){{[PART_SHMEM] = gauge->files.bytes + pinned.hugetlb_bytes,
                                [PART_KERNEL] = gauge->queued_bytes,
                                [PART_LOCKED] = pinned.locked_bytes}};

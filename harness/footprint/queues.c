@@ -1,5 +1,6 @@
 #include "footprint/queues.h"
 
+#include "base/array.h"
 #include "base/file.h"
 #include "process/proc.h"
 
@@ -22,6 +23,14 @@ struct socket {
     bool is_in_our_network;
 };
 
+struct holder {
+    pid_t pid;
+    pid_t live_thread;
+    uint64_t run_time; /* when it was searched */
+    ARRAY(struct descriptor) queues;
+    bool is_in_our_network, is_present;
+};
+
 struct queues queues_new(void)
 {
     struct stat status = {0};
@@ -30,16 +39,61 @@ struct queues queues_new(void)
         fstat(ends[0], &status);
     file_close(ends[0]);
     file_close(ends[1]);
-    return (struct queues){TABLE_OF(HEAP_ANALYSIS, struct socket, is_in_our_network),
+    return (struct queues){TABLE_OF(HEAP_ANALYSIS, struct holder, live_thread),
+                           TABLE_OF(HEAP_ANALYSIS, struct socket, is_in_our_network),
                            {HEAP_ANALYSIS, sizeof(uint64_t), sizeof(uint64_t)},
                            status.st_dev,
-                           .own_network = proc_namespace(getpid(), "net")};
+                           proc_namespace(getpid(), "net")};
+}
+
+static void forget(struct queues *queues, struct holder *holder)
+{
+    array_free(HEAP_ANALYSIS, &holder->queues);
+    table_remove(&queues->holders, holder);
 }
 
 void queues_free(struct queues *queues)
 {
+    while (queues->holders.count)
+        forget(queues, table_at(&queues->holders, 0));
+    table_free(&queues->holders);
     table_free(&queues->sockets);
     table_free(&queues->pipes);
+}
+
+struct search {
+    const struct queues *queues;
+    struct holder *holder;
+    descriptor_visitor *visit;
+    void *context;
+    bool has_sockets;
+};
+
+static void sort_descriptor(const struct descriptor *descriptor, void *context)
+{
+    struct search *search = context;
+    search->has_sockets |= S_ISSOCK(descriptor->mode);
+    if (S_ISSOCK(descriptor->mode) || descriptor->device == search->queues->pipe_device)
+        *array_push(HEAP_ANALYSIS, &search->holder->queues) = *descriptor;
+    else
+        search->visit(descriptor, search->context);
+}
+
+void queues_search(struct queues *queues, pid_t pid, pid_t live_thread, descriptor_visitor *visit,
+                   void *context)
+{
+    struct holder *holder = table_put(&queues->holders, &pid);
+    uint64_t run_time = proc_cpu_ns(pid);
+    holder->is_present = true;
+    if (run_time == holder->run_time && live_thread == holder->live_thread)
+        return;
+    holder->live_thread = live_thread;
+    holder->run_time = run_time;
+    holder->queues.count = 0;
+    struct search search = {queues, holder, visit, context};
+    descriptors_visit(live_thread, sort_descriptor, &search);
+    holder->is_in_our_network =
+        search.has_sockets && proc_namespace(live_thread, "net") == queues->own_network;
 }
 
 /*
@@ -57,19 +111,20 @@ static uint64_t bytes_in_pipe(pid_t tid, const struct descriptor *pipe)
     return round_up((uint64_t)bytes, (uint64_t)getpagesize());
 }
 
-void queues_add(struct queues *queues, pid_t tid, const struct descriptor *descriptor)
+/* Returns what waits in its pipes. Its sockets are asked about later, all at once. */
+static uint64_t add_holder(struct queues *queues, const struct holder *holder)
 {
-    if (S_ISSOCK(descriptor->mode)) {
-        if (tid != queues->latest_task)
-            queues->latest_network = proc_namespace(tid, "net");
-        queues->latest_task = tid;
-        struct socket *socket = table_put(&queues->sockets, &descriptor->inode);
-        socket->is_in_our_network |= queues->latest_network == queues->own_network;
-    } else if (descriptor->device == queues->pipe_device &&
-               !table_find(&queues->pipes, &descriptor->inode)) {
-        table_put(&queues->pipes, &descriptor->inode);
-        queues->pipe_bytes += bytes_in_pipe(tid, descriptor);
+    uint64_t bytes = 0;
+    array_for_each(const struct descriptor, queue, &holder->queues) {
+        if (S_ISSOCK(queue->mode)) {
+            struct socket *socket = table_put(&queues->sockets, &queue->inode);
+            socket->is_in_our_network |= holder->is_in_our_network;
+        } else if (!table_find(&queues->pipes, &queue->inode)) {
+            table_put(&queues->pipes, &queue->inode);
+            bytes += bytes_in_pipe(holder->live_thread, queue);
+        }
     }
+    return bytes;
 }
 
 /* Copies an attribute that follows the message's own `head_size` bytes, if it is there. */
@@ -164,7 +219,16 @@ static bool add_family(struct queues *queues, int link, const struct family *fam
 
 struct queued queues_take(struct queues *queues)
 {
-    struct queued queued = {queues->pipe_bytes};
+    struct queued queued = {0};
+    for (size_t i = queues->holders.count; i-- > 0;) {
+        struct holder *holder = table_at(&queues->holders, i);
+        if (holder->is_present) {
+            holder->is_present = false;
+            queued.bytes += add_holder(queues, holder);
+        } else {
+            forget(queues, holder);
+        }
+    }
     int link = queues->sockets.count
                    ? socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG)
                    : -1;
@@ -179,7 +243,5 @@ struct queued queues_take(struct queues *queues)
     }
     table_clear(&queues->sockets);
     table_clear(&queues->pipes);
-    queues->pipe_bytes = 0;
-    queues->latest_task = 0;
     return queued;
 }

@@ -8,22 +8,25 @@
 #include "process/descriptors.h"
 
 struct queues {
-    struct table sockets, pipes; /* by inode */
-    uint64_t pipe_device, pipe_bytes;
-    uint64_t own_network, latest_network;
-    pid_t latest_task;
+    struct table holders;        /* the sockets and pipes of each process, at its latest search */
+    struct table sockets, pipes; /* by inode, during a sample */
+    uint64_t pipe_device, own_network;
 };
 
 struct queues queues_new(void);
 void queues_free(struct queues *queues);
 
-/* It may be of any kind, and may have been added through another process. */
-void queues_add(struct queues *queues, pid_t tid, const struct descriptor *descriptor);
+/*
+ * Lists a process's sockets and pipes anew, and shows `visit` its other descriptors. Only it can
+ * change them, so nothing is done unless it has run since the last time.
+ */
+void queues_search(struct queues *queues, pid_t pid, pid_t live_thread, descriptor_visitor *visit,
+                   void *context);
 
 struct queued {
     uint64_t bytes;
     uint64_t unread_sockets; /* the kernel would not tell us of these */
 };
 
-/* Of those that were added since the last time. */
+/* Of the processes that were given to queues_search since the last time. Others are forgotten. */
 struct queued queues_take(struct queues *queues);

@@ -3,6 +3,8 @@
 #include "allocators/probe/ledger.h"
 #include "base/file.h"
 
+#include <poll.h>
+
 int handover_open(const char *ledger_path)
 {
     struct sockaddr_un address = ledger_socket(ledger_path);
@@ -14,6 +16,14 @@ int handover_open(const char *ledger_path)
     return -1;
 }
 
+/* An accept4 that finds nobody has made and destroyed a socket. */
+static int next_caller(int listener)
+{
+    return poll(&(struct pollfd){listener, POLLIN}, 1, 0) > 0
+               ? accept4(listener, NULL, NULL, SOCK_CLOEXEC)
+               : -1;
+}
+
 void handover_serve(int listener, int ledger_fd, const struct tree *tree)
 {
     union descriptor_message control = {.header = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
@@ -22,8 +32,7 @@ void handover_serve(int listener, int ledger_fd, const struct tree *tree)
                              .msg_control = &control,
                              .msg_controllen = sizeof control};
     memcpy(CMSG_DATA(&control.header), &ledger_fd, sizeof ledger_fd);
-    for (int channel;
-         listener >= 0 && (channel = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+    for (int channel; (channel = next_caller(listener)) >= 0;) {
         struct ucred peer;
         if (getsockopt(channel, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
             tree_find(tree, peer.pid))

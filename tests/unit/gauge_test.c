@@ -286,14 +286,33 @@ static void a_child_shares_until_it_ends(void **state)
     munmap(start, 16 * MIB);
 }
 
+static void ignore(const struct descriptor *descriptor, void *context)
+{
+    (void)descriptor, (void)context;
+}
+
+/* In a child that has just those two. It is asked again once it is unlikely to have run. */
 static uint64_t queued_in(int one, int other)
 {
-    for (int i = 0; i < 2; i++) {
-        struct descriptor descriptor;
-        if (descriptor_read(getpid(), i ? other : one, &descriptor))
-            queues_add(&gauge.queues, getpid(), &descriptor);
+    pid_t pid = fork();
+    if (!pid) {
+        if (dup2(one, 0) < 0)
+            close(0);
+        if (dup2(other, 1) < 0)
+            close(1);
+        closefrom(2);
+        raise(SIGSTOP);
+        _exit(0);
     }
+    assert_int_equal(waitpid(pid, NULL, WUNTRACED), pid);
+    queues_search(&gauge.queues, pid, pid, ignore, NULL);
     struct queued queued = queues_take(&gauge.queues);
+    queues_search(&gauge.queues, pid, pid, ignore, NULL);
+    struct queued again = queues_take(&gauge.queues);
+    kill(pid, SIGKILL);
+    waitpid(pid, NULL, 0);
+    assert_int_equal(again.bytes, queued.bytes);
+    assert_int_equal(gauge.queues.holders.count, 1);
     if (queued.unread_sockets)
         skip();
     return queued.bytes;
