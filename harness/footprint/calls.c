@@ -171,6 +171,7 @@ bool call_note_start(struct gauge *gauge, struct member *member, struct trap *tr
     process->frees_lazily |= trap->kind == TRAP_FREE_LAZILY;
     gauge->has_lazy_pages |= process->frees_lazily;
     process->locks_pages |= trap->locks_pages;
+    gauge->queues.has_resized_pipe |= trap->resizes_pipe;
     if (trap_unmaps(trap))
         meter_note_unmapping(&gauge->meter, member->space, trap->length);
     if (start_unmapping(gauge, &process->files, trap))

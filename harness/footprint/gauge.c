@@ -159,7 +159,7 @@ static void sample_queues(struct gauge *gauge)
     tree_for_each(member, gauge->tree)
         queues_search(&gauge->queues, member->pid, member->live_thread, offer_file,
                       &(struct offer){&gauge->files, member->live_thread});
-    struct queued queued = queues_take(&gauge->queues);
+    struct queued queued = queues_take(&gauge->queues, NOTICED_BYTES);
     gauge->queued_bytes = queued.bytes;
     gauge->record->most_unread_sockets =
         MAX(gauge->record->most_unread_sockets, queued.unread_sockets);

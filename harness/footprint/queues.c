@@ -18,6 +18,16 @@
 /* A socket that only lingers has no descriptor. */
 #define WANTED_STATES (~(1U << TCP_TIME_WAIT))
 
+enum {
+    USUAL_PIPE_PAGES = 16 /* the most that one holds, unless it is resized */
+};
+
+struct pipe {
+    uint64_t inode;
+    pid_t tid;
+    const struct descriptor *end;
+};
+
 struct socket {
     uint64_t inode;
     bool is_in_our_network;
@@ -41,8 +51,7 @@ struct queues queues_new(void)
     file_close(ends[1]);
     return (struct queues){TABLE_OF(HEAP_ANALYSIS, struct holder, live_thread),
                            TABLE_OF(HEAP_ANALYSIS, struct socket, is_in_our_network),
-                           {HEAP_ANALYSIS, sizeof(uint64_t), sizeof(uint64_t)},
-                           status.st_dev,
+                           TABLE_OF(HEAP_ANALYSIS, struct pipe, tid), status.st_dev,
                            proc_namespace(getpid(), "net")};
 }
 
@@ -111,20 +120,31 @@ static uint64_t bytes_in_pipe(pid_t tid, const struct descriptor *pipe)
     return round_up((uint64_t)bytes, (uint64_t)getpagesize());
 }
 
-/* Returns what waits in its pipes. Its sockets are asked about later, all at once. */
-static uint64_t add_holder(struct queues *queues, const struct holder *holder)
+/* While we have an end open, its closing by the program takes no effect. So a few are left alone.
+ */
+static uint64_t bytes_in_pipes(const struct queues *queues, uint64_t negligible_bytes)
 {
-    uint64_t bytes = 0;
-    array_for_each(const struct descriptor, queue, &holder->queues) {
-        if (S_ISSOCK(queue->mode)) {
-            struct socket *socket = table_put(&queues->sockets, &queue->inode);
-            socket->is_in_our_network |= holder->is_in_our_network;
-        } else if (!table_find(&queues->pipes, &queue->inode)) {
-            table_put(&queues->pipes, &queue->inode);
-            bytes += bytes_in_pipe(holder->live_thread, queue);
-        }
+    uint64_t bytes = 0, most = queues->pipes.count * USUAL_PIPE_PAGES * (uint64_t)getpagesize();
+    if (most <= negligible_bytes && !queues->has_resized_pipe)
+        return 0;
+    for (size_t i = 0; i < queues->pipes.count; i++) {
+        const struct pipe *pipe = table_at(&queues->pipes, i);
+        bytes += bytes_in_pipe(pipe->tid, pipe->end);
     }
     return bytes;
+}
+
+static void add_holder(struct queues *queues, const struct holder *holder)
+{
+    array_for_each(const struct descriptor, end, &holder->queues) {
+        if (S_ISSOCK(end->mode)) {
+            struct socket *socket = table_put(&queues->sockets, &end->inode);
+            socket->is_in_our_network |= holder->is_in_our_network;
+        } else {
+            struct pipe *pipe = table_put(&queues->pipes, &end->inode);
+            *pipe = (struct pipe){end->inode, holder->live_thread, end};
+        }
+    }
 }
 
 /* Copies an attribute that follows the message's own `head_size` bytes, if it is there. */
@@ -217,18 +237,18 @@ static bool add_family(struct queues *queues, int link, const struct family *fam
     return false;
 }
 
-struct queued queues_take(struct queues *queues)
+struct queued queues_take(struct queues *queues, uint64_t negligible_bytes)
 {
-    struct queued queued = {0};
     for (size_t i = queues->holders.count; i-- > 0;) {
         struct holder *holder = table_at(&queues->holders, i);
         if (holder->is_present) {
             holder->is_present = false;
-            queued.bytes += add_holder(queues, holder);
+            add_holder(queues, holder);
         } else {
             forget(queues, holder);
         }
     }
+    struct queued queued = {bytes_in_pipes(queues, negligible_bytes)};
     int link = queues->sockets.count
                    ? socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG)
                    : -1;

@@ -11,6 +11,7 @@ struct queues {
     struct table holders;        /* the sockets and pipes of each process, at its latest search */
     struct table sockets, pipes; /* by inode, during a sample */
     uint64_t pipe_device, own_network;
+    bool has_resized_pipe; /* for the gauge to set */
 };
 
 struct queues queues_new(void);
@@ -28,5 +29,8 @@ struct queued {
     uint64_t unread_sockets; /* the kernel would not tell us of these */
 };
 
-/* Of the processes that were given to queues_search since the last time. Others are forgotten. */
-struct queued queues_take(struct queues *queues);
+/*
+ * Of the processes that were given to queues_search since the last time. Pipes are left out if all
+ * of them together cannot hold more than is negligible.
+ */
+struct queued queues_take(struct queues *queues, uint64_t negligible_bytes);

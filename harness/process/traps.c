@@ -77,6 +77,7 @@ static const struct trapped_call {
     {SYS_renameat2, TRAP_UNLINK},
     {SYS_umount2, TRAP_UNMOUNT},
     {SYS_memfd_create, TRAP_OPEN},
+    {SYS_fcntl, TRAP_NOTHING, 1, F_SETPIPE_SZ, .is_exact = true},
     {SYS_ptrace, TRAP_NOTHING},
     {SYS_prctl, TRAP_NOTHING, 0, PR_SET_SECCOMP, .is_exact = true},
     {SYS_seccomp, TRAP_NOTHING},
@@ -208,6 +209,8 @@ static struct trap refine(pid_t tid, uint64_t number, const uint64_t *arguments,
     case SYS_mlock2:
     case SYS_mlockall:
         return (struct trap){.locks_pages = true};
+    case SYS_fcntl:
+        return (struct trap){.resizes_pipe = true};
     case SYS_memfd_create:
         return (struct trap){TRAP_OPEN, .opens_nameless = true, .opens_memfd = true};
     case SYS_madvise:

@@ -69,7 +69,7 @@ struct trap {
     struct new_mapping mapping;
     bool ends_mapping;  /* the range loses more than its pages */
     bool cuts_mappings; /* of RAM files; the gauge notes that here */
-    bool locks_pages;
+    bool locks_pages, resizes_pipe;
     bool truncates, opens_nameless, opens_memfd; /* for TRAP_OPEN */
     bool sandboxes;                              /* it may add a seccomp filter */
     struct paging paging;

@@ -1,5 +1,5 @@
 """What the footprint counts: RAM files, buffers, stacks and locked pages. The kernel is the judge
-of these in `make test-kernel`; here the answers are worked out by hand."""
+of these in `make test-kernel`; here the answers follow from the steps."""
 
 import resource
 import sys
@@ -80,6 +80,21 @@ def test_a_file_from_before_counts_by_what_is_added_or_mapped(steps, mib, actor,
 def test_each_thread_has_a_kernel_stack(actor, ram):
     found = measured(f"{actor} {ram} 0:threads:0:25 0:private:0:8 0:unmap:0")["metrics"]
     assert found["footprint_kernel_bytes"] >= 101 * 16384
+
+
+@pytest.mark.parametrize("size, counted", [("", 0), ("fcntl(ends[1], F_SETPIPE_SZ, 1 << 20);", 4)])
+def test_a_few_pipes_are_left_alone_unless_they_are_resized(size, counted, tmp_path):
+    program = build(tmp_path, "pipes", """#include <fcntl.h>
+        #include <unistd.h>
+        int main(void) {
+            static char data[1 << 20];
+            for (int ends[2], i = 0; i < 4; i++) {
+                if (pipe2(ends, O_NONBLOCK)) return 1;
+                %s
+                if (write(ends[1], data, sizeof data) <= 0) return 1;
+            }
+        }""" % size)
+    assert 0 <= measured(program)["metrics"]["footprint_kernel_bytes"] / MIB - counted < 0.1
 
 
 def test_a_program_keeps_its_limit_on_descriptors_and_may_use_it_all(tmp_path):

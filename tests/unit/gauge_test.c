@@ -306,9 +306,9 @@ static uint64_t queued_in(int one, int other)
     }
     assert_int_equal(waitpid(pid, NULL, WUNTRACED), pid);
     queues_search(&gauge.queues, pid, pid, ignore, NULL);
-    struct queued queued = queues_take(&gauge.queues);
+    struct queued queued = queues_take(&gauge.queues, 0);
     queues_search(&gauge.queues, pid, pid, ignore, NULL);
-    struct queued again = queues_take(&gauge.queues);
+    struct queued again = queues_take(&gauge.queues, 0);
     kill(pid, SIGKILL);
     waitpid(pid, NULL, 0);
     assert_int_equal(again.bytes, queued.bytes);
