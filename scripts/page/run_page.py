@@ -3,12 +3,14 @@
 from pathlib import Path
 
 from base.tables import MAIL_COLUMNS, as_text
+from base.units import show_bytes
 from page import markup, profiles, run_charts, shares
 from page.markup import Places, escaped, folded
 from results import holders
 from results.findings import Finding
 from results.results import Result, of_kind, reference_of
-from views import holder_tables, profile_tables, run_breakdowns, run_tables, verdicts
+from views import (holder_tables, profile_tables, run_breakdowns, run_tables, saving_tables,
+                   verdicts)
 from views.views import View
 
 
@@ -56,6 +58,20 @@ def _holders(before: Result | None, run: Result, folder: Path) -> str:
         for moment, part in parts.items())
 
 
+def _savings(run: Result, folder: Path) -> str:
+    """As paragraphs, since the evidence and the remedy are sentences."""
+    entries = [f'<dt><b>{show_bytes(saving.bytes)}</b> {escaped(saving.kind.replace("_", " "))}: '
+               f"{escaped(saving.place)}</dt><dd>{escaped(saving.evidence)} "
+               f"<em>{escaped(saving.remedy)}</em></dd>" for saving in saving_tables.savings(run)]
+    if not entries:
+        return ""
+    largest, rest = entries[:saving_tables.ROWS_EXPLAINED], entries[saving_tables.ROWS_EXPLAINED:]
+    return (f'<h3>{escaped(run.text("label"))}</h3><dl class="savings">{"".join(largest)}</dl>'
+            + folded(f"{len(rest)} smaller ones",
+                     f'<dl class="savings">{"".join(rest)}</dl>' * bool(rest))
+            + profiles.files(run, run.data.get("savings_summary", {}), folder))
+
+
 def _stacks(view: View, run: Result, folder: Path) -> str:
     before = reference_of(run, view.results)
     if not view.is_difference:
@@ -72,11 +88,14 @@ def sections(view: View, folder: Path, places: Places) -> dict[str, str]:
     over_time = markup.charts(run_charts.footprints(list(shown.values())))
     by_commit = markup.charts(run_charts.series(*item) for item in run_tables.series(runs).items())
     subjects = [run for run in run_tables.in_focus(runs) if run in run_tables.subjects(runs)]
+    listed = saving_tables.tables(runs)
+    figures = [table for table in view.answer if table not in listed]
     is_server = any(run.text("leak") for run in runs)
     return {
         "Where the footprint is": shares.picture(shown) + over_time * is_server + by_commit,
         "Who holds it": "".join(_holders(reference_of(run, runs), run, folder) for run in subjects),
-        "Figures": markup.tables(view.answer, places) * view.is_of_runs,
+        "What could be saved": "".join(_savings(run, folder) for run in subjects),
+        "Figures": markup.tables(figures, places) * view.is_of_runs,
         "Memory over time": over_time * (not is_server) + folded(
             "The heap and RSS of the largest process",
             markup.charts(run_charts.largest_processes(runs))),

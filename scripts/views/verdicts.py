@@ -26,10 +26,13 @@ def _label(result: Result) -> str:
     return result.text("label") or result.name
 
 
-def _has(result: Result, metric: str) -> str:
-    size = "at least " * bool(result.lower_bound(metric)) + Cell.of(result.metric(metric),
+def _figure(result: Result, metric: str) -> str:
+    return "at least " * bool(result.lower_bound(metric)) + Cell.of(result.metric(metric),
                                                                     metric).text
-    return f"{_label(result)} has a {WORDS.get(metric, metric)} of {size}"
+
+
+def _has(result: Result, metric: str) -> str:
+    return f"{_label(result)} has a {WORDS.get(metric, metric)} of {_figure(result, metric)}"
 
 
 def _most_in(culprit: culprits.Culprit | None) -> str:
@@ -114,7 +117,8 @@ def lines_of(found: list[Finding]) -> list[str]:
     quiet = [finding for finding in found if finding.kind == Kind.UNCHANGED]
     if len(quiet) < 2:
         return [sentence(finding) for finding in found]
-    names = ", ".join(_label(finding.result) for finding in quiet[:NAMES_LISTED])
+    names = ", ".join(f"{_label(finding.result)} ({_figure(finding.result, finding.metric)})"
+                      for finding in quiet[:NAMES_LISTED])
     more = f" and {len(quiet) - NAMES_LISTED} more" if quiet[NAMES_LISTED:] else ""
     return [*(sentence(finding) for finding in found if finding.kind != Kind.UNCHANGED),
             f"Memory did not change beyond noise in {names}{more}."]
@@ -178,8 +182,8 @@ def _deaths(runs: list[Result]) -> list[str]:
 
 def _limit(result: Result) -> list[str]:
     limit = result.metric(LIMIT)
-    may_need_more = result.text("leak") == "yes" or result.text("died")
-    if not limit or result.lower_bound(LIMIT) or may_need_more:
+    is_settled = result.text("leak") in ("", "no") and not result.text("died")
+    if not limit or result.lower_bound(LIMIT) or not is_settled:
         return []
     return [f"A container limit of {show_bytes(limit)} (--memory={math.ceil(limit / 2**20)}m) "
             "holds that, the files that it uses, and a margin."]
