@@ -194,24 +194,30 @@ static struct trend_point level_of(const struct floor *floor, size_t part)
 }
 
 struct shape {
-    bool keeps_rising; /* from each part to the next, nearly as fast as at first and on the whole */
+    bool keeps_rising; /* from each part to the next, and at the end nearly as fast as ever */
     double most_gained;
 };
 
+/* A leak may be uneven, but only warming up gets slower from each part to the next. */
 static struct shape shape_of(const struct floor *floor, double slope, double scatter)
 {
     struct shape shape = {true};
     struct trend_point before = level_of(floor, 0);
-    double lowest = before.bytes, pace = slope;
+    double lowest = before.bytes, first_pace = 0, pace = INFINITY, doubt = 0;
+    bool only_slows = true;
     for (size_t part = 1; part < FEWEST_CYCLES; part++) {
         struct trend_point level = level_of(floor, part);
         double rise = level.bytes - before.bytes, seconds = level.seconds - before.seconds;
-        shape.keeps_rising &= rise > 0 && rise + scatter >= STEADY_PACE * pace * seconds;
-        pace = part == 1 ? MAX(pace, (rise - scatter) / seconds) : pace;
+        doubt = scatter / seconds;
+        only_slows &= rise / seconds - doubt < pace;
+        pace = rise / seconds;
+        first_pace = part == 1 ? pace - doubt : first_pace;
+        shape.keeps_rising &= rise > 0;
         shape.most_gained = MAX(shape.most_gained, level.bytes - lowest);
         lowest = MIN(lowest, level.bytes);
         before = level;
     }
+    shape.keeps_rising &= pace + doubt >= STEADY_PACE * MAX(slope, only_slows ? first_pace : 0);
     return shape;
 }
 

@@ -66,7 +66,7 @@ http {
     server { listen 127.0.0.1:PORT; root .; index load.py; }
 }
 """,
-    "query.sql": "select count(*) from pg_class join pg_attribute on oid = attrelid;\n",
+    "query.sql": "select count(*) from pg_class where relpages > 1;\n",
 }
 
 
