@@ -11,7 +11,8 @@ from results.chains import SMALLER_ONES
 from results.results import Result
 from views.run_breakdowns import FOOTPRINT_PARTS
 
-NAMED = 6
+HOLDER_COLOURS = [COLOURS[place] for place in (2, 5, 4, 3, 7, 1)]  # not those of the usual parts
+NAMED = len(HOLDER_COLOURS)
 SMALLEST_NAMED = 0.01  # of the longest bar
 REST, REST_COLOUR = "all the rest", "#bbbbbb"
 
@@ -54,8 +55,9 @@ def picture(shown: dict[str, Result]) -> str:
         largest |= sizes
     del largest[REST]
     names = [name for name, size in largest.most_common(NAMED) if size >= SMALLEST_NAMED * longest]
-    places = names if is_profiled else list(FOOTPRINT_PARTS.values())  # as in the charts over time
-    colours = {name: COLOURS[places.index(name)] for name in names} | {REST: REST_COLOUR}
+    palette = dict(zip(names, HOLDER_COLOURS) if is_profiled
+                   else zip(FOOTPRINT_PARTS.values(), COLOURS))  # as in the charts over time
+    colours = {name: palette[name] for name in names} | {REST: REST_COLOUR}
     caption = ("Who holds it at its peak, in the profiled execution." if is_profiled else
                "Its parts at the peak of the median run. --profile says who holds them.")
     return ('<figure class="shares">'
