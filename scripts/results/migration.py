@@ -37,11 +37,11 @@ def _migrate_names(profile: dict[str, Any]) -> None:
 
 def _migrate_sites(profile: dict[str, Any]) -> None:
     """A site once had all the bytes of its line, beside only the heaviest of its chains. Those
-    profiles were all of one process, and no snapshots were taken beside them."""
+    profiles were all of one process. Their sites stay under another key, so nothing is lost."""
     profile.setdefault("sites", [])
     if "scope" in profile:
         return
-    profile |= {"scope": "process", "peak_only": True, "heaviest_sites": profile["sites"]}
+    profile |= {"scope": "process", "heaviest_sites": profile["sites"]}
     sites = [site | {"called_from": ""} for site in profile["sites"]]
     listed: Counter[str] = Counter()
     for site in sites:

@@ -63,7 +63,8 @@ def snapshot(result: Result, view: str) -> Json | None:
         return found[-1] if found else None
     if view == "tree":
         return snapshot(result, "peak") if (result.metric("processes") or 0) <= 1 else None
-    is_empty = result.metric(VIEW_METRICS[view]) is not None and any(
-        profile.get("profiler") == "exact" and not profile.get("peak_only") for profile in exact)
+    figure = result.metric(VIEW_METRICS[view])
+    is_empty = (figure == 0 if view == "end" else figure is not None) and any(
+        profile.get("profiler") == "exact" for profile in exact)
     return {"profiler": "exact", "moment": view, "functions": {}, "callers": {}, "stacks": {},
             "sites": []} if is_empty else None
