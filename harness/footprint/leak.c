@@ -221,19 +221,33 @@ static struct shape shape_of(const struct floor *floor, double slope, double sca
     return shape;
 }
 
+/* The floor stops short of the last cycle. But it is never above the last reading, so that reading
+ * can show that the rise has ended in the last of the five parts. */
+static bool has_ended(const struct floor *floor, struct trend_point end, double rate)
+{
+    const struct trend_point *from = floor->points + floor->count - 1;
+    double part_seconds = (end.seconds - floor->points->seconds) / FEWEST_CYCLES;
+    while (end.seconds - from->seconds < part_seconds)
+        from--;
+    return end.bytes - from->bytes + RESOLUTION_BYTES <
+           (1 - STEADY_PACE) * rate * (end.seconds - from->seconds);
+}
+
 /* A rise of up to `passing_bytes` may be the start of a slow cycle. */
-static void judge_floor(struct leak *leak, struct floor *floor, double passing_bytes)
+static void judge_floor(struct leak *leak, struct floor *floor, struct trend_point end,
+                        double passing_bytes)
 {
     struct moves usual = moves_of(floor);
     struct steps steps = remove_steps(floor, usual);
     struct slopes slopes = slopes_of(floor);
     struct shape shape = shape_of(floor, slopes.median, usual.scatter);
     double seconds = seconds_of(floor->points, floor->count), blur = RESOLUTION_BYTES / seconds;
+    end.bytes -= steps.bytes;
     leak->has_rate = true;
     leak->rate = MAX(slopes.median, 0);
     leak->low = MAX(slopes.low - blur, 0);
     leak->high = MAX(slopes.high, 0) + blur;
-    if (shape.keeps_rising && leak->low > 0) {
+    if (shape.keeps_rising && leak->low > 0 && !has_ended(floor, end, leak->rate)) {
         leak->answer = leak->low * seconds > passing_bytes ? LEAK_YES : LEAK_UNKNOWN;
         /* Half of a watch is judged, and it should hold that much twice over. */
         leak->watch_seconds = MAX(leak->watch_seconds, 4 * passing_bytes / leak->rate);
@@ -261,7 +275,8 @@ struct leak leak_judge(const struct trend *footprints, double ready_seconds, boo
     struct floor floor = floor_of(curve, cycles.seconds);
     drop_warm_up(&floor);
     if (floor.count >= FEWEST_CYCLES)
-        judge_floor(&leak, &floor, MAX(cycles.slow.bytes, has_threads ? GARBAGE_BYTES : 0));
+        judge_floor(&leak, &floor, curve.points[curve.count - 1],
+                    MAX(cycles.slow.bytes, has_threads ? GARBAGE_BYTES : 0));
     return leak;
 }
 

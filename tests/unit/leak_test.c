@@ -177,6 +177,20 @@ static void test_a_small_rise_may_be_garbage_that_is_not_collected_yet(void **st
     assert_int_equal(watch(&server).answer, LEAK_YES);
 }
 
+/* Bursts make the cycles long, so the level end lies in the last one, which is cut short. */
+static void test_a_rise_that_ended_in_the_last_cycle_is_no_leak(void **state)
+{
+    (void)state;
+    for (int level_from = 155; level_from <= 200; level_from += 45) {
+        struct trend trend = {0};
+        for (int now = 0; now < 200; now++)
+            trend_add(&trend, now,
+                      MIN(now, level_from) * 64.0 * KIB + (now / 20 == 2) * 32.0 * MIB);
+        assert_int_equal(leak_judge(&trend, 0, false).answer,
+                         level_from < 200 ? LEAK_UNKNOWN : LEAK_YES);
+    }
+}
+
 static void test_most_runs_must_agree(void **state)
 {
     (void)state;
@@ -204,6 +218,7 @@ int main(void)
         cmocka_unit_test(test_no_states_what_could_have_hidden),
         cmocka_unit_test(test_the_advice_settles_a_slow_cycle),
         cmocka_unit_test(test_a_small_rise_may_be_garbage_that_is_not_collected_yet),
+        cmocka_unit_test(test_a_rise_that_ended_in_the_last_cycle_is_no_leak),
         cmocka_unit_test(test_most_runs_must_agree),
         cmocka_unit_test(test_too_few_readings_give_no_rate),
     };

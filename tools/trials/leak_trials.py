@@ -14,13 +14,13 @@ TRIALS = 10
 SECONDS = 90
 REQUESTS_PER_SECOND = 25
 LEAK_BYTES = 32 << 10  # of each request
-RATE = REQUESTS_PER_SECOND * LEAK_BYTES
+GROWTH = "footprint_growth_bytes_per_second"
 
 FILES = {
     "load.py": """import random, socket, sys, time
 kind, port, seconds, rate = sys.argv[1], *map(int, sys.argv[2:])
-start = time.monotonic()
-for second in range(seconds):  # all at once, so that a busy machine does not slow the rate
+start, served = time.monotonic(), []
+for second in range(seconds):  # all at once, so that a busy machine slows the rate less
     time.sleep(max(start + second - time.monotonic(), 0))
     links = [socket.create_connection(("127.0.0.1", port)) for _ in range(rate)]
     for link in links:
@@ -29,6 +29,9 @@ for second in range(seconds):  # all at once, so that a busy machine does not sl
     for link in links:
         with link, link.makefile("rb") as reply:
             assert reply.read().startswith((b"HTTP/1.", b"+OK"))
+            served.append(time.monotonic() - start)
+with open(f"rate-{port}", "w") as file:  # as it came out, in the half that is judged
+    print(sum(at > served[-1] / 2 for at in served) / (served[-1] / 2), file=file)
 """,
     "leaky_app.py": """import json, os
 kept, size = [], int(os.environ["LEAK"])
@@ -88,8 +91,8 @@ def servers(folder: Path) -> dict[str, list[str]]:
              "Redis": served("redis-server --bind 127.0.0.1 --port PORT --save ''", "redis")}
     tools, at = max(glob.glob("/usr/lib/postgresql/*/bin")), f"-h 127.0.0.1 -p {ports.pop(0)}"
     found["PostgreSQL"] = [
-        f"{tools}/postgres -D data {at} -k ''", "--load",
-        f"until {tools}/pg_isready {at}; do sleep 0.05; done; "
+        f"{tools}/postgres -D data {at} -k '' -F", "--load",
+        f"until {tools}/pg_isready {at}; do sleep 0.5; done; "
         f"{tools}/pgbench {at} -U bench -n -f query.sql -c 2 -R 5 -T {SECONDS} postgres"]
     for name, command in (("gunicorn", "gunicorn -w 2 -b 127.0.0.1:PORT leaky_app:app"),
                           ("Go", "./server PORT"), ("node", "node server.js PORT")):
@@ -98,20 +101,22 @@ def servers(folder: Path) -> dict[str, list[str]]:
 
 
 def trial(folder: Path, name: str, words: list[str], count: int) -> bool:
-    results = []
+    results, ratios = [], []
     for _ in range(count):
         done = call(folder, "./mapbench", "run", "--once", "--json", *words)
         if done.returncode:
             print(f"{name}: {done.stderr}", flush=True)
             return False
         results += json.loads(done.stdout)["results"]
+        if "leaking" in name:
+            port = words[-1].split()[-3]
+            planted = float((folder / f"rate-{port}").read_text()) * LEAK_BYTES
+            ratios.append(results[-1]["metrics"].get(GROWTH, 0) / planted)
     answers = Counter(result["leak"] for result in results)
     text = ", ".join(f"{times} {answer}" for answer, times in answers.most_common())
-    if "leaking" not in name:
+    if not ratios:
         print(f"{name:18}{text}", flush=True)
         return not answers["yes"]
-    ratios = [result["metrics"].get("footprint_growth_bytes_per_second", 0) / RATE
-              for result in results]
     print(f"{name:18}{text}; {min(ratios):.2f} to {max(ratios):.2f} of the planted rate",
           flush=True)
     return answers["yes"] == count and all(abs(ratio - 1) <= 0.25 for ratio in ratios)
