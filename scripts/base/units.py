@@ -74,7 +74,7 @@ def show(value: float, metric: str) -> str:
             return f"{value * 1e6:.1f} us" if abs(value) >= 1e-6 else f"{value * 1e9:.0f} ns"
         return f"{value:.2f} s" if abs(value) >= 1 else f"{value * 1000:.1f} ms"
     if metric.endswith("_percent"):
-        return f"{value:.1f}%"
+        return f"{value:z.1f}%"
     return f"{value:,.0f}" if value == int(value) else f"{value:,.2f}"
 
 

@@ -11,7 +11,7 @@ from results.chains import SMALLER_ONES
 from results.results import Result
 from views.run_breakdowns import FOOTPRINT_PARTS
 
-HOLDER_COLOURS = [COLOURS[place] for place in (2, 5, 4, 3, 7, 1)]  # not those of the usual parts
+HOLDER_COLOURS = [COLOURS[place] for place in (2, 4, 7, 1, 5, 3)]  # the usual parts' come last
 NAMED = len(HOLDER_COLOURS)
 SMALLEST_NAMED = 0.01  # of the longest bar
 REST, REST_COLOUR = "all the rest", "#bbbbbb"
@@ -45,7 +45,7 @@ def _bar(label: str, sizes: Counter[str], colours: dict[str, str], longest: int)
 def picture(shown: dict[str, Result]) -> str:
     """By holder if all were profiled, or else by kind of page. A colour means one thing in all."""
     is_profiled = all(result.items("holders") for result in shown.values())
-    bars = {label: sizes for label, result in shown.items()
+    bars = {label + ", when profiled" * is_profiled: sizes for label, result in shown.items()
             if (sizes := (_by_holder if is_profiled else _by_part)(result)).total() > 0}
     if not bars:
         return ""
@@ -58,7 +58,7 @@ def picture(shown: dict[str, Result]) -> str:
     palette = dict(zip(names, HOLDER_COLOURS) if is_profiled
                    else zip(FOOTPRINT_PARTS.values(), COLOURS))  # as in the charts over time
     colours = {name: palette[name] for name in names} | {REST: REST_COLOUR}
-    caption = ("Who holds it at its peak, in the profiled execution." if is_profiled else
+    caption = ("Who holds it at its peak. Profiling is an execution of its own." if is_profiled else
                "Its parts at the peak of the median run. --profile says who holds them.")
     return ('<figure class="shares">'
             + "".join(_bar(label, sizes, colours, longest) for label, sizes in bars.items())

@@ -135,9 +135,10 @@ def short(before: Result | None, result: Result, moment: str, most: int) -> list
 
 
 def of_free_memory(result: Result) -> list[str]:
-    """Fragmentation, where there is much of it."""
+    """Fragmentation, where there is much of it. Only a server lives on in its final state."""
     peak = holders.total(holders.rows(result, "peak"))
-    for moment, when in (("peak", "At its peak"), ("end", "At the end")):
+    is_server = bool(result.text("leak"))
+    for moment, when in [("peak", "At its peak"), *[("end", "At the end")] * is_server]:
         rows = holders.rows(result, moment)
         free = holders.total(rows, "free")
         if free < max(NOTABLE_FREE * peak, NOTABLE_FREE_BYTES):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from base.tables import Cell, Table
 from results import chains, noise
+from results.holders import HOLDERS
 from results.profiles import chains_of, sites_of, snapshot, view_of
 from results.results import Json, Result, reference_of
 from views import places
@@ -27,6 +28,8 @@ PAGES_LEGEND = ("Each page is charged to the stack that touched it first, or who
 
 def label(result: Result, profile: Json) -> str:
     name = result.text("label") or f"{result.text('workload')}/{result.text('strategy')}"
+    if profile["profiler"] == HOLDERS:
+        return name
     return f"{name} ({profile['profiler']}{', sampled' if profile.get('sampled') else ''})"
 
 

@@ -3,10 +3,10 @@
 from base.tables import Cell, Table
 from base.units import show
 from results import findings, noise
-from results.findings import GROWTH
+from results.findings import FOOTPRINT, GROWTH, RSS
 from results.results import Result, grouped, of_kind, reference_of
 
-FOOTPRINT_ROWS = {"peak footprint": "peak_footprint_bytes"}
+FOOTPRINT_ROWS = {"peak footprint": FOOTPRINT}
 SERVER_ROWS = {"leak": GROWTH}
 HEAP_ROWS = {"peak heap": "peak_heap_bytes", "allocations": "allocations"}
 RSS_ROWS = {"peak RSS": "peak_rss_bytes", "anonymous RSS": "peak_rss_anonymous_bytes",
@@ -17,7 +17,8 @@ TREE_ROWS = {"processes": "processes", "heap, whole tree": "peak_tree_heap_bytes
 END_ROWS = {"footprint at the end": "final_footprint_bytes", "heap at the end": "final_heap_bytes",
             "RSS at the end": "final_rss_bytes"}
 TIME_ROWS = {"wall time": "wall_seconds", "CPU time": "cpu_seconds"}
-LIMIT_ROWS = {"container limit": "suggested_limit_bytes"}
+LIMIT = "suggested_limit_bytes"
+LIMIT_ROWS = {"container limit": LIMIT}
 MAIN_ROWS = ["peak footprint", "peak heap", "peak RSS", "processes", "leak", "container limit",
              "wall time", "CPU time"]
 AGES = (" (old)", " (new)")  # that diff adds to names
@@ -67,8 +68,10 @@ def rows_for(shown: list[Result]) -> dict[str, str]:
 
 
 def figure(result: Result, metric: str) -> Cell:
-    """A rate is given only for a leak, so that the table and the opening tell one story."""
+    """A leak alone has a rate, and has no limit: the table and the opening tell one story."""
     growth, answer = findings.growth_of(result), result.text("leak")
+    if metric == LIMIT and answer == "yes":
+        return Cell("none holds")
     if metric != GROWTH or not answer:
         return noise.figure(result, metric)
     if answer == "unknown" or not growth:
@@ -147,7 +150,7 @@ def comparisons(results: list[Result]) -> list[Table]:
 
 
 def ranking_metric(group: list[Result]) -> str:
-    return "peak_tree_pss_bytes" if any(map(is_tree, group)) else "peak_rss_bytes"
+    return FOOTPRINT if all(run.metric(FOOTPRINT) for run in group) else RSS
 
 
 def allocator_groups(results: list[Result]) -> list[list[Result]]:
@@ -172,8 +175,8 @@ def rankings(results: list[Result]) -> list[Table]:
     for group in allocator_groups(results):
         columns = {"peak RSS": "peak_rss_bytes", "final RSS": "final_rss_bytes",
                    "overhead": "rss_allocator_overhead_bytes", **TIME_ROWS}
-        if any(map(is_tree, group)):
-            columns = {"tree PSS": "peak_tree_pss_bytes", **columns}
+        if ranking_metric(group) == FOOTPRINT:
+            columns = FOOTPRINT_ROWS | columns
         tables.append(Table(f"Allocators, smallest first: {group[0].text('command')}",
                             ["allocator", *columns],
                             notes=["Overhead is what the allocator has resident beyond the "
@@ -221,8 +224,8 @@ def _overview(runs: list[Result]) -> Table:
     is_mixed = len({run.text("allocator") for run in runs}) > 1
     for run in runs:
         before = reference_of(run, runs)
-        table.add(run.name if is_mixed else run.text("label"), figure(run, findings.FOOTPRINT),
-                  noise.change(before, run, findings.FOOTPRINT)[0] if before else Cell(""),
+        table.add(run.name if is_mixed else run.text("label"), figure(run, FOOTPRINT),
+                  noise.change(before, run, FOOTPRINT)[0] if before else Cell(""),
                   *(figure(run, metric) for metric in columns.values()), about=run.name)
     return table
 

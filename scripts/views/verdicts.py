@@ -12,10 +12,10 @@ from results.profiles import PAGES, snapshot
 from results.results import Json, Result, of_kind, reference_of
 from views import culprits, holder_tables, run_tables
 from views.run_breakdowns import FOOTPRINT_PARTS
+from views.run_tables import LIMIT
 
 WORDS = {FOOTPRINT: "peak footprint", HEAP: "peak heap", RSS: "peak RSS",
          "peak_tree_pss_bytes": "peak PSS"}
-LIMIT = "suggested_limit_bytes"
 NOTABLE_COPIES = 0.1  # of the footprint
 NOTABLE_PROCESS = 0.25  # likewise
 NAMES_LISTED = 3

@@ -228,6 +228,36 @@ def test_only_a_new_leak_fails_the_gate_and_a_written_budget_holds(desk):
     assert desk.run(gate_command.run, f"results={desk.folder / 'new'}", f"budgets={budgets}") == 1
 
 
+def test_no_limit_is_given_for_a_leak(desk):
+    for leak, cell in ("no", "120.0 MiB"), ("yes", "none holds"):
+        server = made(leak=leak, rate=MIB)
+        server["metrics"]["suggested_limit_bytes"] = 120 * MIB
+        desk.run(render.render, desk.saved("r", [server]))
+        assert re.search(r"\ncontainer limit +(.*)", desk.out)[1] == cell
+        assert ("--memory=120m" in desk.opening()) == (leak == "no")
+
+
+def test_allocators_are_ranked_by_the_footprint(desk):
+    runs = [made(f"app/{allocator}", footprint * MIB, command="app", allocator=allocator)
+            for allocator, footprint in (("glibc", 12), ("tcmalloc", 10))]
+    for run, rss in zip(runs, (13, 17)):
+        run["metrics"]["peak_rss_bytes"] = rss * MIB
+    desk.run(render.render, desk.saved("r", runs))
+    assert desk.opening().startswith("app is smallest under tcmalloc: its peak footprint is 10.0")
+
+
+def test_what_watching_did_shows_on_the_terminal_and_the_page(desk):
+    old, new = made(), made(at_most={"wall_seconds": "it includes 9 ptrace stops"},
+                            disturbed="a timeout ended late")
+    for result, seconds in (old, 1), (new, 3):
+        result["metrics"]["wall_seconds"] = seconds
+    desk.diff([old], [new], f"output={desk.folder / 'page'}")
+    page = BeautifulSoup((desk.folder / "page/report.html").read_text(), "html.parser")
+    for text in desk.out, page.text:
+        assert "at most 3.00 s" in text and "+2.00 s" not in text
+        assert "9 ptrace stops" in text and "a timeout ended late" in text
+
+
 def test_sampling_error_is_not_shown_as_a_change(desk):
     old, new = ([made(profiles=[profile(sizes, profiler="jemalloc", sampled=True)])] for sizes in (
         {"steady": 64 * MIB, "grew": MIB}, {"steady": 63 * MIB, "grew": 3 * MIB}))
