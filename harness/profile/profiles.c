@@ -59,9 +59,10 @@ static bool write_files(struct study *study, struct result *result, struct profi
                             paths[FILE_PROTO].text,
                             paths[FILE_TOP].text,
                             profile->is_sampled};
+    if (job.pprof.command)
+        profile->pprof = job.pprof.command;
     if (!job.pprof.command || view || source->is_of_holders)
         return true;
-    profile->pprof = job.pprof.command;
     profile->top = names[FILE_TOP];
     return pprof_write_top(&job, error);
 }

@@ -1,9 +1,7 @@
 """The table of who holds each byte of the footprint, and what needs saying of it."""
 
-import shlex
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
 from base.names import shortened
 from base.tables import Cell, Table
@@ -100,9 +98,7 @@ def table(result: Result, moment: str, most: int = ROWS_SHOWN) -> list[Table]:
     add("total", "", whole, blocks)
     made.notes = [*_by_kind(result, rows, moment), *_other_execution(result, rows, moment),
                   *_on_runtimes(result, shown), *profile_tables.notes_on_names(profile)]
-    if "proto" in profile:
-        made.command = "pprof -top " + shlex.quote(
-            str(Path(profile.get("folder", "")) / profile["proto"]))
+    made.command = profile_tables.pprof_command(profile)
     return [made]
 
 

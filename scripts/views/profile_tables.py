@@ -92,12 +92,13 @@ def _notes(profile: Json) -> list[str]:
     return [*[PAGES_LEGEND] * (view_of(profile) == "pages"), *notes_on_names(profile)]
 
 
-def _command(profile: Json) -> str:
+def pprof_command(profile: Json) -> str:
     """It gives pprof's own table."""
     folder, pprof = Path(profile.get("folder", "")), profile.get("pprof", "pprof")
     if pprof in ("pprof", "go tool pprof"):
         path = shlex.quote(str(folder / profile.get("proto", "")))
-        return f"{pprof} -top {path}" if "top" in profile else ""
+        has_table = ("proto" if profile.get("profiler") == HOLDERS else "top") in profile
+        return f"{pprof} -top {path}" if has_table else ""
     if not {"program", "dump"} <= profile.keys():
         return ""
     return shlex.join([pprof, "--text", profile["program"], str(folder / profile["dump"])])
@@ -111,8 +112,8 @@ def top(result: Result, profile: Json) -> Table:
         rows[places.of_site(site)] += site["bytes"]
     heading = f"in {profile['seconds']:.1f} s" if "seconds" in profile else "bytes"
     table = Table(f"{TITLES[view_of(profile)]}: {label(result, profile)}",
-                  ["caller", heading, "share"], notes=_notes(profile), command=_command(profile),
-                  names_functions=True)
+                  ["caller", heading, "share"], notes=_notes(profile),
+                  command=pprof_command(profile), names_functions=True)
     for name, size in rows.most_common(ROWS_SHOWN):
         table.add(name, Cell.of(size, "_bytes"), Cell.of(100 * size / (whole or 1), "_percent"))
     table.add("total", Cell.of(whole, "_bytes"), Cell(""))
