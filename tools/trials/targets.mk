@@ -28,7 +28,8 @@ bench-harmless: all need-run ## check that 300 generated programs see the same a
 	$(Q)$(TOOL) trials.harmless $(ARGS)
 
 .PHONY: bench-leaks
-bench-leaks: all need-run need-real ## ask whether six real servers leak, and plant a leak in three
+bench-leaks: all build/tests/leak_test need-run need-real ## ask whether 10,000 generated servers and six real ones leak
+	$(Q)for seed in $$(seq 7101 7110); do MAPBENCH_SEED=$$seed build/tests/leak_test || exit; done
 	$(Q)$(TOOL) trials.leak_trials
 
 .PHONY: bench-savings
