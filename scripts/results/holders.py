@@ -13,6 +13,7 @@ KEYS = {"peak": HOLDERS, "end": "holders_at_end", "growth": "holders_growth"}
 RELATIONS = {"pages": "pages first touched by ", "copies": "copies made by ",
              "free": "free memory pinned by "}
 LABELS = {"copies": "copies of ", "free": "free memory "}
+RUNTIMES_FREE = ("(garbage", "(free in ")  # how the labels of a language's own heap start
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class Holder:
         return f"{PurePath(self.file).name}:{self.line}" if self.file and self.line else ""
 
     @property
+    def is_allocators_free(self) -> bool:
+        return self.kind == "free" and not self.label.startswith(RUNTIMES_FREE)
+
+    @property
     def description(self) -> str:
         """A name that tells its kind too."""
         if self.label == SMALLER_ONES:
@@ -60,6 +65,12 @@ def rows(result: Result, moment: str) -> list[Holder]:
 
 def total(holders: list[Holder], kind: str | None = None) -> int:
     return sum(holder.size for holder in holders if kind in (None, holder.kind))
+
+
+def surplus(result: Result) -> float:
+    """How far the profiled execution peaked above the usual. Any one row may hold all of it."""
+    whole = total(rows(result, "peak"))
+    return max(0, whole - (result.metric("peak_footprint_bytes") or whole))
 
 
 def profile_of(result: Result, moment: str) -> Json:

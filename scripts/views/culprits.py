@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from results import chains
-from results.findings import GROWTH, Finding, Kind, growth_of
+from results import chains, holders
+from results.findings import FOOTPRINT, GROWTH, Finding, Kind, growth_of
 from results.profiles import HOLDER_VIEWS, best_views, chains_of, snapshot
 from results.results import Result
 from views import places, profile_tables
@@ -37,11 +37,12 @@ def _of_change(before: Result, after: Result, metric: str, change: float) -> Cul
 def of_figure(result: Result, metric: str) -> Culprit | None:
     size, growth = result.metric(metric) or 0, growth_of(result)
     ceiling = LEAK_OVERSHOOT * growth.high if growth and metric == GROWTH else float("inf")
+    surplus = holders.surplus(result) * (metric == FOOTPRINT)
     for view in best_views(metric):
         profile = snapshot(result, view) or {}
         for name, held in Counter[str](profile.get("callers", {})).most_common():
             rate = held / profile.get("seconds", 1)
-            if MOST * size < rate <= ceiling and not name.startswith(("(", "[")):
+            if MOST * size + surplus < rate <= ceiling and not name.startswith(("(", "[")):
                 return Culprit(name, rate)
         if profile and view in HOLDER_VIEWS.values():
             break

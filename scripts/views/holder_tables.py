@@ -23,7 +23,8 @@ TITLES = {"peak": "Who holds the footprint at its peak", "end": "Who holds it at
           "growth": "Who gained it after start-up"}
 KINDS = {"blocks": "in live blocks", "objects": "in live objects",
          "overhead": "of the allocator's overhead", "free": "free in the allocator",
-         "copies": "of copy-on-write", "pages": "of other pages", "kernel": "in the kernel"}
+         "copies": "of copy-on-write", "pages": "of other pages", "kernel": "in the kernel",
+         "runtime": "of garbage or free space in the language's heap"}
 RELATIONS = {"pages": "first touched by ", "copies": "written by ", "free": "pinned by "}
 RETURNED_BY = {"glibc": "malloc_trim", "jemalloc": "a purge of its arenas",
                "tcmalloc": "ReleaseFreeMemory", "mimalloc": "a purge delay of 0"}
@@ -51,6 +52,8 @@ def _returnable(result: Result, rows: list[Holder]) -> str:
 def _by_kind(result: Result, rows: list[Holder], moment: str) -> list[str]:
     sizes = {kind: holders.total(rows, kind) for kind in KINDS}
     whole = sum(abs(size) for size in sizes.values())
+    retained = sum(row.size for row in rows if row.is_allocators_free)
+    sizes |= {"free": retained, "runtime": sizes["free"] - retained}
     parts = [f"{show_bytes(size)} {KINDS[kind]}"
              + f" ({_returnable(result, rows)})" * (kind == "free" and moment != "growth")
              for kind, size in sizes.items() if abs(size) > NOTABLE_KIND * whole]
@@ -135,13 +138,13 @@ def of_free_memory(result: Result) -> list[str]:
     peak = holders.total(holders.rows(result, "peak"))
     is_server = bool(result.text("leak"))
     for moment, when in [("peak", "At its peak"), *[("end", "At the end")] * is_server]:
-        rows = holders.rows(result, moment)
-        free = holders.total(rows, "free")
+        rows = [row for row in holders.rows(result, moment) if row.is_allocators_free]
+        free = holders.total(rows)
         if free < max(NOTABLE_FREE * peak, NOTABLE_FREE_BYTES):
             continue
         pinned = Counter[str]()
         for row in rows:
-            pinned[row.function] += row.size * (row.kind == "free")
+            pinned[row.function] += row.size
         name, size = pinned.most_common(1)[0]
         cause = f", most of it pinned by blocks from {shortened(name)}" * (
             bool(name) and size > MOST * free)

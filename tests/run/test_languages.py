@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
 
-from support import MIB, build, execute, mapbench, needs
+from support import MIB, build, execute, mapbench, needs, pprof
 
 PYTHON = os.environ.get("MAPBENCH_TESTED_PYTHON", "/usr/bin/python3")
 
@@ -224,6 +225,20 @@ def test_an_allocator_that_is_not_known_says_so(tmp_path):
     assert "app.py:2" in said and "pymalloc_debug" in said
 
 
+def test_diff_gate_and_pprof_name_the_line(tmp_path):
+    for count in (30000, 150000):
+        (tmp_path / "app.py").write_text(FREED.replace("200000", str(count)))
+        profile(tmp_path, f"{PYTHON} app.py")
+        (tmp_path / "out").rename(tmp_path / str(count))
+    opening = mapbench("diff", 30000, 150000, cwd=tmp_path).out.partition("\n\n")[0]
+    assert "fill" in opening
+    mapbench("gate", 30000, "-b", "b.toml", "--update", cwd=tmp_path)
+    assert "app.py:2" in mapbench("gate", 150000, "-b", "b.toml", cwd=tmp_path, status=1).out
+    result, = json.loads((tmp_path / "150000/results.json").read_text())["results"]
+    top = pprof("-top", "-lines", tmp_path / "150000" / result["holder_profiles"][0]["proto"])
+    assert re.search(r"fill\S* \S*app.py:2\b", top)
+
+
 def test_go(tmp_path):
     needs("go")
     (tmp_path / "app.go").write_text(GO)
@@ -231,9 +246,20 @@ def test_go(tmp_path):
     result = profile(tmp_path, "./app", "--env", "GOGC=off")
     assert large_objects(result) == {("main.fill", 8, "main.keep", True): 32}
     assert garbage(result) == pytest.approx(16 * MIB, abs=4 * MIB)
+    said = mapbench("render", tmp_path / "out").out
+    assert "garbage or free space" in said and "malloc_trim" not in said
     execute("go", "build", "-ldflags=-s", "app.go", cwd=tmp_path)
     result = profile(tmp_path, "./app")
     assert "app is stripped" in result["unadapted"]["Go"] and not large_objects(result)
+
+
+def test_a_profiled_execution_that_grew_further_proves_nothing_of_the_usual(tmp_path):
+    (tmp_path / "app.py").write_text("kept = bytearray(24 << 20)\n")
+    result, path = profile(tmp_path, f"{PYTHON} app.py"), tmp_path / "out/results.json"
+    assert "most of it in <module>" in mapbench("render", path).out
+    result["metrics"]["peak_footprint_bytes"] = 6 * MIB
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"results": [result]}))
+    assert "most of it" not in mapbench("render", path).out
 
 
 def test_node(tmp_path):
