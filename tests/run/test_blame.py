@@ -71,7 +71,7 @@ def test_a_planted_change_is_named_first(seed, tmp_path):
     old = build(tmp_path, "old", source(sizes), "-O0", "-fno-builtin")
     new = build(tmp_path, "new", "\n" + source(sizes | {culprit: sizes[culprit] + more}), "-O0",
                 "-fno-builtin")
-    ran = mapbench("run", "-v", "--once", "--profile", "-n", "a", old, "-n", "b", new,
+    ran = mapbench("run", "-v", "--once", "--profiler", "exact", "-n", "a", old, "-n", "b", new,
                    "-o", tmp_path).out
 
     document = json.loads((tmp_path / "results.json").read_text())
@@ -86,7 +86,7 @@ def test_a_planted_change_is_named_first(seed, tmp_path):
 
     for text in (ran, compared):
         first = re.search(r"(?s)\bchange\n(?!total)(.*? [+-][\d.]+ \w+)\n",
-                          text[text.index("By caller"):])[1]
+                          re.split(r"(?m)^(?:Heap.*)?By caller", text, maxsplit=1)[1])[1]
         assert users_in(first) == [culprit] and first.endswith(added), text
     blamed = re.findall(r"stack that grew: (.*)", verdict)
     assert blamed[0].startswith(added) and set(users_in(" ".join(blamed))) == {culprit}, verdict
@@ -109,7 +109,7 @@ int main(void) {
 
 def test_the_tree_leads_and_counts_an_inherited_block_once(tmp_path):
     program = build(tmp_path, "tree", TREE, "-O0", "-w")
-    text = mapbench("run", "-v", "--once", "--profile", "-o", tmp_path, program).out
+    text = mapbench("run", "-v", "--once", "--profiler", "exact", "-o", tmp_path, program).out
     result, = json.loads((tmp_path / "results.json").read_text())["results"]
     assert {profile["scope"]: profile["callers"] for profile in result["profiles"]} == {
         "tree": {"workers_buffer": 80 * MIB, "parents_table": 30 * MIB},
