@@ -180,37 +180,40 @@ enum stack_end user_stack_unwind(const struct user_state *user, const struct att
                                  const struct thread *thread, struct located_frames *frames)
 {
     enum architecture architecture = rules->architecture;
-    struct unwinding unwinding = {rules, machine, thread};
-    struct registers *registers = &unwinding.registers;
+    struct registers registers;
     if (architecture == ARCHITECTURE_OTHER || (user->abi & ABI_MASK) != ABI_64_BITS ||
-        !read_registers(user->registers, attr->user_regs, architecture, registers))
+        !read_registers(user->registers, attr->user_regs, architecture, &registers))
         return STACK_NOT_UNWOUND;
-    if (registers->pc >= CONTEXT_FIRST)
+    if (registers.pc >= CONTEXT_FIRST)
         return STACK_DAMAGED;
-    const struct registers first = *registers;
-    unwinding.copy = (struct stack_copy){user->stack, first.values[stack_pointer_of(architecture)]};
+    const struct registers first = registers;
+    struct stack_copy copy = {user->stack, registers.values[stack_pointer_of(architecture)]};
     for (size_t depth = 0; depth < FRAMES_MAX; depth++) {
-        uint64_t address = registers_rule_address(registers);
+        uint64_t address = registers_rule_address(&registers);
         struct location location = machine_locate(machine, thread, CPUMODE_USER, address);
         if (depth && !(location.mapping && location.mapping->prot & MMAP_EXEC))
             return STACK_LOST;
+        struct located_frame *frame = array_push(HEAP_READER, &frames->list);
+        *frame = (struct located_frame){location, address,
+                                        registers.is_at_return ? ADDRESS_CALL : ADDRESS_EXECUTING,
+                                        CPUMODE_USER};
         struct rule buffer;
-        const struct rule *rule = rule_at(rules, registers, location, &buffer);
-        bool lacks_rule = rule->kind == RULE_GUESS;
-        *array_push(HEAP_READER, &frames->list) = (struct located_frame){
-            location, address, registers->is_at_return ? ADDRESS_CALL : ADDRESS_EXECUTING,
-            CPUMODE_USER, lacks_rule};
-        if (lacks_rule && !depth && has_code_in_a_file(location) &&
-            !(rule = rule_for_leaf(&unwinding, location, &buffer)))
-            return STACK_LOST;
-        enum unwound result =
-            unwind_step(registers, rule, architecture, read_copy, &unwinding.copy);
+        const struct rule *rule = rule_at(rules, &registers, location, &buffer);
+        if (rule->kind == RULE_GUESS) {
+            frame->lacks_rule = true;
+            if (!depth && has_code_in_a_file(location))
+                rule = rule_for_leaf(&(struct unwinding){rules, machine, thread, copy, first},
+                                     location, &buffer);
+            if (!rule)
+                return STACK_LOST;
+        }
+        enum unwound result = unwind_step(&registers, rule, architecture, read_copy, &copy);
         if (result == UNWOUND_OUTERMOST)
             return STACK_WHOLE;
         if (result != UNWOUND_CALLER)
-            return result == UNWOUND_LOST || lacks_rule ? STACK_LOST : STACK_TOO_DEEP;
+            return result == UNWOUND_LOST || frame->lacks_rule ? STACK_LOST : STACK_TOO_DEEP;
         if (!depth)
-            keep_popped(registers, &first, unwinding.copy.start);
+            keep_popped(&registers, &first, copy.start);
     }
     return STACK_TOO_DEEP;
 }

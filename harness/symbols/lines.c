@@ -2,6 +2,8 @@
 
 #include "base/file.h"
 
+#include <limits.h>
+
 void lines_start(struct lines *lines, int fd)
 {
     lines->fd = fd;
@@ -51,9 +53,13 @@ char *lines_next(struct lines *lines)
 
 static inline int hex_digit(char c)
 {
-    if (c >= '0' && c <= '9')
-        return c - '0';
-    return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
+    /* clang-format off */
+    static const signed char one_more[UCHAR_MAX + 1] = {
+        ['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10,
+        ['A'] = 11, 12, 13, 14, 15, 16,
+        ['a'] = 11, 12, 13, 14, 15, 16};
+    /* clang-format on */
+    return one_more[(unsigned char)c] - 1;
 }
 
 static inline char *skip_blanks(char *text)

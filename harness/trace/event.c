@@ -155,11 +155,10 @@ static void decode_mmap(struct event *event, struct cursor *body)
         memcpy(&mmap->identity, identity, sizeof identity);
         if (record->misc & MISC_MMAP_BUILD_ID)
             mmap->build_id = build_id_from(identity + 4, identity[0]);
-        /* Before Linux 3.16 the path came next. One that ends within a word has nothing after it.
-         */
+        /* Before Linux 3.16 the path came next. It fills this word, or has nothing after it. */
         struct cursor rest = *body;
         uint32_t prot = cursor_u32(&rest), flags = cursor_u32(&rest);
-        if (rest.left && memchr(body->at, 0, sizeof prot)) {
+        if (rest.left && prot >> 24 == 0) {
             /* perf inject --jit puts the mode of its file there. */
             mmap->prot = prot <= MMAP_PROT_MAX ? prot : mmap->prot;
             mmap->flags = flags;
