@@ -33,17 +33,17 @@ class Comparison(NamedTuple):
         return text + f"{self.footprint_bytes / MIB:.1f}" + f" ({self.doubt})" * bool(self.doubt)
 
 
-def compare(guest: Guest, command: str, reset: str, *judge_options: str) -> Comparison:
-    """mapbench goes first, so that the cgroup is not charged for reading the program."""
-    guest.run(reset)
-    result = guest.measure(command)
-    guest.run(reset)
-    verdict = guest.judge(command, *judge_options)
+def judged(guest: Guest, result: dict[str, Any], command: str, *options: str) -> Comparison:
+    """mapbench has gone first, so that the cgroup is not charged for reading the program."""
+    verdict = guest.judge(command, *options)
     if verdict.status:
         raise SystemExit(f"in the guest, wait status {verdict.status} from: {command}")
     return Comparison(verdict.held_bytes, result)
 
 
 def compare_steps(guest: Guest, steps: Sequence[str]) -> Comparison:
-    return compare(guest, f"/build/kernel/actor /dev/shm {' '.join(steps)}", "rm -f locked-*",
-                   "--steps")
+    command = f"/build/kernel/actor /dev/shm {' '.join(steps)}"
+    guest.run("rm -f locked-*")
+    result = guest.measure(command, "--once")
+    guest.run("rm -f locked-*")
+    return judged(guest, result, command, "--steps")

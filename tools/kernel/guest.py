@@ -15,7 +15,7 @@ from kernel import image
 
 PATIENCE_SECONDS = 1200  # for one command, on a busy host
 SWAP_BYTES, DISK_BYTES = 512 << 20, 2 << 30
-USER, RUN = shlex.join(NOBODY), "/build/mapbench run -r1 --once"
+USER, RUN = shlex.join(NOBODY), "/build/mapbench run -r1"
 
 
 class Verdict(NamedTuple):

@@ -1,6 +1,7 @@
 """Debian's own programs: their footprint, and whether the suggested limit is one to live under."""
 
 import glob
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Iterator
 
 from common.real_programs import FILES, call
-from kernel.comparison import MIB, compare
+from kernel.comparison import MIB, judged
 from kernel.guest import USER, Guest
 
 FATAL_SHARE, GENEROUS_SHARE = 0.85, 1.25  # of the footprint
@@ -27,13 +28,12 @@ ask debug populate 15000 key 4000
 ask shutdown
 wait $!
 """,
-    "Makefile": "all: 1.o 2.o 3.o 4.o\n%.o: table.c\n\tcc -c $< -o $@\n",
+    "Makefile": "all: 1.o 2.o 3.o 4.o\n1.o 2.o 3.o 4.o:\n\tcc -c table.c -o $@\n",
     "table.c": "int table[] = {" + "1," * 150000 + "};\n",
 }
 COMMANDS = {"Python": "/usr/bin/python3 rows.py 15000", "Go": "./rows 60000",
             "PostgreSQL": "sh -e postgres.sh", "Redis": "sh -e redis.sh", "make": "make -s -j4"}
-RESETS = {"PostgreSQL": f"rm -rf data /dev/shm/* /tmp/.s.*; {USER} cp -r fresh data\n"
-                        "chmod 700 data",
+RESETS = {"PostgreSQL": "rm -rf data /dev/shm/* /tmp/.s.*; cp -r fresh data; chmod 700 data",
           "Redis": "rm -f redis", "make": "rm -f *.o"}
 
 
@@ -49,14 +49,18 @@ def install(guest: Guest) -> None:
         for unused in ("1", "4"):  # the templates, which are slow to copy
             shutil.rmtree(folder / "fresh/base" / unused)
         shutil.make_archive(str(guest.folder / "share/real"), "tar", folder)
-    guest.run("tar xf /share/real.tar --no-overwrite-dir; chmod -R a+rX fresh")
+    guest.run("tar xmf /share/real.tar --no-overwrite-dir; chmod -R a+rX fresh")
 
 
 def check(guest: Guest) -> Iterator[tuple[str, bool]]:
     install(guest)
     for name, command in COMMANDS.items():
-        reset = RESETS.get(name, "true")
-        found = compare(guest, command, reset)
+        prepare = shlex.join(["sh", "-c", RESETS.get(name, "true")])
+        reset = f"{USER} {prepare}"
+        # Not --once: the probe's notes on a heap would be part of the footprint.
+        result = guest.measure(command, "--prepare", prepare)
+        guest.run(reset)
+        found = judged(guest, result, command)
         yield f"{name}: {found}", found.agrees
         limit, files = (found.result["metrics"][f"suggested_limit_{part}"]
                         for part in ("bytes", "file_bytes"))

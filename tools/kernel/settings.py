@@ -41,7 +41,7 @@ def check_restrictions(guest: Guest) -> Iterator[tuple[str, bool]]:
     for level in "34":
         with changed(guest, {"/proc/sys/kernel/perf_event_paranoid": level}):
             yield check_steps(guest, f"perf_event_paranoid {level}", "0:private:0:20")
-            status, said = guest.attempt(f"{USER} {RUN} --json --profiler pages '{SMALL}'")
+            status, said = guest.attempt(f"{USER} {RUN} --once --json --profiler pages '{SMALL}'")
             yield (f"perf_event_paranoid {level}: the page profiler is refused by name",
                    status > 0 and "perf_event_paranoid" in said)
     with changed(guest, {"/proc/sys/kernel/yama/ptrace_scope": "1"}):
@@ -53,7 +53,7 @@ def check_restrictions(guest: Guest) -> Iterator[tuple[str, bool]]:
 
 def check_root_only(guest: Guest) -> Iterator[tuple[str, bool]]:
     steps = "0:memfd:0:1 0:fuse:1:0 0:fork:1:0 1:close:1:0"
-    status, _ = guest.attempt(f"{RUN} --json --timeout 600 '{SMALL} {steps}' >/dev/null")
+    status, _ = guest.attempt(f"{RUN} --once --json --timeout 600 '{SMALL} {steps}' >/dev/null")
     yield "a file system that the program serves is never asked", not status
     status, said = guest.attempt(
         "grep -v Pss_ /proc/self/smaps_rollup >old; exec unshare -m sh -c "
