@@ -246,6 +246,7 @@ static json_t *saving_as_json(const struct saving_row *row)
     PUT_COUNT(least_block_bytes);
     PUT_COUNT(most_block_bytes);
     PUT_COUNT(repeats);
+    PUT_COUNT(indirect_repeats);
     PUT_COUNT(followed);
     PUT_COUNT(written);
     PUT_COUNT(constant_bytes);
@@ -275,6 +276,7 @@ static void put_savings(json_t *object, const struct savings *savings, const cha
                          "opaque_bytes", (json_int_t)savings->opaque_bytes);
     array_for_each(const struct saving_row, row, &savings->rows)
         json_array_append_new(rows, saving_as_json(row));
+    put_unless_empty(survey, "unnamed", dictionary_as_json(&savings->unnamed));
     put_text(survey, "folder", folder);
     put_text(survey, "proto", savings->proto);
     put_text(survey, "folded", savings->folded);

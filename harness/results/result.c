@@ -34,6 +34,7 @@ static void result_free(struct result *result)
     array_for_each(struct saving_row, row, &result->savings.rows)
         array_free(HEAP_ANALYSIS, &row->fields);
     array_free(HEAP_ANALYSIS, &result->savings.rows);
+    array_free(HEAP_ANALYSIS, &result->savings.unnamed.entries);
     words_free(&result->wrappers);
     array_for_each(struct breakdown, breakdown, &result->breakdowns)
         array_free(HEAP_ANALYSIS, &breakdown->roles.rows);

@@ -1,5 +1,4 @@
-/* The live blocks of one process, by address. There may be many millions, so each takes 16 bytes.
- */
+/* The live blocks of one process, by address. There may be millions, so each takes 16 bytes. */
 #pragma once
 
 #include "heap/live_heap.h"

@@ -1,5 +1,4 @@
-/* Reads a process's memory a word at a time, through a small window, and only where it has pages.
- */
+/* Reads a process's memory in words, through a small window, and only where it has pages. */
 #pragma once
 
 #include "base/hash.h"

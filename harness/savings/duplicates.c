@@ -57,7 +57,7 @@ static bool are_equal(const struct block_index *index, const struct indexed_bloc
 }
 
 /* Returns the number of new repeats. The lowest block of a kind stays. */
-static size_t match_part(struct block_index *index, uint64_t part)
+static size_t match_part(struct block_index *index, uint64_t part, bool are_indirect)
 {
     struct indexed_block *blocks = index->list.items;
     size_t slot_count = 1, repeats = 0;
@@ -73,6 +73,7 @@ static size_t match_part(struct block_index *index, uint64_t part)
         if (slots[at]) {
             block->is_repeat = true;
             block->hash = slots[at] - 1;
+            block_group(index, block)->indirect_repeats += are_indirect;
             repeats++;
         } else {
             slots[at] = (uint32_t)(block - blocks) + 1;
@@ -82,11 +83,11 @@ static size_t match_part(struct block_index *index, uint64_t part)
     return repeats;
 }
 
-static bool match(struct block_index *index)
+static bool match(struct block_index *index, bool are_indirect)
 {
     size_t repeats = 0;
     for (uint64_t part = 0; part < PARTS; part++)
-        repeats += match_part(index, part);
+        repeats += match_part(index, part, are_indirect);
     return repeats > index->list.count / WORTH_A_ROUND;
 }
 
@@ -99,12 +100,16 @@ void duplicates_mark(struct block_index *index)
 {
     array_for_each(struct indexed_block, block, &index->list)
         hash_block(index, block, true);
-    bool has_counts = reference_counts_find(index);
-    for (size_t round = 1; (match(index) || has_counts) && round < ROUNDS_MAX; round++) {
+    if (reference_counts_find(index)) {
         array_for_each(struct indexed_block, block, &index->list) {
-            if (!block->is_repeat && (block->has_links || (has_counts && has_count(index, block))))
+            if (has_count(index, block))
                 hash_block(index, block, false);
         }
-        has_counts = false;
+    }
+    for (size_t round = 1; match(index, round > 1) && round < ROUNDS_MAX; round++) {
+        array_for_each(struct indexed_block, block, &index->list) {
+            if (!block->is_repeat && block->has_links)
+                hash_block(index, block, false);
+        }
     }
 }

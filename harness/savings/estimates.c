@@ -22,6 +22,7 @@ void block_class_add(struct block_class *class, const struct group *group,
     class->blocks += group->blocks;
     class->all_bytes += group->blocks * group->size;
     class->repeats += group->repeats;
+    class->indirect_repeats += group->indirect_repeats;
     class->followed += group->followed;
     class->written += group->written;
     class->tailed += group->tailed;

@@ -1,5 +1,6 @@
 #include "savings/saving_rows.h"
 
+#include "base/path.h"
 #include "base/sort.h"
 #include "savings/estimates.h"
 #include "stacks/wrappers.h"
@@ -63,11 +64,15 @@ static const struct owner *owner_at(const struct lister *lister, size_t number)
     return lister->sources->survey->owners.list.items[number];
 }
 
-static struct site site_of(const struct call_tree *tree, struct wrappers *wrappers, uint32_t leaf)
+static struct site site_of(const struct call_tree *tree, struct wrappers *wrappers, uint32_t leaf,
+                           const struct owner *owner)
 {
     struct site site = {wrappers_skip(wrappers, tree, leaf), 1};
     for (uint32_t node = leaf;; node = call_tree_node(tree, node)->parent) {
         site.chain = hash_mix(site.chain + 1, call_tree_node(tree, node)->frame);
+        /* Without lines, only their addresses tell a function's calls apart. */
+        if (!call_tree_frame(tree, node)->file && site.calls <= owner->depth)
+            site.chain = hash_mix(site.chain, owner->frames[site.calls - 1]);
         if (node == site.node)
             return site;
         site.calls += call_tree_frame(tree, node)->kind != FRAME_INLINED;
@@ -87,8 +92,9 @@ static void find_sites(struct lister *lister)
     lister->named = namer_name(sources->namer, lister->profile, sources->root);
     struct wrappers wrappers = wrappers_new(sources->wrappers, false);
     *array_push(HEAP_ANALYSIS, &lister->sites) = (struct site){0};
-    array_for_each(const uint32_t, leaf, &lister->named.leaves)
-        *array_push(HEAP_ANALYSIS, &lister->sites) = site_of(&lister->named.tree, &wrappers, *leaf);
+    for (size_t i = 0; i < lister->named.leaves.count; i++)
+        *array_push(HEAP_ANALYSIS, &lister->sites) = site_of(
+            &lister->named.tree, &wrappers, lister->named.leaves.items[i], owner_at(lister, i + 1));
     wrappers_free(&wrappers);
 }
 
@@ -201,6 +207,7 @@ static void add_evidence(const struct lister *lister, struct result *result, str
     if (kind == SAVING_DUPLICATES) {
         row->blocks = class->blocks;
         row->repeats = class->repeats;
+        row->indirect_repeats = MIN(class->indirect_repeats, class->repeats);
         row->followed = class->followed;
         row->written = class->written;
     } else if (kind == SAVING_CONSTANT_FIELDS) {
@@ -285,6 +292,10 @@ void saving_rows_list(struct result *result, const struct saving_sources *source
     sort(savings->rows.items, savings->rows.count, sizeof(struct saving_row), largest_first, NULL);
     savings->footprint_bytes = survey->footprint_bytes;
     savings->opaque_bytes = survey->opaque_bytes;
+    const struct words *unnamed = &lister.named.unnamed;
+    for (size_t i = 0; i < unnamed->list.count; i += 2)
+        result_define(result, &savings->unnamed, base_name(unnamed->list.items[i]),
+                      unnamed->list.items[i + 1]);
     write_profile(&lister);
     lister_free(&lister);
 }

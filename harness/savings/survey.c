@@ -1,8 +1,7 @@
 #include "savings/survey.h"
 
 enum {
-    /* Enough to reach past wrappers, and few enough that recursion makes no shape for each block.
-     */
+    /* Enough to reach past wrappers; too few for recursion to make a shape of each block. */
     SHAPE_FRAMES = 12
 };
 

@@ -22,10 +22,10 @@ struct group {
     uint32_t shape;
     uint64_t blocks;
     uint64_t repeats, repeat_bytes; /* blocks that equal another, which would stay */
+    uint64_t indirect_repeats; /* those that do only once what they point to is shared */
     uint32_t followed, written;     /* of the repeats, afterwards */
 
-    /* The rest is of the blocks that would stay. One that is partly in memory weighs less than 1.
-     */
+    /* The rest is of the blocks that would stay. One partly in memory weighs less than 1. */
     double weight, trimmed_weight; /* the second of those with a tail to trim */
     uint64_t tailed, tail_bytes;   /* their number, and the lengths of their tails */
     uint64_t trimmed_bytes;        /* that trimming would save */

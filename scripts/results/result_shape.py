@@ -23,8 +23,8 @@ SAVING = {
     "kind": str, "bytes": NUMBER, "fields?": [{"name?": str, "offset": int, "bytes": int}],
     **dict.fromkeys(("function?", "mapping?", "file?", "type?"), str),
     **dict.fromkeys(("blocks?", "least_block_bytes?", "most_block_bytes?", "repeats?",
-                     "followed?", "written?", "constant_bytes?", "tail_bytes?",
-                     "fitting_bytes?", "returnable_bytes?", "processes?"), int)}
+                     "indirect_repeats?", "followed?", "written?", "constant_bytes?",
+                     "tail_bytes?", "fitting_bytes?", "returnable_bytes?", "processes?"), int)}
 
 # A list stands for a list of its one item. A key that ends in ? may be absent.
 SHAPE = {
@@ -53,7 +53,8 @@ SHAPE = {
     "profiles?": [PROFILE],
     "snapshots?": [PROFILE],
     "savings?": [SAVING],
-    "savings_summary?": {"footprint_bytes": NUMBER, "opaque_bytes": NUMBER},
+    "savings_summary?": {"footprint_bytes": NUMBER, "opaque_bytes": NUMBER,
+                         "unnamed?": {ANY_KEY: str}},
     "holders?": HOLDERS,
     "holders_at_end?": HOLDERS,
     "holders_growth?": HOLDERS,

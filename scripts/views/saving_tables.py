@@ -8,11 +8,13 @@ from base.names import shortened
 from base.tables import Cell, Table
 from base.units import show_bytes
 from results.results import Json, Result
+from views.profile_tables import notes_on_names
 
 ROWS_EXPLAINED = 5
 ROWS_LISTED = 30
-FIELDS_NAMED = 6
+FIELDS_NAMED = 12
 LITTLE = 0.05  # of the footprint: less is seldom worth a patch
+NOTABLE = 0.01  # of the footprint: a smaller row is listed, but not explained
 MOSTLY = 0.5
 
 
@@ -34,13 +36,15 @@ def _blocks(row: Json) -> str:
 
 
 def _duplicates(row: Json) -> tuple[str, str]:
-    followed, written = row.get("followed", 0), row.get("written", 0)
-    evidence = f"Of {_blocks(row)}, {row.get('repeats', 0):,} equal another."
+    repeats, followed, written = (row.get(key, 0) for key in ("repeats", "followed", "written"))
+    evidence = f"{_blocks(row)}, of which {repeats:,} are copies"
+    if row.get("indirect_repeats", 0) > MOSTLY * repeats:
+        evidence += " once what they point to is shared"
     if written and followed:
-        return (f"{evidence} {written / followed:.0%} of a sample of {followed:,} are written "
-                "later, and that share is not counted.", "Share them, with copy-on-write.")
-    later = f" None of a sample of {followed:,} was seen to be written later." if followed else ""
-    return evidence + later, "Share or intern them."
+        return (f"{evidence}; {written:,} of {followed:,} sampled are written later, and that "
+                "share is not counted.", "share them, with copy-on-write")
+    later = f"; none of {followed:,} sampled is written later" if followed else ""
+    return f"{evidence}{later}.", "share or intern them"
 
 
 def _fields(fields: list[Json]) -> str:
@@ -56,37 +60,37 @@ def _fields(fields: list[Json]) -> str:
 
 def _constant_fields(row: Json) -> tuple[str, str]:
     state = "always zero" if row.get("zero") else "the same in all"
-    return (f"In {_blocks(row)}, {show_bytes(row.get('constant_bytes', 0))} are {state}: "
-            f"{_fields(row.get('fields', []))}.", "Drop those fields, or move them out.")
+    return (f"{_blocks(row)}, of which {show_bytes(row.get('constant_bytes', 0))} are {state}: "
+            f"{_fields(row.get('fields', []))}.", "drop or move out the constant fields")
 
 
 def _never_written(row: Json) -> tuple[str, str]:
     mean = " on average" if row.get("blocks", 0) > 1 else ""
-    return (f"In {_blocks(row)}, the last {show_bytes(row.get('tail_bytes', 0))}{mean} are "
-            "unwritten or zero.", "Trim them, or grow by less.")
+    return (f"{_blocks(row)}, whose last {show_bytes(row.get('tail_bytes', 0))}{mean} are "
+            "unwritten or zero.", "trim them, or grow by less")
 
 
 def _overhead(row: Json) -> tuple[str, str]:
-    smaller = (f", or get each down to {row['fitting_bytes']:,} B for a smaller size class"
+    smaller = (f" At {row['fitting_bytes']:,} B they would fit a smaller size class."
                if "fitting_bytes" in row else "")
-    return (f"The allocator's headers and rounding for {_blocks(row)}.",
-            f"Pack them in an array or an arena{smaller}.")
+    return (f"The allocator's headers and rounding for {_blocks(row)}.{smaller}",
+            "pack them in an array or an arena")
 
 
 def _free(row: Json) -> tuple[str, str]:
     returnable = row.get("returnable_bytes", 0)
     if returnable > MOSTLY * row["bytes"]:
         return (f"Free memory, of which the allocator could return {show_bytes(returnable)} now.",
-                "Call malloc_trim, or the allocator's purge, before the peak.")
+                "call malloc_trim, or the allocator's purge, before the peak")
     if "function" not in row:
-        return "Free memory that the allocator keeps for reuse.", "Try another allocator."
+        return "Free memory that the allocator keeps for reuse.", "try another allocator"
     return ("Free memory that cannot be returned, as these blocks lie scattered in it.",
-            "Allocate them apart from short-lived ones.")
+            "allocate them apart from short-lived blocks")
 
 
 def _same_pages(row: Json) -> tuple[str, str]:
     return (f"Private pages that up to {row.get('processes', 2):,} processes each have alike.",
-            "Load them before the fork, or map one shared file.")
+            "load it before the fork, or map one shared file")
 
 
 WORDINGS: dict[str, Callable[[Json], tuple[str, str]]] = {
@@ -118,41 +122,52 @@ def _totals(result: Result) -> tuple[float, float]:
     return min(sum(row["bytes"] for row in result.items("savings")), footprint), footprint
 
 
-def caveats(result: Result) -> list[str]:
+def _caveats(result: Result) -> list[str]:
     summary = result.data["savings_summary"]
-    if summary["opaque_bytes"] <= MOSTLY * summary["footprint_bytes"]:
+    opaque = summary["opaque_bytes"] / max(summary["footprint_bytes"], 1)
+    if opaque <= MOSTLY:
         return []
-    return [f"{show_bytes(summary['opaque_bytes'])} lies in large blocks or outside malloc, as in "
-            "a program's own arena or a language's heap. Objects in there cannot be told apart, "
-            "so more may be possible."]
+    return [f"More may be possible: {min(opaque, 1):.0%} of it lies in large blocks or outside "
+            "malloc, as in an arena or a language's heap, where objects cannot be told apart."]
 
 
 def _verdict(result: Result, is_alone: bool) -> str:
     saved, footprint = _totals(result)
-    subject = "With this input" if is_alone else f"For {result.name}, with this input"
+    subject = f"With this input, {result.text('label') if is_alone else result.name}"
+    share = f"{f'about {show_bytes(saved)}' if saved else 'none'} of its {show_bytes(footprint)}"
     if saved >= LITTLE * footprint:
-        return (f"{subject}, about {show_bytes(saved)} of its {show_bytes(footprint)} can be "
-                f"saved ({saved / footprint:.0%}).")
-    amount = f"about {show_bytes(saved)}" if saved else "nothing"
-    return (f"{subject}, there is little to save: {amount} was found in its "
-            f"{show_bytes(footprint)}.")
+        return f"{subject} could save {share} ({saved / footprint:.0%})."
+    return f"{subject} shows little to save: {share}."
 
 
 def lead(results: list[Result]) -> list[str]:
-    surveyed = _surveyed(results)
-    return [" ".join([_verdict(result, len(results) == 1), *caveats(result)])
-            for result in surveyed]
+    return [" ".join([_verdict(result, len(results) == 1), *_caveats(result)])
+            for result in _surveyed(results)]
+
+
+def _worth_explaining(result: Result) -> list[Saving]:
+    least = NOTABLE * _totals(result)[1]
+    return [saving for saving in savings(result)[:ROWS_EXPLAINED] if saving.bytes >= least]
+
+
+def _on_names(result: Result, shown: list[Saving]) -> list[str]:
+    modules = {saving.place.rpartition("+0x")[0] for saving in shown}
+    unnamed = result.data["savings_summary"].get("unnamed", {})
+    return notes_on_names({"unnamed": {module: advice for module, advice in unnamed.items()
+                                       if module in modules}})
 
 
 def explained(results: list[Result]) -> list[Table]:
     """A paragraph for each of the largest rows of the last result that has any."""
-    having = [result for result in _surveyed(results) if result.items("savings")]
+    having = [result for result in _surveyed(results) if _worth_explaining(result)]
     if not having:
         return []
-    heading = [Table(f"Savings in {having[-1].name}", [])] * (len(results) > 1)
-    return heading + [Table(f"{show_bytes(saving.bytes)}  {shortened(saving.place)}", [],
-                            notes=[f"{saving.evidence} {saving.remedy}"])
-                      for saving in savings(having[-1])[:ROWS_EXPLAINED]]
+    shown = _worth_explaining(having[-1])
+    rows = [Table(f"{show_bytes(saving.bytes)}  {shortened(saving.place)}: {saving.remedy}", [],
+                  notes=[saving.evidence]) for saving in shown]
+    on_names = _on_names(having[-1], shown)
+    return [*[Table(f"Savings in {having[-1].name}", [])] * (len(results) > 1), *rows,
+            *[Table("", [], notes=on_names)] * bool(on_names)]
 
 
 def _table(result: Result) -> Table:
@@ -165,8 +180,8 @@ def _table(result: Result) -> Table:
     if rows[ROWS_LISTED:]:
         table.add("(smaller ones)", Cell(""),
                   Cell.of(sum(saving.bytes for saving in rows[ROWS_LISTED:]), "_bytes"))
-    table.notes = [f"{shortened(saving.place)}: {saving.evidence} {saving.remedy}"
-                   for saving in rows[:ROWS_EXPLAINED]]
+    table.notes = [f"{shortened(saving.place)}: {saving.remedy}. {saving.evidence}"
+                   for saving in _worth_explaining(result)] + _on_names(result, rows[:ROWS_LISTED])
     return table
 
 

@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +14,15 @@ sys.path.append(str(ROOT / "tools"))
 from trials import twins  # noqa: E402
 
 HEAD = '#include "twins.h"\n'
+STATUS = """
+    static long status_kib(const char *format) {
+        char line[99];
+        long kib = 0;
+        FILE *status = fopen("/proc/self/status", "r");
+        while (fgets(line, sizeof line, status) && !sscanf(line, format, &kib))
+            ;
+        return kib;
+    }"""
 
 
 def program(folder, source, *flags, **options):
@@ -34,8 +45,22 @@ def test_the_first_row_is_what_mending_really_saves(tmp_path, kind, allocator):
 def test_a_tight_program_is_told_so_and_what_could_not_be_seen(tmp_path):
     tight = program(tmp_path, "int main(void) { filled(mapped(16 << 20), 16 << 20, 1); }")
     said = " ".join(mapbench("run", "-r1", "--savings", tight).out.split())
-    assert said.startswith("With this input, there is little to save")
-    assert "in large blocks or outside malloc, as in a program's own arena" in said
+    assert re.match(r"With this input, \S*program shows little to save", said)
+    assert "in large blocks or outside malloc, as in an arena" in said
+
+
+def test_a_stripped_programs_calls_are_kept_apart(tmp_path):
+    """One function makes nodes and their names. Only the nodes have constant fields."""
+    source = """
+        SITE void add(long i) {
+            ((char *)filled(calloc(1, 200), 8, i))[199] = 1;
+            filled(malloc(24), 24, i);
+        }
+        int main(void) { for (long i = 0; i < 40000; i++) add(i); }"""
+    row = savings(program(tmp_path, source, "-s", "-rdynamic"))[0]
+    assert (row["kind"], row["function"], row["constant_bytes"]) == ("constant_fields", "add", 192)
+    said = mapbench("run", "-r1", "--savings", program(tmp_path, source, "-s")).out
+    assert "program shows as offsets, because it is stripped" in said
 
 
 def test_constant_fields_have_their_names(tmp_path):
@@ -136,15 +161,7 @@ def test_no_contents_reach_a_file_or_the_terminal(tmp_path):
 
 def test_wiping_keeps_what_the_program_wrote_and_touches_no_new_page(tmp_path):
     """The program judges that itself, under each allocator."""
-    careful = program(tmp_path, """
-        static long anonymous_kib(void) {
-            char line[99];
-            long kib = 0;
-            FILE *status = fopen("/proc/self/status", "r");
-            while (fgets(line, sizeof line, status) && !sscanf(line, "RssAnon: %ld", &kib))
-                ;
-            return kib;
-        }
+    careful = program(tmp_path, STATUS + """
         int main(void) {
             static char same[1 << 19];
             char *block = NULL;
@@ -154,17 +171,33 @@ def test_wiping_keeps_what_the_program_wrote_and_touches_no_new_page(tmp_path):
                 usable = malloc_usable_size(block);
                 memcpy(block, filled(same, usable, size), usable);
             }
-            for (int i = 0; i < 8; i++)
-                filled(malloc(256 << 20), 100000, i);
             for (int i = 0; i < 4000; i++)
                 filled(malloc(48 << 10), 8, i);
-            return anonymous_kib() > 128 << 10;
+            return status_kib("RssAnon: %ld") > 128 << 10;
         }""")
     found = results("run", "-r1", "--steady", "--savings", "--allocator", ",".join(ALLOCATORS),
                     careful)
     for result in found:
         assert (sum(row["bytes"] for row in result["savings"])
                 < result["metrics"]["peak_footprint_bytes"] < 128 * MIB)
+
+
+def test_a_reservation_of_50_gib_stays_untouched(tmp_path):
+    """Half is blocks, and half a mapping. The program fails if it finds pages or page tables."""
+    if Path("/proc/sys/vm/overcommit_memory").read_text() == "2\n":
+        pytest.skip("this system does not overcommit")
+    sparse = program(tmp_path, STATUS + """
+        int main(void) {
+            filled(mmap(NULL, 25L << 30, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+                        -1, 0), 4 << 20, 1);
+            for (int i = 0; i < 25; i++)
+                filled(malloc(1 << 30), 256 << 10, 2);
+            free(filled(malloc(1 << 20), 1 << 20, 3));
+            return status_kib("RssAnon: %ld") > 32 << 10 || status_kib("VmPTE: %ld") > 4 << 10;
+        }""")
+    row = savings(sparse)[0]
+    assert (row["kind"], row["repeats"]) == ("duplicates", 24)
+    assert row["bytes"] == pytest.approx(6 * MIB, rel=0.05)
 
 
 @pytest.mark.parametrize("words, message", [

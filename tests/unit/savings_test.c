@@ -71,7 +71,7 @@ static uint64_t *allocate(struct scene *scene, uint64_t site, uint64_t size)
 }
 
 struct verdict {
-    uint64_t repeats, constant_bytes;
+    uint64_t repeats, indirect_repeats, constant_bytes;
     double bytes[SAVING_KINDS];
 };
 
@@ -95,7 +95,7 @@ static struct verdict judge(const struct scene *scene, uint64_t site)
         if (is_of_site(scene, group, site))
             block_class_add(&class, group, survey_shape_of(&scene->survey, group));
     block_class_decide(&class);
-    struct verdict verdict = {class.repeats, class.constant_bytes};
+    struct verdict verdict = {class.repeats, class.indirect_repeats, class.constant_bytes};
     for (const struct group *group = groups; group < end; group++) {
         double bytes[SAVING_KINDS] = {0};
         if (is_of_site(scene, group, site))
@@ -132,8 +132,10 @@ static void blocks_that_point_to_equal_blocks_or_into_themselves_repeat(void **s
         root[2] = (uintptr_t)middle;
     }
     survey(*state);
-    for (uint64_t site = 1; site <= 3; site++)
+    for (uint64_t site = 1; site <= 3; site++) {
         assert_int_equal(judge(*state, site).repeats, 90);
+        assert_int_equal(judge(*state, site).indirect_repeats, site == 1 ? 0 : 90);
+    }
 }
 
 static void only_a_true_reference_count_is_ignored(void **state)
