@@ -253,6 +253,7 @@ static json_t *saving_as_json(const struct saving_row *row)
     PUT_COUNT(tail_bytes);
     PUT_COUNT(fitting_bytes);
     PUT_COUNT(returnable_bytes);
+    PUT_COUNT(copied_bytes);
     PUT_COUNT(processes);
 #undef PUT_COUNT
 #undef PUT_TEXT

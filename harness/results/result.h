@@ -115,7 +115,7 @@ struct saving_row {
     const char *type;
     uint64_t line, bytes, blocks, least_block_bytes, most_block_bytes;
     uint64_t repeats, indirect_repeats, followed, written;
-    uint64_t constant_bytes, tail_bytes, fitting_bytes, returnable_bytes, processes;
+    uint64_t constant_bytes, tail_bytes, fitting_bytes, returnable_bytes, copied_bytes, processes;
     enum answer are_zero;
     ARRAY(struct saving_field) fields;
 };
@@ -124,7 +124,7 @@ struct savings {
     uint64_t footprint_bytes; /* when they were looked for; 0 if they were not */
     uint64_t opaque_bytes;
     const char *proto, *folded;
-    struct dictionary unnamed; /* as in a profile */
+    struct dictionary unnamed;     /* as in a profile */
     ARRAY(struct saving_row) rows; /* largest first */
 };
 

@@ -8,17 +8,8 @@ struct tally {
     const struct block_index *index;
     const struct heap_layout *layout;
     const struct range_set *unclaimed;
+    struct later_writes *writes;
 };
-
-static void add_fields(const struct tally *tally, struct shape *shape, struct range asked)
-{
-    uint64_t words[RECORD_BYTES_MAX / WORD_BYTES];
-    size_t count = (asked.end - asked.start) / WORD_BYTES;
-    contents_copy(tally->index->contents, asked, words);
-    for (size_t i = 0; i < count; i++)
-        words[i] = contents_relative(asked, words[i]);
-    fields_add(&shape->fields, words, count);
-}
 
 /* `extent` is the block with its overhead, of which `held` bytes are in memory. */
 static void add_kept(const struct tally *tally, const struct indexed_block *block,
@@ -33,8 +24,12 @@ static void add_kept(const struct tally *tally, const struct indexed_block *bloc
     uint64_t used = contents_used_bytes(tally->index->contents, block_range(tally->index, block));
     group->weight += weight;
     group->overhead_bytes += overhead;
-    if (group->size <= RECORD_BYTES_MAX)
-        add_fields(tally, shape, asked);
+    if (group->size <= RECORD_BYTES_MAX) {
+        uint64_t words[RECORD_BYTES_MAX / WORD_BYTES];
+        contents_copy(tally->index->contents, asked, words);
+        fields_add(&shape->fields, asked, words);
+        later_writes_offer_fields(tally->writes, tally->index, block, asked);
+    }
     if (used + TAIL_BYTES_MIN > group->size) {
         group->trimmed_overhead_bytes += overhead;
         return;
@@ -49,12 +44,14 @@ static void add_kept(const struct tally *tally, const struct indexed_block *bloc
     group->trimmed_weight += weight;
     group->trimmed_bytes += saved;
     group->trimmed_overhead_bytes += subtract_saturating(held, saved + kept);
+    later_writes_offer_tail(tally->writes, tally->index, block,
+                            (struct range){asked.start + used, asked.end});
 }
 
 void block_tally(const struct block_index *index, const struct heap_layout *layout,
                  const struct range_set *unclaimed, struct later_writes *writes)
 {
-    const struct tally tally = {index, layout, unclaimed};
+    const struct tally tally = {index, layout, unclaimed, writes};
     array_for_each(const struct indexed_block, block, &index->list) {
         struct group *group = block_group(index, block);
         struct range extent = layout->extent_of(
@@ -68,7 +65,7 @@ void block_tally(const struct block_index *index, const struct heap_layout *layo
         if (block->is_repeat) {
             group->repeats++;
             group->repeat_bytes += held;
-            later_writes_offer(writes, index, block);
+            later_writes_offer_copy(writes, index, block);
         } else {
             add_kept(&tally, block, extent, held);
         }

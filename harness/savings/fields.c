@@ -16,13 +16,14 @@ static bool count_blocks(struct fields *fields, uint64_t blocks, size_t words)
     return are_first;
 }
 
-void fields_add(struct fields *fields, const uint64_t *words, size_t count)
+void fields_add(struct fields *fields, struct range block, const uint64_t *words)
 {
-    bool is_first = count_blocks(fields, 1, count);
+    bool is_first = count_blocks(fields, 1, (block.end - block.start) / WORD_BYTES);
     array_for_each(struct field_word, known, &fields->words) {
+        uint64_t word = contents_relative(block, *words++);
         if (is_first)
-            *known = (struct field_word){*words};
-        known->varying |= known->value ^ *words++;
+            *known = (struct field_word){word};
+        known->varying |= known->value ^ word;
     }
 }
 

@@ -20,7 +20,8 @@ struct fields {
 
 void fields_free(struct fields *fields);
 
-void fields_add(struct fields *fields, const uint64_t *words, size_t count);
+/* `words` are those of the block at that range. */
+void fields_add(struct fields *fields, struct range block, const uint64_t *words);
 void fields_merge(struct fields *fields, const struct fields *others);
 
 bool fields_are_constant(const struct fields *fields, uint64_t offset, uint64_t size);

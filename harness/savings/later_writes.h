@@ -1,6 +1,6 @@
 /*
- * Follows a sample of the duplicates, to see how many are written afterwards. A block is looked at
- * only while it lives, so what its destructor writes does not count.
+ * A survey shows one moment, and a later write can prove a claim wrong: a copy comes to differ, a
+ * tail is filled, a field gets its value. So a sample of each is read again until the process ends.
  */
 #pragma once
 
@@ -9,15 +9,19 @@
 
 /* Of one process. All zero is empty. */
 struct later_writes {
-    ARRAY(struct followed_block) list;
+    ARRAY(struct followed_range) list;
     struct random random;
 };
 
 void later_writes_free(struct later_writes *writes);
 
-/* Follows a repeat with a chance that goes by its share of the footprint. */
-void later_writes_offer(struct later_writes *writes, const struct block_index *index,
-                        const struct indexed_block *block);
+/* Each may take what it is offered into the sample. */
+void later_writes_offer_copy(struct later_writes *writes, const struct block_index *index,
+                             const struct indexed_block *block);
+void later_writes_offer_tail(struct later_writes *writes, const struct block_index *index,
+                             const struct indexed_block *block, struct range tail);
+void later_writes_offer_fields(struct later_writes *writes, const struct block_index *index,
+                               const struct indexed_block *block, struct range asked);
 
-/* Counts those that have changed in their groups, and follows them no further. */
+/* Counts what has been written in the survey's groups, and adds new values to their fields. */
 void later_writes_look(struct later_writes *writes, struct survey *survey, struct live_heap *heap);

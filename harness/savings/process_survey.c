@@ -10,7 +10,7 @@
 
 struct same_page {
     uint64_t address;
-    uint32_t processes;
+    struct page_match match;
 };
 
 struct visit {
@@ -66,16 +66,18 @@ static void sort_pages(struct visit *visit)
         bool is_new = same && (!run->is_shared || visit->process.is_eldest);
         for (uint64_t at = range_of(run).start; at < range_of(run).end; at += page_bytes) {
             struct range page = {at, at + page_bytes};
-            uint32_t sharers = is_new ? same_pages_add(same, &visit->contents, page) : 0;
-            bool is_same = sharers && !run->is_shared;
+            struct page_match match =
+                is_new ? same_pages_add(same, &visit->contents, page) : (struct page_match){0};
+            bool is_same = match.processes && !run->is_shared;
             range_set_add(is_same ? &visit->same : &visit->unclaimed, page);
             if (is_same)
-                *array_push(HEAP_ANALYSIS, &visit->same_list) = (struct same_page){at, sharers};
+                *array_push(HEAP_ANALYSIS, &visit->same_list) = (struct same_page){at, match};
         }
     }
 }
 
-static void add_same(struct visit *visit, uint32_t owner, struct range range)
+/* `is_own` if the process is known to have allocated the range itself. */
+static void add_same(struct visit *visit, uint32_t owner, struct range range, bool is_own)
 {
     struct range first = range_set_first(&visit->same, range);
     if (first.start == first.end)
@@ -84,8 +86,10 @@ static void add_same(struct visit *visit, uint32_t owner, struct range range)
     size_t at =
         keys_below(&(struct keys){list, visit->same_list.count, sizeof *list}, first.start + 1) - 1;
     struct page_savings *pages = survey_pages(visit->survey, owner);
-    pages->same_bytes += range_set_bytes(&visit->same, range);
-    pages->processes = MAX(pages->processes, list[at].processes);
+    uint64_t bytes = range_set_bytes(&visit->same, range);
+    pages->same_bytes += bytes;
+    pages->copied_bytes += list[at].match.is_parents && !is_own ? bytes : 0;
+    pages->processes = MAX(pages->processes, list[at].match.processes);
 }
 
 static void add_block(struct visit *visit, const struct live_block *block)
@@ -99,7 +103,7 @@ static void add_block(struct visit *visit, const struct live_block *block)
                           round_up(extent.end, page)};
     if (pages.start < pages.end)
         range_set_add(&visit->in_blocks, pages);
-    add_same(visit, owner, extent);
+    add_same(visit, owner, extent, !block->is_inherited);
     if (!block->is_inherited || visit->process.is_eldest)
         block_index_add(&visit->index, block, owner);
 }
@@ -137,7 +141,7 @@ static void add_blockless_page(struct visit *visit, const struct resident_region
              mapping ? owner_of_stack(visit, mapping->stack)
                      : survey_adopt_owner(visit->survey,
                                           visit->process.labels->list.items[region->label]),
-             page);
+             page, false);
 }
 
 static void add_blockless_pages(struct visit *visit, const struct resident_region *region)

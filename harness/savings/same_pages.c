@@ -5,6 +5,7 @@ struct seen_page {
     uint32_t process, processes; /* the latest that has it, and how many do */
     uint32_t copies;             /* in that one */
     uint32_t earlier_copies;     /* the most in any before it */
+    uint64_t eldests_address;
 };
 
 struct same_pages same_pages_new(void)
@@ -17,12 +18,14 @@ void same_pages_free(struct same_pages *same)
     table_free(&same->pages);
 }
 
-void same_pages_next_process(struct same_pages *same)
+void same_pages_next_process(struct same_pages *same, bool is_eldest)
 {
     same->process++;
+    same->is_eldest = is_eldest;
 }
 
-uint32_t same_pages_add(struct same_pages *same, struct contents *contents, struct range page)
+struct page_match same_pages_add(struct same_pages *same, struct contents *contents,
+                                 struct range page)
 {
     uint64_t hash = 0, any_bits = 0;
     struct piece piece;
@@ -33,10 +36,17 @@ uint32_t same_pages_add(struct same_pages *same, struct contents *contents, stru
         }
     }
     if (!any_bits)
-        return 0;
+        return (struct page_match){0};
     struct seen_page *seen = table_put(&same->pages, &hash);
     if (seen->process != same->process)
-        *seen = (struct seen_page){hash, same->process, seen->processes + 1,
-                                   .earlier_copies = MAX(seen->earlier_copies, seen->copies)};
-    return ++seen->copies <= seen->earlier_copies ? seen->processes : 0;
+        *seen = (struct seen_page){hash,
+                                   same->process,
+                                   seen->processes + 1,
+                                   0,
+                                   MAX(seen->earlier_copies, seen->copies),
+                                   seen->eldests_address};
+    if (same->is_eldest)
+        seen->eldests_address = page.start;
+    return (struct page_match){++seen->copies <= seen->earlier_copies ? seen->processes : 0,
+                               !same->is_eldest && seen->eldests_address == page.start};
 }

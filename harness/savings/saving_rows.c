@@ -43,6 +43,7 @@ struct row {
     uint32_t kind, function, file, line, is_label;
     uint32_t processes;
     double bytes, returnable_bytes;
+    uint64_t copied_bytes;
     const struct chained_class *largest; /* which gives the evidence; or NULL */
 };
 
@@ -183,6 +184,7 @@ static void add_pages(struct lister *lister, const struct page_savings *pages)
     if (pages->same_bytes) {
         struct row *row =
             add_saving(lister, SAVING_SAME_PAGES, pages->owner, (double)pages->same_bytes);
+        row->copied_bytes += pages->copied_bytes;
         row->processes = MAX(row->processes, pages->processes);
     }
 }
@@ -208,13 +210,15 @@ static void add_evidence(const struct lister *lister, struct result *result, str
         row->blocks = class->blocks;
         row->repeats = class->repeats;
         row->indirect_repeats = MIN(class->indirect_repeats, class->repeats);
-        row->followed = class->followed;
-        row->written = class->written;
+        row->followed = class->later_copies.followed;
+        row->written = class->later_copies.written;
     } else if (kind == SAVING_CONSTANT_FIELDS) {
         add_constants(result, row, class);
     } else if (kind == SAVING_NEVER_WRITTEN) {
         row->blocks = class->tailed;
         row->tail_bytes = class->tail_bytes / class->tailed;
+        row->followed = class->later_tails.followed;
+        row->written = class->later_tails.written;
     } else {
         row->fitting_bytes = block_class_fitting_size(class, lister->sources->layout);
     }
@@ -224,9 +228,12 @@ static void list_row(const struct lister *lister, struct result *result, const s
 {
     const struct names *names = &lister->named.tree.names;
     struct saving_row *listed = array_push(HEAP_ANALYSIS, &result->savings.rows);
-    *listed = (struct saving_row){
-        kinds[row->kind].name, .line = row->line, .bytes = (uint64_t)llround(row->bytes),
-        .returnable_bytes = (uint64_t)llround(row->returnable_bytes), .processes = row->processes};
+    *listed = (struct saving_row){kinds[row->kind].name,
+                                  .line = row->line,
+                                  .bytes = (uint64_t)llround(row->bytes),
+                                  .returnable_bytes = (uint64_t)llround(row->returnable_bytes),
+                                  .copied_bytes = row->copied_bytes,
+                                  .processes = row->processes};
     *(row->is_label ? &listed->mapping : &listed->function) =
         result_keep(result, names_text(names, row->function));
     listed->file = row->file ? result_keep(result, names_text(names, row->file)) : NULL;

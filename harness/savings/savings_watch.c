@@ -93,11 +93,12 @@ static void at_peak(void *context, const struct census_sources *sources,
     array_for_each(const struct resident_process, process, &residents->processes) {
         struct followed_process *followed = table_put(&watch->followed, &process->member->pid);
         followed->probed = accounts_find_probe(sources->accounts, sources->tree, process->member);
-        same_pages_next_process(&same);
+        bool is_eldest = residents_is_eldest(residents, process);
+        same_pages_next_process(&same, is_eldest);
         process_survey_add(survey, sources,
-                           (struct surveyed_process){
-                               process, census->owners, residents_is_eldest(residents, process),
-                               residents->processes.count > 1 ? &same : NULL, &followed->writes});
+                           (struct surveyed_process){process, census->owners, is_eldest,
+                                                     residents->processes.count > 1 ? &same : NULL,
+                                                     &followed->writes});
     }
     same_pages_free(&same);
     add_free_memory(survey, census);

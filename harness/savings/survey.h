@@ -13,6 +13,11 @@ enum {
     GROUP_BITS = 24
 };
 
+/* What was read again after the survey, and how much of that had changed. */
+struct write_sample {
+    uint32_t followed, written;
+};
+
 /* The blocks of one stack and size. Bytes are of the footprint, as far as pages are in memory. */
 struct group {
     uint64_t size;
@@ -22,8 +27,8 @@ struct group {
     uint32_t shape;
     uint64_t blocks;
     uint64_t repeats, repeat_bytes; /* blocks that equal another, which would stay */
-    uint64_t indirect_repeats; /* those that do only once what they point to is shared */
-    uint32_t followed, written;     /* of the repeats, afterwards */
+    uint64_t indirect_repeats;      /* those that do only once what they point to is shared */
+    struct write_sample later_copies, later_tails;
 
     /* The rest is of the blocks that would stay. One partly in memory weighs less than 1. */
     double weight, trimmed_weight; /* the second of those with a tail to trim */
@@ -47,6 +52,7 @@ struct page_savings {
 
     uint32_t processes; /* the most that have one of its pages alike */
     uint64_t same_bytes;
+    uint64_t copied_bytes; /* of those, what copy-on-write has copied to no effect */
     uint64_t free_bytes, returnable_bytes;
 };
 

@@ -24,7 +24,8 @@ SAVING = {
     **dict.fromkeys(("function?", "mapping?", "file?", "type?"), str),
     **dict.fromkeys(("blocks?", "least_block_bytes?", "most_block_bytes?", "repeats?",
                      "indirect_repeats?", "followed?", "written?", "constant_bytes?",
-                     "tail_bytes?", "fitting_bytes?", "returnable_bytes?", "processes?"), int)}
+                     "tail_bytes?", "fitting_bytes?", "returnable_bytes?", "copied_bytes?",
+                     "processes?"), int)}
 
 # A list stands for a list of its one item. A key that ends in ? may be absent.
 SHAPE = {

@@ -35,16 +35,20 @@ def _blocks(row: Json) -> str:
     return f"{count:,} block{'s' * (count != 1)} of {sizes}{of_type}"
 
 
+def _later(row: Json) -> str:
+    followed, written = row.get("followed", 0), row.get("written", 0)
+    if written:
+        return f"; {written:,} of {followed:,} sampled are written later, and not counted."
+    return f"; none of {followed:,} sampled is written later." if followed else "."
+
+
 def _duplicates(row: Json) -> tuple[str, str]:
-    repeats, followed, written = (row.get(key, 0) for key in ("repeats", "followed", "written"))
+    repeats = row.get("repeats", 0)
     evidence = f"{_blocks(row)}, of which {repeats:,} are copies"
     if row.get("indirect_repeats", 0) > MOSTLY * repeats:
         evidence += " once what they point to is shared"
-    if written and followed:
-        return (f"{evidence}; {written:,} of {followed:,} sampled are written later, and that "
-                "share is not counted.", "share them, with copy-on-write")
-    later = f"; none of {followed:,} sampled is written later" if followed else ""
-    return f"{evidence}{later}.", "share or intern them"
+    return (evidence + _later(row),
+            "share them, with copy-on-write" if row.get("written") else "share or intern them")
 
 
 def _fields(fields: list[Json]) -> str:
@@ -67,7 +71,7 @@ def _constant_fields(row: Json) -> tuple[str, str]:
 def _never_written(row: Json) -> tuple[str, str]:
     mean = " on average" if row.get("blocks", 0) > 1 else ""
     return (f"{_blocks(row)}, whose last {show_bytes(row.get('tail_bytes', 0))}{mean} are "
-            "unwritten or zero.", "trim them, or grow by less")
+            f"unwritten or zero{_later(row)}", "trim them, or grow by less")
 
 
 def _overhead(row: Json) -> tuple[str, str]:
@@ -89,6 +93,9 @@ def _free(row: Json) -> tuple[str, str]:
 
 
 def _same_pages(row: Json) -> tuple[str, str]:
+    if row.get("copied_bytes", 0) > MOSTLY * row["bytes"]:
+        return ("Copy-on-write copies that still equal the parent's pages, as when a reference "
+                "count goes up and down.", "do not write to it after the fork")
     return (f"Private pages that up to {row.get('processes', 2):,} processes each have alike.",
             "load it before the fork, or map one shared file")
 

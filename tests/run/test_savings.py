@@ -101,6 +101,40 @@ def test_duplicates_that_are_written_later_are_not_counted(tmp_path):
     assert row["bytes"] == pytest.approx(15000 * 512, rel=0.1)
 
 
+def test_a_field_or_a_tail_that_is_written_after_the_peak_is_not_counted(tmp_path):
+    late = program(tmp_path, """
+        struct row { long id, rank[4], spare[4], last; };
+        static struct row *rows[50000];
+        static SITE char *new_table(void) { return memset(malloc(8 << 20), 0, 8 << 20); }
+        int main(void) {
+            char *table = new_table();
+            for (int i = 0; i < 50000; i++) {
+                struct row *row = rows[i] = calloc(1, sizeof *row);
+                row->id = row->last = i + 1;
+            }
+            free(filled(malloc(200000), 200000, 2));
+            for (int i = 0; i < 50000; i++)
+                filled(rows[i]->rank, sizeof rows[i]->rank, i);
+            filled(table, 6 << 20, 1);
+        }""")
+    tail, fields = savings(late)[:2]
+    assert (tail["kind"], tail["function"]) == ("never_written", "new_table")
+    assert tail["bytes"] == pytest.approx(2 * MIB, rel=0.15)
+    assert [field["name"] for field in fields["fields"]] == ["spare"]
+
+
+def test_pages_that_were_copied_to_no_effect_have_their_own_remedy(tmp_path):
+    counting = program(tmp_path, """
+        static volatile char *table;
+        static void count(void) {
+            for (int i = 0; i < 4 << 20; i += 4096)
+                table[i]++, table[i]--;
+        }
+        int main(void) { table = filled(malloc(4 << 20), 4 << 20, 1); with_workers(2, count); }""")
+    said = mapbench("run", "-r1", "--savings", counting).out
+    assert re.search(r"\n[78]\.\d MiB  main .*: do not write to it after the fork\n", said)
+
+
 def test_blocks_that_workers_inherit_count_once(tmp_path):
     forking = program(tmp_path, """
         static void rest(void) {}

@@ -222,9 +222,9 @@ static void a_page_stands_in_for_one_of_each_later_process(void **state)
         arena[i * PAGE / WORD_BYTES + 9] = pages[i].word;
     for (size_t i = 0; i < LENGTH(pages); i++) {
         if (same.process < pages[i].process)
-            same_pages_next_process(&same);
+            same_pages_next_process(&same, true);
         assert_int_equal(
-            same_pages_add(&same, &scene->contents, arena_range(i * PAGE, (i + 1) * PAGE)),
+            same_pages_add(&same, &scene->contents, arena_range(i * PAGE, (i + 1) * PAGE)).processes,
             pages[i].sharers);
     }
     same_pages_free(&same);

@@ -36,7 +36,7 @@ def try_wasteful(folder: Path, seeds: range) -> bool:
 
 
 def try_tight(folder: Path, seeds: range) -> bool:
-    shares = []
+    shares: list[float] = []
     for seed, program in zip(seeds, programs(["tight"], seeds)):
         result = twins.measure(program, folder, is_mended=False)
         shares.append(max((row["bytes"] for row in result["savings"]), default=0)
