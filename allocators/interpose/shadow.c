@@ -87,6 +87,7 @@ static __attribute__((noinline)) enum noted put_large(const void *block, struct 
     head.tag = note.tag & SHADOW_TAGS;
     head.offset = offset_of(block) % (LARGE_BLOCK_BYTES / BLOCK_ALIGNMENT);
     atomic_store_explicit(&cell->head, head.bits, memory_order_relaxed);
+    cell->reach = (uint32_t)MAX(cell->reach, MIN(note.size / LARGE_BLOCK_BYTES + 2, UINT32_MAX));
     return NOTED;
 }
 

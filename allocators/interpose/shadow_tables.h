@@ -41,6 +41,7 @@ union large_head {
 struct large_cell {
     _Atomic uint64_t head;
     uint32_t words[SHADOW_WORDS];
+    uint32_t reach; /* in grains, of the longest block that ever started here */
 };
 
 struct shadow_table {

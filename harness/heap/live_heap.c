@@ -97,6 +97,16 @@ static struct live_block block_of(const struct live_heap *heap, uint64_t address
         origin.is_object};
 }
 
+static void add_once_large(struct live_heap *heap, struct range range)
+{
+    struct range *last =
+        heap->once_large.count ? &heap->once_large.items[heap->once_large.count - 1] : NULL;
+    if (last && last->end >= range.start)
+        last->end = MAX(last->end, range.end);
+    else
+        *array_push(HEAP_ANALYSIS, &heap->once_large) = range;
+}
+
 static void add_large_blocks(struct live_heap *heap, struct shadow_place place, uint64_t leaf)
 {
     const size_t count = 1 << LARGE_LEAF_BITS;
@@ -105,6 +115,9 @@ static void add_large_blocks(struct live_heap *heap, struct shadow_place place, 
     for (size_t i = 0; i < count; i++) {
         union large_head head = {cells[i].head};
         uint64_t grain = (leaf_number(place) * count + i) * LARGE_BLOCK_BYTES;
+        if (cells[i].reach)
+            add_once_large(
+                heap, (struct range){grain, grain + (uint64_t)cells[i].reach * LARGE_BLOCK_BYTES});
         if (head.tag)
             *array_push(HEAP_ANALYSIS, &heap->large.list) =
                 block_of(heap, grain + (uint64_t)head.offset * BLOCK_ALIGNMENT, head.size,
@@ -150,6 +163,7 @@ void live_heap_close(struct live_heap *heap)
     pagemap_close(&heap->pagemap);
     array_free(HEAP_ANALYSIS, &heap->small_leaves);
     array_free(HEAP_ANALYSIS, &heap->large.list);
+    array_free(HEAP_ANALYSIS, &heap->once_large);
     array_free(HEAP_ANALYSIS, &heap->mappings);
     array_free(HEAP_ANALYSIS, &heap->buffer);
 }
@@ -228,6 +242,28 @@ void live_heap_visit(struct live_heap *heap,
         }
     }
     array_free(HEAP_ANALYSIS, &some.list);
+}
+
+/* A page of cells is there from the first block that starts among its addresses. */
+static bool has_had_small_block(struct live_heap *heap, uint64_t address)
+{
+    uint64_t first = address - address % SMALL_LEAF_BYTES;
+    uint64_t offset = ((address - first) >> SMALL_GRAIN_BITS) * sizeof(small_cell);
+    for (size_t i = keys_below(KEYS_OF(&heap->small_leaves), first);
+         i < heap->small_leaves.count &&
+         heap->small_leaves.items[i].first < first + SMALL_LEAF_BYTES;
+         i++)
+        if (is_there(heap, (heap->small_leaves.items[i].cells + offset) / (uint64_t)getpagesize()))
+            return true;
+    return false;
+}
+
+bool live_heap_has_used(struct live_heap *heap, struct range page)
+{
+    size_t count = keys_below(KEYS_OF(&heap->once_large), page.end);
+    return (count && heap->once_large.items[count - 1].end > page.start) ||
+           has_had_small_block(heap, page.start) ||
+           has_had_small_block(heap, page.start - LARGE_BLOCK_BYTES);
 }
 
 const struct own_mapping *live_heap_mapping_at(const struct live_heap *heap, uint64_t address)

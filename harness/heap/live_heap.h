@@ -38,6 +38,7 @@ struct live_heap {
     struct probe_tables tables;
     ARRAY(struct small_leaf) small_leaves;
     struct live_blocks large;
+    ARRAY(struct range) once_large;     /* where large blocks are or were, in order */
     ARRAY(struct own_mapping) mappings; /* by address */
     ARRAY(char) buffer;
 };
@@ -52,6 +53,9 @@ void live_heap_find(struct live_heap *heap, struct range range, struct live_bloc
 /* Visits every block once, in no order. */
 void live_heap_visit(struct live_heap *heap,
                      void (*visit)(const struct live_block *block, void *context), void *context);
+
+/* Whether any block has ever lain on that page, or within a few pages of it. */
+bool live_heap_has_used(struct live_heap *heap, struct range page);
 
 /* The program's own anonymous mapping at an address, or NULL. */
 const struct own_mapping *live_heap_mapping_at(const struct live_heap *heap, uint64_t address);

@@ -30,7 +30,7 @@ struct count {
     struct window window;
     struct block_shares shares;
     struct object_heap objects;
-    double arena_bytes;
+    double arena_bytes, bookkeeping_bytes;
     struct data_ranges data;
     ARRAY(uint32_t) stack_owners; /* by id; 0 until it is needed */
 };
@@ -164,6 +164,14 @@ static bool is_duplicate(const struct count *count, const struct shared_page *pa
                          : has_elder && is_allocators && !is_shared;
 }
 
+/* An allocator that keeps its tables apart from its blocks can neither reuse nor return them. */
+static bool is_bookkeeping(struct count *count, const struct shared_page *page)
+{
+    return !page->count && !page->keeper && !count->sources->layout->is_contiguous &&
+           !live_heap_has_used(&count->live,
+                               (struct range){page->address, page->address + count->page_bytes});
+}
+
 static void charge(struct count *count, const struct resident_region *region,
                    const struct shared_page *page, struct page history, bool is_shared)
 {
@@ -176,6 +184,8 @@ static void charge(struct count *count, const struct resident_region *region,
         note_unseen_touch(count, page, held.bytes);
     if (!was_copied && !page->count && is_in_arena(count, page->address))
         count->arena_bytes += held.bytes;
+    else if (!was_copied && is_allocators && is_bookkeeping(count, page))
+        count->bookkeeping_bytes += held.bytes;
     else if (!was_copied && is_allocators)
         block_shares_add(&count->shares, page);
     else
@@ -236,6 +246,9 @@ static void add_blocks(struct count *count)
         census_add(count->census, HOLDER_FREE, owner, share->free);
     }
     census_add_label(count->census, HOLDER_FREE, "(kept by no block)", count->shares.unkept);
+    if (count->bookkeeping_bytes)
+        census_add_label(count->census, HOLDER_OVERHEAD, "(the allocator's own tables)",
+                         (struct held){count->bookkeeping_bytes});
 }
 
 static void add_objects(struct count *count)

@@ -273,8 +273,9 @@ static void put_savings(json_t *object, const struct savings *savings, const cha
         return;
     json_t *rows = json_array(),
            *survey =
-               json_pack("{s:I, s:I}", "footprint_bytes", (json_int_t)savings->footprint_bytes,
-                         "opaque_bytes", (json_int_t)savings->opaque_bytes);
+               json_pack("{s:I, s:I, s:I}", "footprint_bytes", (json_int_t)savings->footprint_bytes,
+                         "heap_bytes", (json_int_t)savings->heap_bytes, "opaque_bytes",
+                         (json_int_t)savings->opaque_bytes);
     array_for_each(const struct saving_row, row, &savings->rows)
         json_array_append_new(rows, saving_as_json(row));
     put_unless_empty(survey, "unnamed", dictionary_as_json(&savings->unnamed));

@@ -122,7 +122,7 @@ struct saving_row {
 
 struct savings {
     uint64_t footprint_bytes; /* when they were looked for; 0 if they were not */
-    uint64_t opaque_bytes;
+    uint64_t heap_bytes, opaque_bytes;
     const char *proto, *folded;
     struct dictionary unnamed;     /* as in a profile */
     ARRAY(struct saving_row) rows; /* largest first */

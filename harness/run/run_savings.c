@@ -20,6 +20,19 @@ static bool save_profile(const struct run_cell *cell, const struct raw_profile *
     return saved;
 }
 
+/* A program that is linked with an allocator of its own has its blocks seen only under that one. */
+static const struct allocator *allocator_in_use(const struct run_cell *cell)
+{
+    array_for_each(const struct named_text, missing, &cell->result->missing.entries) {
+        registry_for_each(struct allocator, allocator, &allocators) {
+            if (cell->allocator->is_default && !allocator->is_default &&
+                strstr(missing->text, allocator->library))
+                return allocator;
+        }
+    }
+    return cell->allocator;
+}
+
 static bool add_rows(struct run_cell *cell, const struct survey *survey,
                      const struct holder_watch *holders, const struct command_outcome *outcome,
                      struct error *error)
@@ -32,12 +45,12 @@ static bool add_rows(struct run_cell *cell, const struct survey *survey,
         named_profile_free(&heap);
     }
     struct raw_profile profile = {0};
-    saving_rows_list(
-        cell->result,
-        &(struct saving_sources){survey, holders, heap_layout_of(cell->allocator), &runner->namer,
-                                 cell->revision ? cell->revision->worktree->root.text : NULL,
-                                 &cell->result->wrappers},
-        &profile);
+    saving_rows_list(cell->result,
+                     &(struct saving_sources){
+                         survey, holders, heap_layout_of(allocator_in_use(cell)), &runner->namer,
+                         cell->revision ? cell->revision->worktree->root.text : NULL,
+                         &cell->result->wrappers},
+                     &profile);
     bool added = !runner->study->results.folder || save_profile(cell, &profile, error);
     raw_profile_free(&profile);
     return added;
@@ -46,13 +59,14 @@ static bool add_rows(struct run_cell *cell, const struct survey *survey,
 static bool survey_near(struct run_cell *cell, uint64_t peak_bytes, struct error *error)
 {
     struct savings_watch *watch = savings_watch_new(peak_bytes);
-    struct holder_plan plan = {.allocator = cell->allocator,
+    struct holder_plan plan = {.allocator = allocator_in_use(cell),
                                .expected_peak_bytes =
                                    result_count(cell->result, METRIC_peak_footprint_bytes)};
     struct command_job job = cell_job(cell, PROBING_STACKS);
     struct command_outcome outcome;
     savings_watch_plan(watch, &plan);
     observers_add(&job.observers, savings_watch_observer(watch));
+    job.allocator = plan.allocator;
     job.holders = holder_watch_new(plan);
     job.wipes_blocks = true;
     bool done = cell_execute(cell, &job, &outcome, error);

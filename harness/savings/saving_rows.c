@@ -298,6 +298,7 @@ void saving_rows_list(struct result *result, const struct saving_sources *source
     }
     sort(savings->rows.items, savings->rows.count, sizeof(struct saving_row), largest_first, NULL);
     savings->footprint_bytes = survey->footprint_bytes;
+    savings->heap_bytes = survey->heap_bytes;
     savings->opaque_bytes = survey->opaque_bytes;
     const struct words *unnamed = &lister.named.unnamed;
     for (size_t i = 0; i < unnamed->list.count; i += 2)

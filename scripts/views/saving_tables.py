@@ -134,6 +134,9 @@ def _caveats(result: Result) -> list[str]:
     opaque = summary["opaque_bytes"] / max(summary["footprint_bytes"], 1)
     if opaque <= MOSTLY:
         return []
+    obstacle = result.data.get("missing", {}).get("peak_heap_bytes")
+    if obstacle and summary["heap_bytes"] < LITTLE * summary["footprint_bytes"]:
+        return [f"More may be possible, as only whole pages could be compared: {obstacle}."]
     return [f"More may be possible: {min(opaque, 1):.0%} of it lies in large blocks or outside "
             "malloc, as in an arena or a language's heap, where objects cannot be told apart."]
 

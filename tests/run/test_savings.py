@@ -49,6 +49,20 @@ def test_a_tight_program_is_told_so_and_what_could_not_be_seen(tmp_path):
     assert "in large blocks or outside malloc, as in an arena" in said
 
 
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_an_allocators_own_tables_are_not_free_memory(tmp_path, allocator):
+    tight = program(tmp_path, "int main(void) { add_ballast(16 << 20, 2048, 1); }")
+    assert sum(row["bytes"] for row in savings(tight, "--allocator", allocator)) < MIB / 2
+
+
+def test_a_program_with_its_own_jemalloc_is_looked_into(tmp_path):
+    source = "int main(void) { for (int i = 0; i < 9000; i++) filled(malloc(512), 512, 1); }"
+    row = savings(program(tmp_path, source, "-Wl,--no-as-needed", "-ljemalloc"))[0]
+    assert (row["kind"], row["repeats"]) == ("duplicates", 8999)
+    said = mapbench("run", "-r1", "--savings", program(tmp_path, source, "-static")).out
+    assert "only whole pages could be compared" in " ".join(said.split())
+
+
 def test_a_stripped_programs_calls_are_kept_apart(tmp_path):
     """One function makes nodes and their names. Only the nodes have constant fields."""
     source = """

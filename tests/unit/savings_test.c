@@ -224,7 +224,8 @@ static void a_page_stands_in_for_one_of_each_later_process(void **state)
         if (same.process < pages[i].process)
             same_pages_next_process(&same, true);
         assert_int_equal(
-            same_pages_add(&same, &scene->contents, arena_range(i * PAGE, (i + 1) * PAGE)).processes,
+            same_pages_add(&same, &scene->contents, arena_range(i * PAGE, (i + 1) * PAGE))
+                .processes,
             pages[i].sharers);
     }
     same_pages_free(&same);

@@ -209,7 +209,7 @@ static void work(void)
     for (uint64_t i = 0; i < count; i++)
         nodes[i] = (struct node){{2 * i + 2 < count ? &nodes[2 * i + 1] : NULL,
                                  2 * i + 2 < count ? &nodes[2 * i + 2] : NULL, noise(i, 0)}};
-    add_ballast({total // 2}, {rng.choice([2048, 4096, 65536, MIB])}, 2);
+    add_ballast({total // 2}, {rng.choice([2048, 4096, 8192, MIB])}, 2);
     with_workers({rng.choice([0, 0, 2])}, serve);
 }}
 """
@@ -226,12 +226,14 @@ def generate(kind: str, seed: int, allocator: str, mib: int) -> Program:
     rng = random.Random(f"{kind} {seed}")
     body = WASTES.get(kind, _tight)(rng, mib * MIB)
     stale = rng.choice([0, mib * MIB // 4]) if kind != "tight" else 0
+    # Under jemalloc a block of 32 KiB touches a ninth page, so ballast of that size is not tight.
+    each = rng.choice([4096, 8192 if kind == "tight" else 32768, MIB])
     return Program(kind, f"""#include "twins.h"
 {body}
 int main(void)
 {{
     dirty_the_heap({stale}, {rng.choice([96, 1000, 20000])});
-    add_ballast({rng.randint(1, 4) * mib * MIB // 8}, {rng.choice([4096, 32768, MIB])}, 1);
+    add_ballast({rng.randint(1, 4) * mib * MIB // 8}, {each}, 1);
     work();
     printf("%lu\\n", checksum);
 }}
