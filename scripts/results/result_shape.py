@@ -54,7 +54,7 @@ SHAPE = {
     "profiles?": [PROFILE],
     "snapshots?": [PROFILE],
     "savings?": [SAVING],
-    "savings_summary?": {"footprint_bytes": NUMBER, "heap_bytes": NUMBER, "opaque_bytes": NUMBER,
+    "savings_summary?": {"footprint_bytes": NUMBER, "heap_bytes?": NUMBER, "opaque_bytes": NUMBER,
                          "unnamed?": {ANY_KEY: str}},
     "holders?": HOLDERS,
     "holders_at_end?": HOLDERS,

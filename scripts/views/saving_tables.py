@@ -48,7 +48,7 @@ def _duplicates(row: Json) -> tuple[str, str]:
     if row.get("indirect_repeats", 0) > MOSTLY * repeats:
         evidence += " once what they point to is shared"
     return (evidence + _later(row),
-            "share them, with copy-on-write" if row.get("written") else "share or intern them")
+            "Share them, with copy-on-write." if row.get("written") else "Share or intern them.")
 
 
 def _fields(fields: list[Json]) -> str:
@@ -65,39 +65,39 @@ def _fields(fields: list[Json]) -> str:
 def _constant_fields(row: Json) -> tuple[str, str]:
     state = "always zero" if row.get("zero") else "the same in all"
     return (f"{_blocks(row)}, of which {show_bytes(row.get('constant_bytes', 0))} are {state}: "
-            f"{_fields(row.get('fields', []))}.", "drop or move out the constant fields")
+            f"{_fields(row.get('fields', []))}.", "Drop the constant fields, or move them out.")
 
 
 def _never_written(row: Json) -> tuple[str, str]:
     mean = " on average" if row.get("blocks", 0) > 1 else ""
     return (f"{_blocks(row)}, whose last {show_bytes(row.get('tail_bytes', 0))}{mean} are "
-            f"unwritten or zero{_later(row)}", "trim them, or grow by less")
+            f"unwritten or zero{_later(row)}", "Trim them, or grow by less.")
 
 
 def _overhead(row: Json) -> tuple[str, str]:
     smaller = (f" At {row['fitting_bytes']:,} B they would fit a smaller size class."
                if "fitting_bytes" in row else "")
     return (f"The allocator's headers and rounding for {_blocks(row)}.{smaller}",
-            "pack them in an array or an arena")
+            "Pack them in an array or an arena.")
 
 
 def _free(row: Json) -> tuple[str, str]:
     returnable = row.get("returnable_bytes", 0)
     if returnable > MOSTLY * row["bytes"]:
         return (f"Free memory, of which the allocator could return {show_bytes(returnable)} now.",
-                "call malloc_trim, or the allocator's purge, before the peak")
+                "Call malloc_trim, or the allocator's purge, before the peak.")
     if "function" not in row:
-        return "Free memory that the allocator keeps for reuse.", "try another allocator"
+        return "Free memory that the allocator keeps for reuse.", "Try another allocator."
     return ("Free memory that cannot be returned, as these blocks lie scattered in it.",
-            "allocate them apart from short-lived blocks")
+            "Allocate them apart from short-lived blocks.")
 
 
 def _same_pages(row: Json) -> tuple[str, str]:
     if row.get("copied_bytes", 0) > MOSTLY * row["bytes"]:
         return ("Copy-on-write copies that still equal the parent's pages, as when a reference "
-                "count goes up and down.", "do not write to it after the fork")
+                "count goes up and down.", "Do not write to it after the fork.")
     return (f"Private pages that up to {row.get('processes', 2):,} processes each have alike.",
-            "load it before the fork, or map one shared file")
+            "Load it before the fork, or map one shared file.")
 
 
 WORDINGS: dict[str, Callable[[Json], tuple[str, str]]] = {
@@ -135,7 +135,7 @@ def _caveats(result: Result) -> list[str]:
     if opaque <= MOSTLY:
         return []
     obstacle = result.data.get("missing", {}).get("peak_heap_bytes")
-    if obstacle and summary["heap_bytes"] < LITTLE * summary["footprint_bytes"]:
+    if obstacle and summary.get("heap_bytes", 0) < LITTLE * summary["footprint_bytes"]:
         return [f"More may be possible, as only whole pages could be compared: {obstacle}."]
     return [f"More may be possible: {min(opaque, 1):.0%} of it lies in large blocks or outside "
             "malloc, as in an arena or a language's heap, where objects cannot be told apart."]
@@ -173,7 +173,7 @@ def explained(results: list[Result]) -> list[Table]:
     if not having:
         return []
     shown = _worth_explaining(having[-1])
-    rows = [Table(f"{show_bytes(saving.bytes)}  {shortened(saving.place)}: {saving.remedy}", [],
+    rows = [Table(f"{show_bytes(saving.bytes)}  {shortened(saving.place)}  {saving.remedy}", [],
                   notes=[saving.evidence]) for saving in shown]
     on_names = _on_names(having[-1], shown)
     return [*[Table(f"Savings in {having[-1].name}", [])] * (len(results) > 1), *rows,
@@ -190,7 +190,7 @@ def _table(result: Result) -> Table:
     if rows[ROWS_LISTED:]:
         table.add("(smaller ones)", Cell(""),
                   Cell.of(sum(saving.bytes for saving in rows[ROWS_LISTED:]), "_bytes"))
-    table.notes = [f"{shortened(saving.place)}: {saving.remedy}. {saving.evidence}"
+    table.notes = [f"{shortened(saving.place)}: {saving.evidence} {saving.remedy}"
                    for saving in _worth_explaining(result)] + _on_names(result, rows[:ROWS_LISTED])
     return table
 

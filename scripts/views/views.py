@@ -107,8 +107,8 @@ def of_results(results: list[Result]) -> View:
     found = findings.of_runs(results)
     return View(
         results,
-        lead=perf_tables.lead(results) + bench_answer.lead(results) + verdicts.lead(results, found)
-        + saving_tables.lead(results),
+        lead=perf_tables.lead(results) + bench_answer.lead(results) + saving_tables.lead(results)
+        + verdicts.lead(results, found),
         answer=perf_tables.edits(results) + bench_answer.answer(results)
         + saving_tables.tables(results) + run_tables.answer(results),
         rest=[table for result in run_tables.in_focus(results)

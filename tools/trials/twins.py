@@ -227,13 +227,13 @@ def generate(kind: str, seed: int, allocator: str, mib: int) -> Program:
     body = WASTES.get(kind, _tight)(rng, mib * MIB)
     stale = rng.choice([0, mib * MIB // 4]) if kind != "tight" else 0
     # Under jemalloc a block of 32 KiB touches a ninth page, so ballast of that size is not tight.
-    each = rng.choice([4096, 8192 if kind == "tight" else 32768, MIB])
+    pieces = [4096, 8192 if kind == "tight" else 32768, MIB]
     return Program(kind, f"""#include "twins.h"
 {body}
 int main(void)
 {{
     dirty_the_heap({stale}, {rng.choice([96, 1000, 20000])});
-    add_ballast({rng.randint(1, 4) * mib * MIB // 8}, {each}, 1);
+    add_ballast({rng.randint(1, 4) * mib * MIB // 8}, {rng.choice(pieces)}, 1);
     work();
     printf("%lu\\n", checksum);
 }}
