@@ -113,12 +113,12 @@ def test_roles_say_what_one_more_worker_costs(tmp_path):
     assert "pool (workers)" in text and "pool (parent)" in text
 
 
-@pytest.mark.parametrize("threads, footprint, status", [(1, 100, 1), (4, 100, 0), (4, 12, 1)])
-def test_a_minor_heap_is_enforced_unless_threads_race_for_it(threads, footprint, status, tmp_path):
+@pytest.mark.parametrize("threads, rest, status", [(1, 20, 1), (1, 90, 0), (4, 20, 0), (4, 2, 1)])
+def test_a_heap_is_enforced_unless_it_is_minor_or_threads_race(threads, rest, status, tmp_path):
     for heap in (10, 11):
         (tmp_path / f"{heap}.json").write_text(json.dumps({"schema": 1, "results": [{
             "name": "app", "kind": "run", "metrics": {
-                "peak_heap_bytes": heap * MIB, "peak_footprint_bytes": footprint * MIB,
+                "peak_heap_bytes": heap * MIB, "peak_footprint_bytes": (heap + rest) * MIB,
                 "most_threads": threads}}]}))
     mapbench("gate", "10.json", "-b", "b.toml", "--update", cwd=tmp_path)
     mapbench("gate", "11.json", "-b", "b.toml", cwd=tmp_path, status=status)
@@ -146,14 +146,4 @@ def test_a_small_footprint_may_rise_by_a_mebibyte(kib, status, tmp_path):
         (tmp_path / f"{size}.json").write_text(json.dumps({"schema": 1, "results": [
             {"name": "app", "metrics": {"peak_footprint_bytes": size << 10}}]}))
     mapbench("gate", "200.json", "-b", "b.toml", "--update", cwd=tmp_path)
-    mapbench("gate", f"{kib}.json", "-b", "b.toml", cwd=tmp_path, status=status)
-
-
-@pytest.mark.parametrize("footprint, kib, status", [(64, 128, 0), (64, 512, 1), (3, 128, 1)])
-def test_a_minor_heap_is_held_no_finer_than_pages(footprint, kib, status, tmp_path):
-    for more in (0, kib):
-        (tmp_path / f"{more}.json").write_text(json.dumps({"schema": 1, "results": [{
-            "name": "app", "kind": "run", "metrics": {"peak_heap_bytes": 2 * MIB + (more << 10),
-                                                      "peak_footprint_bytes": footprint * MIB}}]}))
-    mapbench("gate", "0.json", "-b", "b.toml", "--update", cwd=tmp_path)
     mapbench("gate", f"{kib}.json", "-b", "b.toml", cwd=tmp_path, status=status)
