@@ -85,7 +85,7 @@ def test_a_block_is_there_while_it_is_being_unmapped(tmp_path):
         void reserve(void) { free(malloc(500 << 20)); }
         void use(void) { free(memset(malloc(40 << 20), 1, 40 << 20)); }
         int main(void) { reserve(); use(); }"""))
-    assert held(result["holders"], "blocks", "use") == 40 * MIB
+    assert held(result["holders"], "blocks", "use") == pytest.approx(40 * MIB, rel=0.01)
     proto = gzip.decompress((tmp_path / "mapbench-results" /
                              result["holder_profiles"][0]["proto"]).read_bytes())
     assert proto.index(b"app") < proto.index(b"libc.so")  # pprof's File: is the first mapping

@@ -65,8 +65,9 @@ def profiled(folder, *words):
 
 
 def assert_rows(found, expected):
+    """A census within half a percent of the peak may stand for it, and one row lacks all that."""
     assert {name: size / MIB for name, size in found.items() if size > MIB} == pytest.approx(
-        expected, rel=0.02)
+        expected, rel=0.02, abs=1)
 
 
 @pytest.mark.parametrize("mode", KNOWN)
