@@ -3,6 +3,8 @@
 #include "profile/raw_profile.h"
 #include "stacks/wrappers.h"
 
+#include <fnmatch.h>
+
 enum {
     LAYERS_MAX = 6,     /* of wrappers around wrappers */
     UNNAMED_LAYERS = 3, /* further out, a function of many sizes is likely to be a container */
@@ -85,6 +87,8 @@ static bool wraps(const struct suspect *suspect, const char *name, size_t layer,
     /* The innermost of several layers has one caller, but most of the program goes through it. */
     bool is_funnel = suspect->lines <= LINES_MAX && suspect->stacks >= FUNNEL_STACKS_MIN &&
                      suspect->stacks > all_stacks / 2;
+    if (suspect->stacks >= CALLERS_MIN && fnmatch("*alloc", name, FNM_CASEFOLD) == 0)
+        return true; /* a pool's, which may have only one size */
     if (is_funnel || strcasestr(name, "alloc"))
         return is_wide(suspect->by_stack);
     return layer < UNNAMED_LAYERS && suspect->callers >= CALLERS_MIN &&

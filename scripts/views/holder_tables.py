@@ -128,26 +128,29 @@ def tables(before: Result | None, result: Result) -> list[Table]:
 
 
 def short(before: Result | None, result: Result, moment: str, most: int) -> list[Table]:
-    """The one table that says most."""
+    """The one table that says most. The end's is not shown, so its fragmentation is a note."""
     compared = difference(before, result, moment) if moment != "growth" else []
-    return [replace(made, command="") for made in compared or table(result, moment, most)]
+    notes = [] if compared or of_free_memory(result) else _free_memory(result, "end", True)
+    return [replace(made, command="", notes=made.notes + notes)
+            for made in compared or table(result, moment, most)]
+
+
+def _free_memory(result: Result, moment: str, only_if_pinned: bool = False) -> list[str]:
+    rows = [row for row in holders.rows(result, moment) if row.is_allocators_free]
+    free = holders.total(rows)
+    if free < max(NOTABLE_FREE * holders.total(holders.rows(result, "peak")), NOTABLE_FREE_BYTES):
+        return []
+    pinned = Counter[str]()
+    for row in rows:
+        pinned[row.function] += row.size
+    name, size = pinned.most_common(1)[0]
+    cause = f", most of it pinned by blocks from {shortened(name)}" * (
+        bool(name) and size > MOST * free)
+    return [f"{'At its peak' if moment == 'peak' else 'At the end'}, {show_bytes(free)} is freed "
+            f"memory that the allocator retains{cause}; {_returnable(result, rows)}."
+            ] * bool(cause or not only_if_pinned)
 
 
 def of_free_memory(result: Result) -> list[str]:
     """Fragmentation, where there is much of it. Only a server lives on in its final state."""
-    peak = holders.total(holders.rows(result, "peak"))
-    is_server = bool(result.text("leak"))
-    for moment, when in [("peak", "At its peak"), *[("end", "At the end")] * is_server]:
-        rows = [row for row in holders.rows(result, moment) if row.is_allocators_free]
-        free = holders.total(rows)
-        if free < max(NOTABLE_FREE * peak, NOTABLE_FREE_BYTES):
-            continue
-        pinned = Counter[str]()
-        for row in rows:
-            pinned[row.function] += row.size
-        name, size = pinned.most_common(1)[0]
-        cause = f", most of it pinned by blocks from {shortened(name)}" * (
-            bool(name) and size > MOST * free)
-        return [f"{when}, {show_bytes(free)} is freed memory that the allocator retains{cause}; "
-                f"{_returnable(result, rows)}."]
-    return []
+    return _free_memory(result, "peak") or _free_memory(result, "end") * bool(result.text("leak"))

@@ -10,6 +10,7 @@ bench-pages: all need-run need-real ## try the page profiler on real programs, a
 bench-holders: all need-run need-real ## check the holders of 200 generated programs, of Redis and of others
 	$(Q)$(TOOL) trials.planted_holders $(ARGS)
 	$(Q)$(TOOL) trials.real_holders
+	$(Q)$(TOOL) trials.headlines $(if $(NINJA),--ninja $(NINJA))
 
 .PHONY: bench-gate
 bench-gate: all need-run need-real ## try the default gate on Python, Go, node, PostgreSQL and gunicorn
