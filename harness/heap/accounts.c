@@ -14,6 +14,13 @@
 /* A process that never held more can hardly have got past the loader. */
 #define LOADER_BYTES MIB
 
+/* RSS is split into parts again once it has grown by these fractions. */
+enum {
+    TICK_SPLIT_SHARE = 100,
+    RELEASE_SPLIT_SHARE = 50, /* the process waits meanwhile */
+    TIDYING_SHARE = 30        /* freeing everything may itself raise RSS by this fraction */
+};
+
 #define accounts_for_each(account_, ledger)                                                      \
     for (struct account *account_ = (ledger)->accounts; /* NOLINT(bugprone-macro-parentheses) */ \
          (account_) < (ledger)->accounts + MIN((ledger)->accounts_used, LEDGER_ACCOUNTS);        \
@@ -236,17 +243,24 @@ static void split_rss(struct accounts *accounts, const struct member *member, ui
     accounts->split_rss_bytes = member->resident_bytes;
     /* RSS often stays at its peak while a program frees everything, which would hide the heap. */
     uint64_t sum = rss_parts_sum(&parts), best = rss_parts_sum(&accounts->use->parts);
-    if (sum > best + (parts.heap < accounts->use->parts.heap ? best / 30 : 0))
+    if (sum > best + (parts.heap < accounts->use->parts.heap ? best / TIDYING_SHARE : 0))
         accounts->use->parts = parts;
 }
 
-/* The process waits meanwhile, so the steps are larger than a tick's. */
+/* A split walks the page tables, so far below the expected peak each only halves the distance. */
+static uint64_t tick_margin(const struct accounts *accounts)
+{
+    uint64_t distance =
+        subtract_saturating(accounts->expected_rss_bytes, rss_parts_sum(&accounts->use->parts));
+    return MAX(accounts->split_rss_bytes / TICK_SPLIT_SHARE, distance / 2);
+}
+
 void accounts_releasing(struct accounts *accounts, const struct tree *tree,
                         const struct member *member)
 {
     if (inherited_find(&accounts->inherited, member))
         take_childs_frees(accounts, tree, member);
-    split_rss(accounts, member, accounts->split_rss_bytes / 50);
+    split_rss(accounts, member, accounts->split_rss_bytes / RELEASE_SPLIT_SHARE);
 }
 
 void accounts_sandboxing(struct accounts *accounts, const struct member *member)
@@ -274,7 +288,7 @@ void accounts_tick(struct accounts *accounts, struct tree *tree)
     }
     /* First, while the last look's peak is still known. */
     tree_for_each(member, tree)
-        split_rss(accounts, member, accounts->split_rss_bytes / 100);
+        split_rss(accounts, member, tick_margin(accounts));
     accounts_for_each(account, accounts->ledger) {
         if (!account->pid || !is_counted(account))
             continue;

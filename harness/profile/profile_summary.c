@@ -161,12 +161,22 @@ static struct ranking rank_callers(struct result *result, const struct call_tree
     return rank(result, &callers, &tree->names, NAMES_KEPT);
 }
 
+void profile_summarize_stacks(struct result *result, struct profile *profile,
+                              const struct call_tree *tree)
+{
+    struct stack_shares stacks = {names_new(HEAP_ANALYSIS),
+                                  TABLE_OF(HEAP_ANALYSIS, struct share, bytes)};
+    folded_visit(tree, add_stack, &stacks);
+    profile->total_bytes = call_tree_total(tree);
+    profile->stacks = rank(result, &stacks.shares, &stacks.texts, STACKS_KEPT);
+    names_free(&stacks.texts);
+}
+
 void profile_summarize(struct result *result, struct profile *profile, const struct call_tree *tree,
                        struct wrappers *wrappers)
 {
     struct table functions = TABLE_OF(HEAP_ANALYSIS, struct share, bytes);
     struct table links = TABLE_OF(HEAP_ANALYSIS, struct link, bytes);
-    struct stack_shares stacks = {names_new(HEAP_ANALYSIS), functions};
     size_t count = 0;
     for (uint32_t leaf = 0; leaf < tree->nodes.count; leaf++) {
         uint64_t bytes = call_tree_amount(tree, leaf);
@@ -177,12 +187,9 @@ void profile_summarize(struct result *result, struct profile *profile, const str
         add_chain(&links, tree, node, bytes);
         count++;
     }
-    folded_visit(tree, add_stack, &stacks);
-    profile->total_bytes = call_tree_total(tree);
+    profile_summarize_stacks(result, profile, tree);
     profile->functions = rank(result, &functions, &tree->names, NAMES_KEPT);
     profile->callers = rank_callers(result, tree, tree->main_type, wrappers);
-    profile->stacks = rank(result, &stacks.shares, &stacks.texts, STACKS_KEPT);
-    names_free(&stacks.texts);
     list_sites(result, profile, tree, &links,
                count > STACKS_KEPT ? profile->total_bytes / CHAIN_SHARE : 0);
 }

@@ -12,3 +12,7 @@ void profile_summarize(struct result *result, struct profile *profile, const str
 void profile_summarize_pages(struct result *result, struct profile *profile,
                              const struct call_tree *tree, const struct call_tree *data,
                              struct wrappers *wrappers);
+
+/* Only the total and the stacks, which is all that a flame graph needs. */
+void profile_summarize_stacks(struct result *result, struct profile *profile,
+                              const struct call_tree *tree);

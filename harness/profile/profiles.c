@@ -97,7 +97,10 @@ bool profiles_add(struct study *study, struct result *result, const struct profi
     };
     struct wrappers wrappers = wrappers_new(
         result->wrappers.list.count ? &result->wrappers : &study->wrappers, named->is_of_pages);
-    profile_summarize(result, profile, &named->tree, &wrappers);
+    if (source->is_of_holders)
+        profile_summarize_stacks(result, profile, &named->tree);
+    else
+        profile_summarize(result, profile, &named->tree, &wrappers);
     if (named->is_of_pages && !source->view.moment)
         profile_summarize_pages(result, profile, &named->tree, &named->data, &wrappers);
     wrappers_free(&wrappers);

@@ -169,8 +169,10 @@ static json_t *profile_as_json(const struct profile *profile, const char *folder
     if (!profile->is_sampled)
         json_object_set_new(object, "dump_bytes", json_count((double)profile->total_bytes));
     json_object_set_new(object, "pprof_bytes", json_count((double)profile->total_bytes));
-    json_object_set_new(object, "functions", ranking_as_json(&profile->functions));
-    json_object_set_new(object, "callers", ranking_as_json(&profile->callers));
+    if (!profile->is_of_holders) {
+        json_object_set_new(object, "functions", ranking_as_json(&profile->functions));
+        json_object_set_new(object, "callers", ranking_as_json(&profile->callers));
+    }
     json_object_set_new(object, "stacks", ranking_as_json(&profile->stacks));
     if (profile->has_pages) {
         json_object_set_new(object, "copied_by", ranking_as_json(&profile->copied_by));

@@ -114,6 +114,7 @@ static bool prepare_probe(struct execution *execution, struct heap_use *use, str
     struct ledger *ledger = execution->accounts.ledger;
     ledger->wipes_blocks = job->wipes_blocks;
     execution->accounts.is_server = serving_is_planned(&job->plan.serving);
+    execution->accounts.expected_rss_bytes = job->expected_rss_bytes;
     words_format(settings, LEDGER_VARIABLE "=%s", file_path_of_fd(execution->accounts.fd).text);
     text_format(ledger->allocator, sizeof ledger->allocator, "%s",
                 allocator_locator(job->allocator));

@@ -20,6 +20,8 @@ struct command_job cell_job(const struct run_cell *cell, enum probing probing)
         .steady = options->is_steady,
         .ignores_failure = options->ignores_failure,
         .probing = probing,
+        .expected_rss_bytes =
+            options->executes_once ? 0 : result_count(cell->result, METRIC_peak_rss_bytes),
         .runtimes = &cell->runner->runtimes,
     };
     job.plan.serving.load = words_argv(&cell->command->load);
