@@ -28,7 +28,7 @@ struct accounts {
     struct snapshots snapshots;
     bool is_server;
     uint64_t expected_rss_bytes; /* at its peak, without the probe; or 0 */
-    uint64_t split_rss_bytes; /* the RSS when it was last split into parts */
+    uint64_t split_rss_bytes;    /* the RSS when it was last split into parts */
 };
 
 /* Close them even after a failure. */

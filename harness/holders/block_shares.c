@@ -72,6 +72,12 @@ void block_shares_add(struct block_shares *shares, const struct shared_page *pag
     }
 }
 
+void block_shares_skip(struct block_shares *shares, const struct shared_page *page)
+{
+    if (page->count)
+        move(&shares->gap, &share_of(shares, page->blocks)->free);
+}
+
 void block_shares_end_region(struct block_shares *shares, bool can_shrink)
 {
     if (!can_shrink)

@@ -32,5 +32,8 @@ struct shared_page {
 /* Give the pages of a region in order, and then end it. */
 void block_shares_add(struct block_shares *shares, const struct shared_page *page);
 
+/* In place of adding a page that a relative is charged for. Its blocks still pin the gap below. */
+void block_shares_skip(struct block_shares *shares, const struct shared_page *page);
+
 /* `can_shrink` is whether the allocator can give back what lies above the last block. */
 void block_shares_end_region(struct block_shares *shares, bool can_shrink);

@@ -204,9 +204,13 @@ static void count_page(struct count *count, const struct resident_region *region
     const struct address_space *space = count->process->space;
     struct sharers *sharers =
         is_shared ? residents_sharers(count->residents, count->process, number) : NULL;
-    if (sharers && sharers->is_charged)
+    if (sharers && sharers->is_charged && !count->shares.gap.bytes)
         return;
     struct shared_page page = find_blocks(count, number * count->page_bytes);
+    if (sharers && sharers->is_charged) {
+        block_shares_skip(&count->shares, &page);
+        return;
+    }
     struct page history = space ? page_table_get(&space->pages, number) : (struct page){0};
     page.weight = is_shared && !region->is_of_file ? count->shared_weight : 1;
     if (sharers && --sharers->unasked && !page.count && count->has_blocks &&

@@ -31,7 +31,7 @@ struct command_job {
     bool wipes_blocks; /* of what earlier ones left in them, so that their contents can be judged */
     const char *dump_folder; /* for PROBING_DUMP: by its full path; the dump is DUMP_NAME there */
     uint64_t expected_peak_bytes;
-    uint64_t expected_rss_bytes; /* the peak of earlier executions, or 0 */
+    uint64_t expected_rss_bytes;  /* the peak of earlier executions, or 0 */
     struct holder_watch *holders; /* or NULL; it needs PROBING_STACKS to see blocks */
     struct runtimes *runtimes;    /* needed with either */
     struct observers observers;   /* who see it after the ledger's own */

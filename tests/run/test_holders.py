@@ -69,6 +69,25 @@ def test_survivors_pin_what_was_freed_under_every_allocator(tmp_path):
         assert held(end, "free", "make_tag", "returnable_bytes") < MIB / 4
 
 
+def test_survivors_still_pin_what_a_child_shares(tmp_path):
+    result, = profiled(tmp_path, program(tmp_path, """void *bodies[500];
+        void make_tag(void) { KEEP(1, 16); }
+        void child(void) { KEEP(1, 8 << 20); _exit(0); }
+        int main(void) {
+            for (int i = 0; i < 500; i++) bodies[i] = memset(malloc(16000), 1, 16000), make_tag();
+            for (int i = 0; i < 500; i++) free(bodies[i]);
+            fork() ? wait(0) : child();
+        }"""))
+    assert held(result["holders"], "free", "make_tag") == pytest.approx(8_000_000, rel=0.01)
+
+
+def test_a_batch_programs_pinned_memory_is_only_a_note(tmp_path):
+    done = mapbench("run", "-r", 1, "--steady", "--profile", program(tmp_path, SURVIVORS),
+                    cwd=tmp_path)
+    assert "pinned" not in opening(done)
+    assert "pinned by blocks from make_tag" in " ".join(done.out.split())
+
+
 def test_what_is_returnable_is_what_malloc_trim_returns(tmp_path):
     said, fell, _ = real_holders.returnable(tmp_path, "glibc", 300, 20, MAPBENCH)
     assert said == pytest.approx(fell, rel=0.03) and fell > 10 * MIB
@@ -153,6 +172,18 @@ def test_wrappers_and_a_renamed_function(tmp_path):
     for words in [], ["--wrapper", "new_row"]:
         assert "most of it in cache new.c:13" in opening(
             mapbench("diff", "old.out", "new.out", *words, cwd=tmp_path))
+
+
+def test_a_pools_allocator_of_one_size_is_passed_over(tmp_path):
+    result, = profiled(tmp_path, program(tmp_path, """
+        void page_alloc(void) { KEEP(1, 4000); }
+        void fetch(int count) { while (count--) page_alloc(); }
+        int main(void) {
+            fetch(1);
+            fetch(2);
+            fetch(1000);
+        }"""))
+    assert result["holders"][0]["function"] == "fetch"
 
 
 def test_the_largest_process_is_named_by_its_files_alone(tmp_path):
