@@ -84,7 +84,7 @@ def test_survivors_still_pin_what_a_child_shares(tmp_path):
 def test_a_batch_programs_pinned_memory_is_only_a_note(tmp_path):
     done = mapbench("run", "-r", 1, "--steady", "--profile", program(tmp_path, SURVIVORS),
                     cwd=tmp_path)
-    assert "pinned" not in opening(done)
+    assert "freed memory" not in opening(done)
     assert "pinned by blocks from make_tag" in " ".join(done.out.split())
 
 

@@ -38,10 +38,10 @@ def commands(folder: Path, ninja: Path | None) -> dict[str, str]:
         [{"id": n, "name": f"user{n}", "tags": ["a", "b"]} for n in range(ROWS)]))
     (folder / "build.ninja").write_text("rule cc\n  command = cc $flags $in\n" + "".join(
         f"build o/{n}.o: cc s/{n}.c\n  flags = -O2 -Wall -Iinclude/{n % 9}\n" for n in range(ROWS)))
-    return {"jq": "jq length rows.json",
-            "Lua": f"./lua 'r = {{}} for n = 1, {ROWS} do r[n] = {{id = n, name = [[u]] .. n}} end'",
-            "SQLite": "./sqlite 'create table r as with recursive c(n) as (select 1 union all select "
-                      f"n + 1 from c limit {ROWS}) select n, hex(zeroblob(99)) from c'",
+    lua = f"r = {{}} for n = 1, {ROWS} do r[n] = {{id = n, name = [[u]] .. n}} end"
+    sql = ("create table r as with recursive c(n) as (select 1 union all select n + 1 from c "
+           f"limit {ROWS}) select n, hex(zeroblob(99)) from c")
+    return {"jq": "jq length rows.json", "Lua": f"./lua '{lua}'", "SQLite": f"./sqlite '{sql}'",
             **({"ninja": f"{ninja.resolve()} -t rules"} if ninja else {})}
 
 
