@@ -181,7 +181,6 @@ bool tree_sample_member(struct tree *tree, struct member *member)
     usage->peak_anonymous_bytes =
         MAX(usage->peak_anonymous_bytes, now.anonymous_bytes + now.shared_bytes);
     usage->peak_file_bytes = MAX(usage->peak_file_bytes, now.file_bytes);
-    usage->most_threads = MAX(usage->most_threads, now.threads);
     timeline_add(&usage->rss, tree_elapsed_ms(tree), member->resident_bytes);
     return true;
 }

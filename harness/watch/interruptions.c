@@ -21,8 +21,7 @@ bool interruption_request(struct interruption *interruption, pid_t tid)
     return interruption->is_requested;
 }
 
-/* Any other stop cancels the request, but not its effect on the call, which must still be undone.
- */
+/* Any other stop cancels the request, but not its effect on the call, which must be undone. */
 bool interruption_prepare_resume(const struct interruption *interruption, pid_t tid)
 {
     if (interruption->is_requested)

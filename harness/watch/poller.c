@@ -6,9 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define LAUNCHER_MARGIN_BYTES                                           \
-    MIB /* the pages of libraries that our copy touches before its exec \
-         */
+/* The pages of libraries that our copy touches before its exec. */
+#define LAUNCHER_MARGIN_BYTES MIB
 
 enum {
     LOADING_MICROSECONDS = 100, /* between looks at a root that is still in its exec */
@@ -71,6 +70,9 @@ static void update_process(struct poller_state *state, struct member *member)
     struct tracking *tracking = state->tracking;
     struct image *known = &polled_of(state, member->pid)->image, now;
     enum image_state found = image_read(member->pid, &now);
+    /* The tracer keeps its own count, as the kernel's has those that it has yet to reap. */
+    struct usage *usage = tracking->tree.usage;
+    usage->most_threads = MAX(usage->most_threads, member->resident.threads);
     if (found == IMAGE_NONE || now.started != known->started) {
         /* The end of a root that we started comes from wait4, with its usage. */
         if (member->pid != tracking->root || tracking->seen->is_attached)

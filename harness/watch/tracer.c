@@ -365,8 +365,8 @@ static void note_end(void *context, pid_t tid, const struct rusage *usage)
         tracking_note_usage(state->tracking, member, usage);
         tracking_remove(state->tracking, member);
     } else if (task && !task_is_leaving(task) && (member = member_of(state, task))) {
-        lose_thread(state, member,
-                    task); /* one that is killed on its way out skips its last stop */
+        /* One that is killed on its way out skips its last stop. */
+        lose_thread(state, member, task);
     }
     forget(state, tid);
 }

@@ -7,8 +7,8 @@
 struct watch_plan {
     double timeout_seconds; /* 0 for none */
     struct serving_plan serving;
-    const struct watcher
-        *watcher; /* NULL for the tracer, or the poller where ptrace is forbidden */
+    /* NULL for the tracer, or the poller where ptrace is forbidden. */
+    const struct watcher *watcher;
     bool reads_footprint;
     bool skips_timeline; /* of the footprint, which the tracer then reads only before it falls */
     int own_fd;          /* a RAM file of ours that the command maps, unless it is 0 */

@@ -235,6 +235,61 @@ static void shared_pages_outlast_their_page_table_entries(void **state)
     assert_int_equal(pages_of_files(), 0);
 }
 
+static void windows_on_an_old_file_count_each_page_once(void **state)
+{
+    (void)state;
+    char path[] = "/dev/shm/mapbench-test-XXXXXX";
+    int fd = mkstemp(path);
+    append(fd, 16);
+    gauge.files.started.tv_sec += 100;
+    const uint64_t firsts[] = {0, 8, 10}, pages[] = {4, 8, 10};
+    char *windows[LENGTH(firsts)];
+    uint64_t counted[LENGTH(firsts)];
+    for (size_t i = 0; i < LENGTH(firsts); i++) {
+        windows[i] = mmap(NULL, 4 * page, PROT_READ, MAP_SHARED | MAP_POPULATE, fd,
+                          (off_t)(firsts[i] * page));
+        tell((struct trap){TRAP_MAP_SHARED, .fd = fd, {4 * page, firsts[i] * page}},
+             (intptr_t)windows[i]);
+        counted[i] = release_of(unmapping(windows[i], 4)).footprint / page;
+    }
+    unlink(path), close(fd);
+    assert_memory_equal(counted, pages, sizeof pages);
+    for (size_t i = 0; i < LENGTH(firsts); i++)
+        munmap(windows[i], 4 * page);
+}
+
+static void a_mapping_that_moves_keeps_its_pages(void **state)
+{
+    (void)state;
+    char *start = map(4, MAP_SHARED | MAP_ANONYMOUS, -1);
+    char *place = map(4, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    int zeros = open("/dev/zero", O_RDWR);
+    tell((struct trap){TRAP_MAP_SHARED, .fd = zeros, {4 * page}}, (intptr_t)start);
+    memset(start, 1, 4 * page);
+    release_of(unmapping(start, 4));
+    tell((struct trap){TRAP_REMAP, .mapping = {4 * page, 0, (uintptr_t)start, 4 * page}},
+         (intptr_t)mremap(start, 4 * page, 4 * page, MREMAP_MAYMOVE | MREMAP_FIXED, place));
+    assert_int_equal(release_of(unmapping(start, 4)).footprint, 0);
+    assert_int_equal(release_of(unmapping(place, 1)).footprint, 4 * page);
+    munmap(place, 4 * page), close(zeros);
+}
+
+static void a_locked_page_of_a_file_counts_once(void **state)
+{
+    (void)state;
+    int fd = open("/bin/sh", O_RDONLY);
+    const uint64_t firsts[] = {0, 1, 5};
+    char *windows[LENGTH(firsts)];
+    for (size_t i = 0; i < LENGTH(firsts); i++)
+        windows[i] = mmap(NULL, 2 * page, PROT_READ, MAP_PRIVATE | MAP_LOCKED, fd,
+                          (off_t)(firsts[i] * page));
+    assert_int_equal(gauge_read(&gauge, true).footprint.parts[PART_LOCKED], 5 * page);
+    for (size_t i = 0; i < LENGTH(firsts); i++)
+        munmap(windows[i], 2 * page);
+    assert_int_equal(gauge_read(&gauge, true).footprint.parts[PART_LOCKED], 0);
+    close(fd);
+}
+
 static void a_segment_counts_until_it_is_removed(void **state)
 {
     (void)state;
@@ -266,11 +321,14 @@ static void a_child_shares_until_it_ends(void **state)
     waitpid(pid, NULL, WUNTRACED);
     struct member *child = tree_add(&tree, pid, self(), false);
     gauge_note_birth(&gauge, self(), child);
+    record.most_needed_bytes = 0;
     struct reading both = gauge_read(&gauge, true);
     struct levels release = call_release(&gauge, child, pid, &leaving);
     kill(pid, SIGKILL);
     waitpid(pid, NULL, 0);
     assert_true(both.footprint.parts[PART_INHERITED] >= 16 * MIB);
+    assert_int_equal(record.most_needed_bytes - footprint_total(&both.footprint),
+                     MAX(self()->resident.file_bytes, child->resident.file_bytes));
     assert_in_range(release.footprint, 1, 8 * MIB);
     assert_true(call_unsettles(&gauge, child, &leaving) && call_unsettles(&gauge, child, &large));
     assert_false(call_unsettles(&gauge, child, &small));
@@ -362,6 +420,9 @@ int main(void)
         ON_A_NEW_GAUGE(a_named_file_counts_by_what_was_added_until_it_is_removed),
         ON_A_NEW_GAUGE(a_closed_file_that_moves_and_grows_is_missed_aloud),
         ON_A_NEW_GAUGE(shared_pages_outlast_their_page_table_entries),
+        ON_A_NEW_GAUGE(windows_on_an_old_file_count_each_page_once),
+        ON_A_NEW_GAUGE(a_mapping_that_moves_keeps_its_pages),
+        ON_A_NEW_GAUGE(a_locked_page_of_a_file_counts_once),
         ON_A_NEW_GAUGE(a_segment_counts_until_it_is_removed),
         ON_A_NEW_GAUGE(a_child_shares_until_it_ends),
         ON_A_NEW_GAUGE(queued_data_counts_once),

@@ -147,7 +147,7 @@ static void a_block_goes_once_parent_and_child_have_freed_it(void **state)
     struct account *parent = join(PARENT, 0, 100);
     add(OLDER, PARENT);
     struct account *child = join(OLDER, 100, 0);
-    assert_int_equal(parent->youngest_copy, tree_find(&tree, OLDER)->serial);
+    assert_int_equal(parent->youngest_child, tree_find(&tree, OLDER)->serial);
     parent->live_bytes = parent->published_bytes = 40;
     parent->freed[FREED_SLOTS - 1].bytes = 60;
     accounts_releasing(&accounts, &tree, tree_find(&tree, OLDER));
@@ -156,7 +156,7 @@ static void a_block_goes_once_parent_and_child_have_freed_it(void **state)
     accounts_tick(&accounts, &tree);
     assert_int_equal(accounts.ledger->tree_bytes, 75);
     assert_int_equal(end(OLDER), 40);
-    assert_int_equal(parent->youngest_copy, 0);
+    assert_int_equal(parent->youngest_child, 0);
 }
 
 static void a_tick_takes_the_peak_since_the_last(void **state)
@@ -168,6 +168,24 @@ static void a_tick_takes_the_peak_since_the_last(void **state)
     accounts_tick(&accounts, &tree);
     assert_int_equal(use.live.values[use.live.count - 1], 80);
     assert_int_equal(account->recent_peak_bytes, 10);
+}
+
+static void growth_is_taken_from_halfway_after_a_server_is_ready(void **state)
+{
+    (void)state;
+    const double ready[] = {0, 60, 95}, span[] = {50, 10, 0};
+    for (size_t i = 0; i < LENGTH(ready); i++) {
+        use = (struct heap_use){0};
+        assert_true(accounts_open(&accounts, &use, true, &(struct error){0}));
+        const double ticks[] = {1, 2, 4, 8, 16, 32, 50, 55, 65, 90};
+        for (size_t j = 0; j < LENGTH(ticks); j++)
+            snapshots_tick(&accounts.snapshots, ticks[j]);
+        snapshots_final(&accounts.snapshots, 100);
+        accounts_close(&accounts, ready[i]);
+        assert_int_equal(use.stacks[SNAPSHOT_GROWTH].seconds, span[i]);
+        for (enum snapshot snapshot = 0; snapshot < SNAPSHOTS; snapshot++)
+            raw_profile_free(&use.stacks[snapshot]);
+    }
 }
 
 static void a_pause_that_is_asked_during_a_reading_waits_for_the_next(void **state)
@@ -298,6 +316,7 @@ int main(void)
         ON_A_NEW_LEDGER(an_inherited_block_stays_until_its_last_holder_ends),
         ON_A_NEW_LEDGER(a_block_goes_once_parent_and_child_have_freed_it),
         ON_A_NEW_LEDGER(a_tick_takes_the_peak_since_the_last),
+        cmocka_unit_test(growth_is_taken_from_halfway_after_a_server_is_ready),
         ON_A_NEW_LEDGER(a_pause_that_is_asked_during_a_reading_waits_for_the_next),
         ON_A_NEW_LEDGER(the_ledger_is_handed_only_to_the_tree),
         ON_A_NEW_LEDGER(each_mapping_is_told_by_its_marks),

@@ -23,7 +23,9 @@ rm -rf "$tree" && mkdir "$tree"
 git ls-files -z | tar -c --null -T - | tar -x -C "$tree"
 cd "$tree"
 
-units=$(find tests/unit -name '*_test.c' | sed 's,tests/unit/\(.*\)\.c,build/tests/\1,')
+# qemu emulates neither ptrace nor what /proc says of memory.
+units=$(find tests/unit -name '*_test.c' | grep -Ev '/(ending|gauge|heap|serving|watch)_' |
+	sed 's,tests/unit/\(.*\)\.c,build/tests/\1,')
 folders="-L$root/usr/lib/aarch64-linux-gnu -Wl,-rpath-link=$root/usr/lib/aarch64-linux-gnu:$root/lib/aarch64-linux-gnu"
 # shellcheck disable=SC2086 # a list of words
 make -s -j"$(nproc)" CC="aarch64-linux-gnu-gcc --sysroot=$root" LDFLAGS="$folders" WERROR=1 all $units \
