@@ -52,7 +52,8 @@ static int stops_child(void)
     pid_t child = fork();
     if (!child) {
         raise(SIGSTOP);
-        _exit(*has_run = true);
+        *has_run = true;
+        _exit(0);
     }
     int status;
     waitpid(child, &status, WUNTRACED);
