@@ -26,7 +26,7 @@ static const struct perf_sizes {
     [PERF_6_1] = {96, 0, 120, 288, 448, 520, 48, 352, false, false},
     [PERF_6_12] = {56, 8, 120, 256, 400, 576, 72, 128, true, false},
     [PERF_7_3] = {56, 8, 120, 256, 360, 592, 80, 128, true, true},
-    [PERF_PATCHED] = {56, 8, 120, 144, 384, 240, 0, 72, true, true},
+    [PERF_PATCHED] = {56, 8, 120, 144, 384, 184, 0, 72, true, true},
 };
 
 enum {
@@ -37,7 +37,8 @@ enum {
     ORDERED_EVENT_BYTES = 48,
     QUEUE_BLOCK_BYTES = 65536,
     /* With the series. */
-    ROW_EXTENSION_BYTES = 296,
+    ROW_EXTENSION_BYTES = 320,
+    ROW_CHAINS_BYTES = 48,
     SYMBOL_PADDING_BYTES = 3,
     SITE_BYTES = 40,
     LOG_FREE_BYTES = 128 << 10,
@@ -113,7 +114,9 @@ static void add_rows(struct forecast *forecast, const struct census *census, str
     uint64_t row = size->hist_entry, own_rows = census->chains[VIEW_FLAT].rows;
     bool is_patched = use.generation == PERF_PATCHED;
     if (is_patched && census->payloads && !use.sorts_by_symbol)
-        row += ROW_EXTENSION_BYTES;
+        row += ROW_EXTENSION_BYTES + ROW_CHAINS_BYTES;
+    else if (is_patched && census->totals.has_callchains && use.view != VIEW_FLAT)
+        row += ROW_CHAINS_BYTES;
     if (census->totals.has_callchains && !is_patched)
         row += (view->has_graphs ? CALLCHAIN_ROOT_BYTES : 0) +
                (view->has_caller_rows ? size->he_stat : 0);

@@ -27,6 +27,7 @@
 #define BLOCK_MAX_SIZE		(1 + SYMBOLS_PER_BLOCK * (5 * VARINT_MAX_SIZE + PACKED_NAME_MAX))
 /* The answers are made beside the whole tree. This keeps them to 2 bytes a symbol. */
 #define SYMBOLS_PER_OVERLAP	16
+#define PREFETCH_DISTANCE	4096
 
 struct block {
 	u64		start;
@@ -88,8 +89,13 @@ static u64 reach(u64 start, u64 end)
 
 static void walk__descend(struct walk *walk, struct rb_node *node)
 {
-	for (; node; node = node->rb_left)
+	for (; node; node = node->rb_left) {
 		walk->pending[walk->nr_pending++] = node;
+		/* Cache misses are most of the cost. Symbols are often allocated in order. */
+		__builtin_prefetch(node->rb_right);
+		__builtin_prefetch((void *)node + PREFETCH_DISTANCE);
+		__builtin_prefetch((void *)node + PREFETCH_DISTANCE + 64);
+	}
 }
 
 static struct symbol *walk__take(struct walk *walk)
