@@ -7,9 +7,9 @@ from results.results import Result, grouped, of_kind, reference_of
 COLUMNS = ["workload/build", "peak heap", "predicted", "saved", "error", "of stock", "RSS", "CPU",
            "output"]
 LEGEND = ("'base' is stock perf with some of its own bugs fixed, and outputs are compared with "
-          "its. 'series' has every patch, and an array build only that edit. Savings are of peak "
-          "heap, against each workload's first build. 'predicted' is the saving that mapbench's "
-          "model gives. * marks a synthetic workload.")
+          "its. 'series' has every patch. Savings are of peak heap, against each workload's first "
+          "build. 'predicted' is the saving that mapbench's model gives. * marks a synthetic "
+          "workload.")
 
 
 def _saving(result: Result, stock: Result) -> float | None:

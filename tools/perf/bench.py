@@ -13,12 +13,14 @@ from pathlib import Path
 from typing import Any
 
 from perf import letters, proof, stages, workloads
-from perf.builds import BASE, MODELLED, SERIES, STOCK, Builds
+from perf.builds import BASE, SERIES, STOCK, Builds
 from perf.tree import Flavour, Tree, run, say
 from perf.workloads import MAPBENCH
 
 # The forecast leaves out what libdw keeps, which is much of what the series saves on these.
 NOT_FORECAST = ["dwarf-build", "dwarf-workers"]
+# The patch that is also a strategy of the replay.
+MODELLED = "array-shared"
 MIB = 1 << 20
 
 Json = dict[str, Any]
@@ -33,17 +35,23 @@ def report_command(perf: Path, trace: Path) -> str:
                        *proof.symbol_flags(trace)])
 
 
-def predicted_saving(name: str, trace: Path, version: str) -> int | None:
-    if name == MODELLED:
-        before, after = (mapbench("replay", trace, "--rows-keep-maps", "--strategy", strategy)
-                         ["results"][0]["metrics"]["peak_model_bytes"]
-                         for strategy in ("array", name))
-    elif name == SERIES and version == "7.3" and trace.stem not in NOT_FORECAST:
-        metrics = mapbench("explain", trace)["results"][0]["metrics"]
-        before, after = (metrics[f"predicted_heap_{key}_bytes"] for key in ("7_3", "patched"))
-    else:
+def series_saving(trace: Path, version: str) -> int | None:
+    if version != "7.3" or trace.stem in NOT_FORECAST:
         return None
-    return int(max(0, before - after))
+    metrics = mapbench("explain", trace)["results"][0]["metrics"]
+    return int(max(0, metrics["predicted_heap_7_3_bytes"]
+                   - metrics["predicted_heap_patched_bytes"]))
+
+
+def strategy_saving(strategy: str, trace: Path) -> int:
+    before, after = (mapbench("replay", trace, "--rows-keep-maps", "--strategy", name)
+                     ["results"][0]["metrics"]["peak_model_bytes"] for name in ("array", strategy))
+    return int(before - after)
+
+
+def misprediction(name: str, predicted: int, saved: int) -> list[str]:
+    is_close = abs(predicted - max(saved, 0)) <= max(saved / 50, 64 << 10)
+    return [] if is_close else [f"{name} saves {saved:,} bytes, but the model says {predicted:,}"]
 
 
 def measure(trace: Path, programs: dict[str, Path], version: str) -> Json:
@@ -64,7 +72,7 @@ def measure(trace: Path, programs: dict[str, Path], version: str) -> Json:
             result.pop("same_output", None)
         else:
             result["reference"] = f"{workload}/{reference}/perf-{version}"
-        if (predicted := predicted_saving(name, trace, version)) is not None:
+        if name == SERIES and (predicted := series_saving(trace, version)) is not None:
             result["metrics"]["predicted_saving_bytes"] = predicted
     document["results"].sort(key=lambda result: result["strategy"] != reference)
     return document
@@ -77,10 +85,8 @@ def objections(results: list[Json]) -> list[str]:
         if not result.get("same_output", True):
             found.append(f"the output of {result['name']} differs")
         if (predicted := result["metrics"].get("predicted_saving_bytes")) is not None:
-            saved = heaps[result["reference"]] - heaps[result["name"]]
-            if abs(predicted - max(saved, 0)) > max(saved / 50, 64 << 10):
-                found.append(f"{result['name']} saves {saved:,} bytes, "
-                             f"but the model says {predicted:,}")
+            found += misprediction(result["name"], predicted,
+                                   heaps[result["reference"]] - heaps[result["name"]])
     return found
 
 
@@ -98,13 +104,16 @@ def measure_patches(builds: Builds, traces: dict[str, Path]) -> dict[str, str]:
             before, after = (builds.program(f"with-{each.name}", Flavour.QUICK)
                              for each in (last, patch))
             workload, metric = patch.measure.split()
-            old, new = (metrics(perf, workload)[metric] / MIB for perf in (before, after))
+            old, new = (metrics(perf, workload)[metric] for perf in (before, after))
+            if patch.name == MODELLED and (found := misprediction(
+                    MODELLED, strategy_saving(MODELLED, traces[workload]), old - new)):
+                sys.exit(f"bench-perf: {found[0]}")
             command = ("perf record --call-graph dwarf, writing 500 MB" if workload == "record"
                        else f"perf report --stdio -i {workload}.data")
             notes[patch.name] = (f"Peak {metric.split('_')[1].replace('rss', 'RSS')}, by "
                                  f"mapbench's 'make bench-perf':\n\n  {command}\n"
-                                 f"  before {old:.1f} MiB, after {new:.1f} MiB\n")
-            say(f"{patch.name}: {workload} {metric} {old:.1f} -> {new:.1f} MiB")
+                                 f"  before {old / MIB:.1f} MiB, after {new / MIB:.1f} MiB\n")
+            say(f"{patch.name}: {workload} {metric} {old / MIB:.2f} -> {new / MIB:.2f} MiB")
     return notes
 
 
@@ -156,7 +165,9 @@ def main() -> None:
         flavour, names = Flavour.QUICK, [BASE, SERIES]
     else:
         letters.write(builds, work / "draft", {}, "")
-        flavour, names = Flavour.WHOLE, [STOCK, BASE, MODELLED, SERIES]
+        for patch in builds.patches:
+            builds.program(f"with-{patch.name}", Flavour.QUICK)
+        flavour, names = Flavour.WHOLE, [STOCK, BASE, SERIES]
     built = {name: Path(shutil.copy(builds.program(name, flavour), output / "bin" / name))
              for name in names}
     programs = {BASE: built[BASE]} | built
@@ -166,14 +177,12 @@ def main() -> None:
 
     notes = {}
     if not options.short:
-        for patch in builds.patches:
-            builds.program(f"with-{patch.name}", Flavour.QUICK)
         shutil.copy(programs[SERIES], output / "perf")
         large = workloads.with_stacks(programs[STOCK], builds.tree.source, work,
                                       output / "workloads")
         prover.prove_dwarf([large[name] for name in NOT_FORECAST])
         notes = measure_patches(builds, traces | large)
-        del programs[MODELLED], large["graph-part"]
+        del large["graph-part"]
         documents[:0] = [measure(trace, programs, version) for trace in large.values()]
 
     results = [result for document in documents for result in document["results"]]

@@ -6,8 +6,6 @@ from perf import rules
 from perf.tree import Flavour, Tree
 
 STOCK, BASE, SERIES = "stock", "base", "series"
-# It is also built alone on the base, since a strategy of the replay predicts it.
-MODELLED = "array-shared"
 
 
 class Builds:
@@ -20,8 +18,6 @@ class Builds:
             if patch.is_fix:
                 self.commits[BASE] = last
         self.commits[SERIES] = last
-        modelled = next(patch for patch in self.patches if patch.name == MODELLED)
-        self.commits[MODELLED] = tree.commit(modelled, self.commits[BASE])
         self._built: dict[tuple[str, Flavour], Path] = {}
 
     def has(self, name: str) -> bool:

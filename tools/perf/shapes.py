@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from perf.synthetic import BASE, CALLCHAIN, MAP_BYTES, PID, Trace, library
+from perf.synthetic import BASE, CALLCHAIN, MAP_BYTES, PID, USER_STACK, Trace, library
 
 # Around the longest name that is packed, and where perf's 16-bit length of a name wraps.
 LONG_NAMES = [4095, 4096, 65535, 65536, 66000, 69631]
@@ -113,6 +113,22 @@ class _Generator:
             trace.sample([place], pid)
         self.add(name, trace)
 
+    def plugins(self) -> None:
+        """Each takes the last one's address. The second has code where the first has none."""
+        starts = {path: library(path, [f"{path.stem}{number}" for number in range(count)],
+                                unwindable=True)
+                  for path, count in [(self.folder / "one.so", 4), (self.folder / "two.so", 40)]}
+        trace = Trace(CALLCHAIN | USER_STACK)
+        for number in self.times(600):
+            pid = PID + 1 + number
+            trace.fork(pid, pid)
+            for plugin in self.draw.choices([*starts], k=4):
+                trace.mmap(pid, plugin)
+                for _ in range(5):
+                    trace.sample_stack(self.draw.choices(starts[plugin], k=4), pid)
+            trace.exit(pid, pid)
+        self.add("plugins-swapped", trace)
+
     def tasks(self) -> None:
         other = self.folder / "other.so"
         library(other, [f"g{number}" for number in range(100)])
@@ -148,5 +164,6 @@ def generated(folder: Path, scale: float) -> Iterator[list[Shape]]:
         # These pids are no other run's.
         generator.jit("jit-map", PID + 2 * os.getpid(), 1)
         generator.jit("jit-map-reused", PID + 2 * os.getpid() + 1, 4)
+        generator.plugins()
         generator.tasks()
         yield generator.shapes

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from perf import costs, proof, shapes, workloads
+from perf import costs, proof, shapes, synthetic, workloads
 from perf.builds import BASE, SERIES, Builds
 from perf.refusals import Refuser
 from perf.tree import Flavour, run, say
@@ -14,11 +14,14 @@ SHORT_SCALE, SANITIZED_SCALE = 0.25, 0.05
 
 
 class Prover:
+    """The short proof is CI's, so it records nothing, times nothing and drives no terminal."""
+
     def __init__(self, builds: Builds, base: Path, patched: Path, short: bool) -> None:
         self.builds, self.base, self.patched, self.short = builds, base, patched, short
         self.work, self.said = builds.tree.work, list[str]()
         self.fuzzers = [test for name, test in proof.FUZZERS.items() if builds.has(name)]
-        self.small = workloads.for_proof(base, self.work, short)
+        self.small = {"branches": synthetic.branch_stacks(self.work / "branches.data", base),
+                      **({} if short else workloads.recorded(base, self.work))}
         run(MAPBENCH, "verify", "--strategy", "array", "--histories", "10" if short else "100",
             "--save-all", self.work / "histories")
         self.histories = sorted((self.work / "histories").iterdir())
@@ -28,9 +31,10 @@ class Prover:
         self.shapes()
         self.own_tests()
         if not self.short:
+            self.sanitizers()
+            self.top()
             self.fixes()
             self.other_tools()
-            self.sanitizers()
             self.refusals()
         self.outputs(plain + self.histories)
 
@@ -48,6 +52,8 @@ class Prover:
         count = proof.own_tests(self.base, self.patched, self.fuzzers)
         self.said.append(f"Of perf's tests of maps, threads, symbols and histograms {count} pass, "
                          "among them all that pass in the base.")
+
+    def top(self) -> None:
         if proof.top_works(self.base):
             if not proof.top_works(self.patched):
                 sys.exit("bench-perf: the patched perf top shows nothing")
@@ -104,14 +110,14 @@ class Prover:
         say("comparing outputs")
         # The base has the fixes too, so only the full proof spends time on their commands.
         named = {reading for patch in self.builds.patches for reading in patch.proof
-                 if not (self.short and patch.is_fix)}
+                 if not (self.short and (patch.is_fix or "--tui" in reading))}
         readings = sorted({*named, *([] if self.short else proof.WIDE)} - {"top", "record"})
         count = (proof.same_output(self.base, self.patched, [*self.small.values()], readings)
                  + proof.same_output(self.base, self.patched, plain, proof.BASIC))
         self.said.append(
-            f"The output is the same in {count} more cases: {len(readings)} command lines, the TUI "
-            f"among them, on {len(self.small)} kinds of recording, and perf script and perf report "
-            f"on {len(plain)} other traces.")
+            f"The output is the same in {count} more cases: {len(readings)} command lines on "
+            f"{len(self.small)} kinds of recording, and perf script and perf report on "
+            f"{len(plain)} other traces.")
 
     def prove_dwarf(self, traces: list[Path]) -> None:
         """On recordings of hundreds of processes. Measuring them compares their reports."""

@@ -1,5 +1,6 @@
 """Writes small perf.data files, and binaries for their samples to fall into."""
 
+import os
 import random
 import struct
 from collections.abc import Sequence
@@ -9,7 +10,10 @@ from perf.tree import run
 
 MMAP, COMM, EXIT, FORK, SAMPLE, HEADER_ATTR = 1, 3, 4, 7, 9, 64
 MISC_USER, MISC_EXEC, CONTEXT_USER = 2, 0x2000, 2**64 - 512
-IP_TID_PERIOD, CALLCHAIN, BRANCH_STACK = 0x103, 0x20, 0x800
+IP_TID_PERIOD, CALLCHAIN, BRANCH_STACK, USER_STACK = 0x103, 0x20, 0x800, 0x3000
+# perf's numbers for the stack pointer and the program counter, which follows it.
+REGISTERS = 3 << {"x86_64": 7, "aarch64": 31}[os.uname().machine]
+REGISTERS_ABI_64, STACK_POINTER = 2, 0x7ffc00000000
 # Above any real pid, so that perf finds nothing of it in /proc.
 PID = 5_000_000
 BASE, MAP_BYTES = 1 << 40, 1 << 28
@@ -26,7 +30,8 @@ def _record(kind: int, body: bytes, misc: int = MISC_USER) -> bytes:
 
 def _attr(sample_type: int) -> bytes:
     """A software event, which takes any branch if it takes branches."""
-    return _words(80 << 32 | 1, 0, 1, sample_type, *[0] * 5, 8 if sample_type & BRANCH_STACK else 0)
+    return _words(96 << 32 | 1, 0, 1, sample_type, *[0] * 5, 8 if sample_type & BRANCH_STACK else 0,
+                  REGISTERS if sample_type & USER_STACK else 0, 0)
 
 
 def functions(binary: Path) -> list[int]:
@@ -35,12 +40,14 @@ def functions(binary: Path) -> list[int]:
             if line[17:18] in ("t", "T")]
 
 
-def library(path: Path, names: list[str], size: int = 16, shuffled: bool = False) -> list[int]:
+def library(path: Path, names: list[str], size: int = 16, shuffled: bool = False,
+            unwindable: bool = False) -> list[int]:
     """A function starts every 16 bytes. The symbol table is in the order of first mention."""
     listed = random.Random(1).sample(names, len(names)) if shuffled else names
+    body = ".cfi_startproc\n.skip 16\n.cfi_endproc" if unwindable else ".skip 16"
     source = path.with_suffix(".s")
     source.write_text("".join(f".type {name},%function\n.size {name},{size}\n" for name in listed)
-                      + ".text\n" + "".join(f"{name}: .skip 16\n" for name in names))
+                      + ".text\n" + "".join(f"{name}: {body}\n" for name in names))
     run("cc", "-shared", "-nostdlib", source, "-o", path)
     return functions(path)
 
@@ -74,6 +81,14 @@ class Trace:
         if self.sample_type & CALLCHAIN:
             body += _words(len(chain) + 1, CONTEXT_USER, *chain)
         self.records.append(_record(SAMPLE, body + branches))
+
+    def sample_stack(self, offsets: Sequence[int], pid: int = PID) -> None:
+        """For the unwinder. No function has a frame, so the stack holds only return addresses."""
+        leaf, *callers = (BASE + offset + 1 for offset in offsets)
+        stack = _words(*callers, 0)
+        self.records.append(_record(SAMPLE, b"".join([
+            struct.pack("QIIQ", leaf, pid, pid, 1), _words(0, REGISTERS_ABI_64, STACK_POINTER, leaf),
+            _words(len(stack)), stack, _words(len(stack))])))
 
     def write_stream(self, path: Path) -> Path:
         """In the form of a pipe, which perf reads and does not map."""

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from perf import synthetic
 from perf.tree import run, say
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -136,18 +135,17 @@ def _recordings(perf: Path, folder: Path, kinds: dict[str, list[str]]) -> dict[s
     return traces
 
 
-def for_proof(perf: Path, folder: Path, short: bool) -> dict[str, Path]:
+def recorded(perf: Path, folder: Path) -> dict[str, Path]:
     """Small ones of every kind, but for any that the kernel refuses. All are of our processes."""
-    kinds = {"plugins": ["-F1000", "--call-graph=dwarf,2048", "--", *_plugin_host(folder)]}
-    if not short:
-        kinds |= {"graph": ["-g", "--", *SMALL_BUILD],
-                  "dwarf": ["-F1000", "--call-graph=dwarf", "--", *SMALL_BUILD],
-                  "group": ["-e", "{task-clock,page-faults}", "-g", "-d", "--sample-cpu", "--",
-                            *SMALL_BUILD],
-                  "latency": ["--latency", "-g", "--", *SMALL_BUILD],
-                  "jit": ["-g", "--", sys.executable, "-c", JIT]}
-    return {"branches": synthetic.branch_stacks(folder / "branches.data", perf), **_recordings(
-        perf, folder, {kind: ["-e", "cpu-clock", *words] for kind, words in kinds.items()})}
+    kinds = {"plugins": ["-F1000", "--call-graph=dwarf,2048", "--", *_plugin_host(folder)],
+             "graph": ["-g", "--", *SMALL_BUILD],
+             "dwarf": ["-F1000", "--call-graph=dwarf", "--", *SMALL_BUILD],
+             "group": ["-e", "{task-clock,page-faults}", "-g", "-d", "--sample-cpu", "--",
+                       *SMALL_BUILD],
+             "latency": ["--latency", "-g", "--", *SMALL_BUILD],
+             "jit": ["-g", "--", sys.executable, "-c", JIT]}
+    return _recordings(perf, folder,
+                       {kind: ["-e", "cpu-clock", *words] for kind, words in kinds.items()})
 
 
 def tracepoints(perf: Path, folder: Path) -> dict[str, Path]:
