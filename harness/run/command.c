@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "heap/accounts_observer.h"
 #include "process/preload.h"
 #include "process/resources.h"
 #include "profile/heap_dump.h"
@@ -24,65 +25,15 @@ struct execution {
     bool has_seen_root_maps, root_has_allocator;
 };
 
-static void on_began(void *context, struct tree *tree, struct member *member)
-{
-    (void)tree;
-    if (((struct execution *)context)->accounts.ledger)
-        accounts_began(member);
-}
-
-static void on_releasing(void *context, struct tree *tree, struct member *member)
-{
-    accounts_releasing(&((struct execution *)context)->accounts, tree, member);
-}
-
-static void on_forked(void *context, struct tree *tree, struct member *child)
-{
-    struct execution *execution = context;
-    if (execution->accounts.ledger)
-        accounts_forked(&execution->accounts, tree, child);
-}
-
-static void on_ending(void *context, struct tree *tree, struct member *member)
-{
-    (void)tree;
-    struct execution *execution = context;
-    if (execution->accounts.ledger)
-        accounts_ending(&execution->accounts, member);
-}
-
-static void on_ended(void *context, struct tree *tree, struct member *member)
-{
-    struct execution *execution = context;
-    if (execution->accounts.ledger)
-        accounts_ended(&execution->accounts, tree, member);
-}
-
-static void on_sandboxing(void *context, struct member *member)
-{
-    struct execution *execution = context;
-    if (execution->accounts.ledger)
-        accounts_sandboxing(&execution->accounts, member);
-}
-
-static void on_tick(void *context, struct tree *tree)
-{
-    struct execution *execution = context;
-    if (execution->accounts.ledger)
-        accounts_tick(&execution->accounts, tree);
-}
-
 static void look_for_allocator(const struct region *region, void *context)
 {
     struct execution *execution = context;
     execution->root_has_allocator |= allocator_is_in(execution->job->allocator, region->name);
 }
 
-static void on_final(void *context, struct tree *tree)
+static void check_allocator(void *context, struct tree *tree)
 {
     struct execution *execution = context;
-    if (execution->accounts.ledger)
-        accounts_final(&execution->accounts, tree);
     tree_for_each(member, tree) {
         if (member->serial == 0 && !execution->job->allocator->is_default)
             execution->has_seen_root_maps =
@@ -181,12 +132,10 @@ static bool run(struct execution *execution, const struct words *settings,
     if (job->input && launch.input < 0)
         return fail_input(error, "cannot read %s: %s", job->input, strerror(errno));
     launch.errors = file_open_in_memory(error);
-    struct observer observer = {
-        execution, on_began, execution->accounts.ledger ? on_releasing : NULL,
-        on_ending, on_ended, on_forked,
-        on_tick,   on_final, .sandboxing = on_sandboxing};
     struct observers observers = {0};
-    observers_add(&observers, observer);
+    observers_add(&observers, (struct observer){execution, .final = check_allocator});
+    if (execution->accounts.ledger)
+        observers_add(&observers, accounts_observer(&execution->accounts));
     if (job->holders)
         holder_watch_join(job->holders,
                           job->probing == PROBING_STACKS ? &execution->accounts : NULL, &observers);
