@@ -1,6 +1,5 @@
 #include "heap/accounts.h"
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "heap/handover.h"
@@ -280,7 +279,7 @@ void accounts_tick(struct accounts *accounts, struct tree *tree)
     uint64_t elapsed_ms = tree_elapsed_ms(tree);
     handover_serve(accounts->handover, accounts->fd, tree);
     if (accounts->is_server && accounts->ledger->records_stacks)
-        snapshots_tick(&accounts->snapshots, clock_seconds() - tree->started);
+        snapshots_tick(&accounts->snapshots, tree_seconds(tree), tree->load_seconds);
     tree_for_each(member, tree) {
         const struct inherited_heap *heap = inherited_find(&accounts->inherited, member);
         if (heap && heap->freed.count)
@@ -313,7 +312,7 @@ void accounts_final(struct accounts *accounts, const struct tree *tree)
     if (accounts->ledger->records_stacks)
         snapshots_take_end(&accounts->snapshots);
     if (accounts->ledger->records_stacks && accounts->is_server)
-        snapshots_final(&accounts->snapshots, clock_seconds() - tree->started);
+        snapshots_final(&accounts->snapshots, tree_seconds(tree));
 }
 
 void accounts_close(struct accounts *accounts, double ready_seconds)

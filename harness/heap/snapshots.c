@@ -3,15 +3,7 @@
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <math.h>
 #include <sys/mman.h>
-
-/* Nobody knows beforehand when halfway is, so each snapshot comes this much later than the last. */
-#define FIRST_SECONDS 0.1
-#define LATER_BY 1.25
-enum {
-    KEPT_ALONG_THE_WAY = 6 /* they reach back past half of any time */
-};
 
 static uint64_t offset_of(const struct snapshots *snapshots, const struct account *account)
 {
@@ -80,52 +72,39 @@ void snapshots_close_journal(struct snapshots *snapshots, const struct account *
               (off_t)offset_of(snapshots, account), JOURNAL_BYTES);
 }
 
-static struct timed_profile take_all(struct snapshots *snapshots, double seconds)
+static void take_all(struct snapshots *snapshots, struct raw_profile *profile)
 {
     const struct ledger *ledger = snapshots->ledger;
-    struct timed_profile all = {.seconds = seconds};
-    raw_profile_restart_with(&all.profile, &growth_space, 1);
+    raw_profile_restart_with(profile, &growth_space, 1);
     for (size_t i = 0; i < MIN(ledger->accounts_used, LEDGER_ACCOUNTS); i++)
         if (ledger->accounts[i].pid && ledger->accounts[i].has_journal)
-            add(snapshots, &all.profile, &ledger->accounts[i], VIEW_OWN_NOW);
-    return all;
+            add(snapshots, profile, &ledger->accounts[i], VIEW_OWN_NOW);
 }
 
-void snapshots_tick(struct snapshots *snapshots, double seconds)
+void snapshots_tick(struct snapshots *snapshots, double seconds, double load_seconds)
 {
-    size_t count = snapshots->along_the_way.count;
-    struct timed_profile *kept = snapshots->along_the_way.items;
-    if (snapshots->last.seconds ||
-        seconds < (count ? kept[count - 1].seconds * LATER_BY : FIRST_SECONDS))
-        return;
-    if (count == KEPT_ALONG_THE_WAY) {
-        raw_profile_free(&kept->profile);
-        memmove(kept, kept + 1, --snapshots->along_the_way.count * sizeof *kept);
-    }
-    *array_push(HEAP_ANALYSIS, &snapshots->along_the_way) = take_all(snapshots, seconds);
+    struct milestones *milestones = &snapshots->milestones;
+    if (!snapshots->final_seconds && milestones_is_due(milestones, seconds, load_seconds))
+        take_all(snapshots, &snapshots->along_the_way[milestones_add(milestones, seconds)]);
 }
 
 void snapshots_final(struct snapshots *snapshots, double seconds)
 {
-    snapshots->last = take_all(snapshots, seconds);
+    snapshots->final_seconds = seconds;
+    take_all(snapshots, &snapshots->taken[SNAPSHOT_GROWTH]);
 }
 
 static void take_growth(struct snapshots *snapshots, double ready_seconds)
 {
-    double halfway = (ready_seconds + snapshots->last.seconds) / 2;
-    const struct timed_profile *from = NULL;
-    array_for_each(const struct timed_profile, kept, &snapshots->along_the_way) {
-        if (kept->seconds >= ready_seconds && kept->seconds < snapshots->last.seconds &&
-            (!from || fabs(kept->seconds - halfway) < fabs(from->seconds - halfway)))
-            from = kept;
-    }
-    if (!from)
-        return;
     struct raw_profile *growth = &snapshots->taken[SNAPSHOT_GROWTH];
-    *growth = snapshots->last.profile;
-    snapshots->last.profile = (struct raw_profile){0};
-    raw_profile_subtract(growth, &from->profile);
-    growth->seconds = snapshots->last.seconds - from->seconds;
+    size_t slot =
+        milestones_halfway(&snapshots->milestones, ready_seconds, snapshots->final_seconds);
+    if (slot == NO_MILESTONE) {
+        raw_profile_restart_with(growth, &growth_space, 1);
+        return;
+    }
+    raw_profile_subtract(growth, &snapshots->along_the_way[slot]);
+    growth->seconds = snapshots->final_seconds - snapshots->milestones.seconds[slot];
 }
 
 void snapshots_list_modules(const struct snapshots *snapshots, struct raw_profile *profile)
@@ -152,8 +131,6 @@ void snapshots_finish(struct snapshots *snapshots, uint64_t peak_bytes, double r
     take_growth(snapshots, ready_seconds);
     for (enum snapshot snapshot = 0; snapshot < SNAPSHOTS; snapshot++)
         snapshots_list_modules(snapshots, &snapshots->taken[snapshot]);
-    array_for_each(struct timed_profile, kept, &snapshots->along_the_way)
-        raw_profile_free(&kept->profile);
-    array_free(HEAP_ANALYSIS, &snapshots->along_the_way);
-    raw_profile_free(&snapshots->last.profile);
+    for (size_t slot = 0; slot < MILESTONES; slot++)
+        raw_profile_free(&snapshots->along_the_way[slot]);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "allocators/probe/ledger.h"
+#include "heap/milestones.h"
 #include "profile/raw_profile.h"
 
 enum snapshot {
@@ -12,11 +13,6 @@ enum snapshot {
     SNAPSHOTS
 };
 
-struct timed_profile {
-    struct raw_profile profile;
-    double seconds;
-};
-
 /* All zero but the first three is ready. */
 struct snapshots {
     struct ledger *ledger;
@@ -24,8 +20,9 @@ struct snapshots {
     struct raw_profile *taken; /* SNAPSHOTS of them, which the caller frees */
     uint64_t peak_bytes;       /* of the process whose stacks are kept */
     uint64_t tree_peak_bytes;  /* that the tree's was taken at */
-    ARRAY(struct timed_profile) along_the_way;
-    struct timed_profile last;
+    struct milestones milestones;
+    struct raw_profile along_the_way[MILESTONES];
+    double final_seconds; /* 0 until then */
 };
 
 /* Keeps its stacks if it is the largest process so far, and returns its peak. */
@@ -39,7 +36,7 @@ void snapshots_list_modules(const struct snapshots *snapshots, struct raw_profil
 void snapshots_close_journal(struct snapshots *snapshots, const struct account *account);
 
 /* For a server. `seconds` are since its start. */
-void snapshots_tick(struct snapshots *snapshots, double seconds);
+void snapshots_tick(struct snapshots *snapshots, double seconds, double load_seconds);
 void snapshots_final(struct snapshots *snapshots, double seconds);
 
 /* Growth counts from the snapshot nearest to halfway between `ready_seconds` and the end. */

@@ -1,15 +1,9 @@
 #include "holders/holder_watch.h"
 
+#include "heap/milestones.h"
 #include "heap/pauses.h"
 #include "holders/peaks.h"
 #include "holders/tree_census.h"
-
-#define FIRST_MILESTONE_SECONDS 0.05
-#define MILESTONE_STEP 1.25 /* each is so much later than the one before */
-
-enum {
-    MILESTONES = 5 /* they reach back to before half of the time so far */
-};
 
 struct probe_share {
     pid_t pid;
@@ -28,9 +22,8 @@ struct holder_watch {
     struct table probe_shares; /* of the living processes, when they were last looked at */
     uint64_t probe_bytes;      /* their sum, which can only have grown since */
     uint64_t most_probe_bytes;
-    struct census *peak, *end, *milestones[MILESTONES];
-    size_t milestones_taken;
-    double next_milestone;
+    struct census *peak, *end, *along_the_way[MILESTONES];
+    struct milestones milestones;
     struct raw_profile probe_modules;
     char program[PATH_MAX];
 };
@@ -46,7 +39,6 @@ struct holder_watch *holder_watch_new(struct holder_plan plan)
                                 .objects = plan.objects};
     watch->peaks.expected_bytes = plan.expected_peak_bytes;
     watch->probe_shares = TABLE_OF(HEAP_ANALYSIS, struct probe_share, padding);
-    watch->next_milestone = FIRST_MILESTONE_SECONDS;
     if (plan.profiles_pages)
         page_profiler_init(&watch->pages, &watch->owners, plan.callers, plan.is_attached);
     return watch;
@@ -59,7 +51,7 @@ void holder_watch_free(struct holder_watch *watch)
     census_keep(&watch->peak, NULL);
     census_keep(&watch->end, NULL);
     for (size_t i = 0; i < MILESTONES; i++)
-        census_keep(&watch->milestones[i], NULL);
+        census_keep(&watch->along_the_way[i], NULL);
     if (watch->sources.pages)
         page_profiler_free(&watch->pages);
     owners_free(&watch->owners);
@@ -115,14 +107,11 @@ static void note_probe_shares(struct holder_watch *watch, const struct residents
     set_probe_bytes(watch, bytes);
 }
 
-static double seconds_so_far(const struct holder_watch *watch)
-{
-    return tree_seconds(watch->sources.tree);
-}
-
 static bool is_milestone_due(const struct holder_watch *watch)
 {
-    return watch->plan.is_server && !watch->end && seconds_so_far(watch) >= watch->next_milestone;
+    const struct tree *tree = watch->sources.tree;
+    return watch->plan.is_server && !watch->end &&
+           milestones_is_due(&watch->milestones, tree_seconds(tree), tree->load_seconds);
 }
 
 static struct level level_of(const struct holder_watch *watch, const struct footprint *footprint)
@@ -162,14 +151,13 @@ static bool wants_still(void *context, const struct footprint *footprint, bool i
 static void file_census(struct holder_watch *watch, const struct residents *residents,
                         struct census *census, struct level level, bool is_final)
 {
-    census->seconds = seconds_so_far(watch);
+    census->seconds = tree_seconds(watch->sources.tree);
     census->heap_bytes = level.heap_bytes;
-    if (is_final) {
+    if (is_final)
         census_keep(&watch->end, census);
-    } else if (is_milestone_due(watch)) {
-        census_keep(&watch->milestones[watch->milestones_taken++ % MILESTONES], census);
-        watch->next_milestone = census->seconds * MILESTONE_STEP;
-    }
+    else if (is_milestone_due(watch))
+        census_keep(&watch->along_the_way[milestones_add(&watch->milestones, census->seconds)],
+                    census);
     if (!peaks_is_better(&watch->peaks, level))
         return;
     census_keep(&watch->peak, census);
@@ -226,21 +214,24 @@ void holder_watch_list_modules(const struct holder_watch *watch, struct raw_prof
     text_format(profile->program, sizeof profile->program, "%s", watch->program);
 }
 
+static const struct census *census_in(const struct holder_watch *watch, size_t slot)
+{
+    return slot == NO_MILESTONE ? NULL : watch->along_the_way[slot];
+}
+
 /* A process that is not traced may be gone before it is seen to end. */
 static const struct census *last_census(const struct holder_watch *watch)
 {
-    return watch->end ? watch->end
-                      : watch->milestones[(watch->milestones_taken + MILESTONES - 1) % MILESTONES];
+    return watch->end ? watch->end : census_in(watch, milestones_latest(&watch->milestones));
 }
 
-/* The latest one up to that time, or else the earliest. NULL if none came before the last. */
-static const struct census *milestone_near(const struct holder_watch *watch, double seconds)
+/* The one that growth counts from, or NULL. */
+static const struct census *halfway_census(const struct holder_watch *watch, double ready_seconds)
 {
-    size_t end = watch->milestones_taken, at = end - MIN(end, MILESTONES);
-    while (at + 1 < end && watch->milestones[(at + 1) % MILESTONES]->seconds <= seconds)
-        at++;
-    const struct census *found = watch->milestones[at % MILESTONES];
-    return found == last_census(watch) ? NULL : found;
+    const struct census *last = last_census(watch);
+    return last ? census_in(watch,
+                            milestones_halfway(&watch->milestones, ready_seconds, last->seconds))
+                : NULL;
 }
 
 static void write_holders(const struct holder_watch *watch, const struct census *census,
@@ -274,10 +265,10 @@ static void write_pages(const struct holder_watch *watch, const struct census *e
     holder_watch_list_modules(watch, growth);
 }
 
-bool holder_watch_finish(const struct holder_watch *watch, double steady_seconds,
+bool holder_watch_finish(const struct holder_watch *watch, double ready_seconds,
                          struct holder_profiles *profiles, struct error *error)
 {
-    const struct census *earlier = milestone_near(watch, steady_seconds);
+    const struct census *earlier = halfway_census(watch, ready_seconds);
     *profiles =
         (struct holder_profiles){.has_lost_faults = page_profiler_has_lost_faults(&watch->pages)};
     if (watch->sources.pages)

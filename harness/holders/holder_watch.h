@@ -42,8 +42,7 @@ struct holder_profiles {
     bool has_lost_faults;
 };
 
-/* Growth counts from `steady_seconds`. Fails if pages could not be profiled, but fills in the rest.
- */
-bool holder_watch_finish(const struct holder_watch *watch, double steady_seconds,
+/* Fails if pages could not be profiled, but fills in the rest. */
+bool holder_watch_finish(const struct holder_watch *watch, double ready_seconds,
                          struct holder_profiles *profiles, struct error *error);
 void holder_profiles_free(struct holder_profiles *profiles);

@@ -20,8 +20,7 @@ static uint64_t gap_to_expected(const struct peaks *peaks, struct level now)
     return peaks->expected_bytes - MIN(peaks->expected_bytes, now.footprint_bytes);
 }
 
-/* The footprint stays at its peak while a program frees its blocks. The fullest moment says most.
- */
+/* The footprint stays at its peak while blocks are freed. The fullest moment says most. */
 bool peaks_is_better(const struct peaks *peaks, struct level now)
 {
     const struct level *kept = &peaks->kept;

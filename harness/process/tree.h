@@ -67,6 +67,7 @@ struct tree {
     struct table members, spaces;
     uint64_t space_numbers;
     double started;
+    double load_seconds; /* when a server's load began, or 0 */
     bool is_past_final;
     bool was_told_to_stop;
 };

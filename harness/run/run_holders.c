@@ -77,8 +77,7 @@ bool cell_keep_holders(struct run_cell *cell, const struct holder_watch *watch,
     struct holder_profiles profiles;
     struct error trouble;
     const char *label = cell->result->label;
-    bool has_pages = holder_watch_finish(
-        watch, (watched->ready_seconds + watched->wall_seconds) / 2, &profiles, &trouble);
+    bool has_pages = holder_watch_finish(watch, watched->ready_seconds, &profiles, &trouble);
     for (enum holder_moment moment = 0; moment < HOLDER_MOMENTS; moment++)
         keep(cell, &cell->holders[moment], &profiles.holders[moment]);
     keep(cell, &cell->pages, &profiles.pages);

@@ -145,6 +145,8 @@ static void serve(struct watch *watch)
     struct tree *tree = &watch->tracking.tree;
     if (!watch->has_failed && !watch->serving.is_due_to_stop)
         watch->has_failed = !serving_step(&watch->serving, tree, watch->error);
+    if (watch->serving.load.pid)
+        tree->load_seconds = watch->serving.ready_seconds;
     if (!watch->has_failed && !watch->serving.is_due_to_stop)
         return;
     if (!watch->seen->wall_seconds)

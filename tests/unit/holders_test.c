@@ -1,4 +1,5 @@
 #include "base/random.h"
+#include "heap/milestones.h"
 #include "holders/block_shares.h"
 #include "holders/peaks.h"
 #include "unit.h"
@@ -105,6 +106,25 @@ static void tidying_up_does_not_replace_the_peak(void **state)
     assert_true(peaks_is_due(&peaks, (struct level){1100 * MIB, MIB}));
 }
 
+static void growth_counts_from_near_halfway_and_never_from_start_up(void **state)
+{
+    (void)state;
+    struct random random = {2};
+    for (unsigned round = 0; round < 200; round++) {
+        struct milestones milestones = {0};
+        uint64_t ready = random_below(&random, 3000),
+                 end = ready + 20 + random_below(&random, 3000);
+        double load = (double)ready / 100;
+        for (uint64_t tick = 1; tick < end; tick++)
+            if (milestones_is_due(&milestones, (double)tick / 100, tick < ready ? 0 : load))
+                milestones_add(&milestones, (double)tick / 100);
+        size_t slot = milestones_halfway(&milestones, load, (double)end / 100);
+        assert_in_range(slot, 0, MILESTONES - 1);
+        assert_in_range(milestones.seconds[slot] * 100 + 0.5, MAX(ready, (ready + end) * 2 / 5),
+                        MIN(end - 1, (ready + end) * 3 / 5));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -112,6 +132,7 @@ int main(void)
         cmocka_unit_test(a_known_peak_takes_few_censuses),
         cmocka_unit_test(an_unknown_peak_is_still_approached),
         cmocka_unit_test(tidying_up_does_not_replace_the_peak),
+        cmocka_unit_test(growth_counts_from_near_halfway_and_never_from_start_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
