@@ -1,5 +1,6 @@
 #include "footprint/gauge.h"
 
+#include "base/clock.h"
 #include "footprint/roles.h"
 
 #include <unistd.h>
@@ -7,6 +8,11 @@
 #define SMALL_BYTES (8 * MIB)  /* of RSS: walking its page tables costs next to nothing */
 #define NOTICED_BYTES MIB      /* an error of less is no reason to doubt a figure */
 #define STACK_BYTES (16 * KIB) /* the kernel's THREAD_SIZE, unless a page is larger */
+#define QUEUE_SECONDS 0.02     /* between samples, unless they are costly */
+
+enum {
+    IDLE_PER_SAMPLE = 40
+};
 
 struct gauged *gauge_process(const struct gauge *gauge, const struct member *member)
 {
@@ -156,6 +162,7 @@ static void search_for_lost_files(struct gauge *gauge)
 /* It also finds the RAM files that came to a process without a trap. */
 static void sample_queues(struct gauge *gauge)
 {
+    double before = seconds_on(CLOCK_THREAD_CPUTIME_ID);
     tree_for_each(member, gauge->tree)
         queues_search(&gauge->queues, member->pid, member->live_thread, offer_file,
                       &(struct offer){&gauge->files, member->live_thread});
@@ -163,6 +170,17 @@ static void sample_queues(struct gauge *gauge)
     gauge->queued_bytes = queued.bytes;
     gauge->record->most_unread_sockets =
         MAX(gauge->record->most_unread_sockets, queued.unread_sockets);
+    double cost = seconds_on(CLOCK_THREAD_CPUTIME_ID) - before;
+    gauge->next_sample = clock_seconds() + MAX(QUEUE_SECONDS, cost * IDLE_PER_SAMPLE);
+}
+
+bool gauge_queues_need_reading(struct gauge *gauge)
+{
+    if (clock_seconds() < gauge->next_sample)
+        return false;
+    sample_queues(gauge);
+    return gauge->queued_bytes > meter_slack(&gauge->meter) &&
+           meter_needs_reading(&gauge->meter, UNKNOWN_LEVELS);
 }
 
 static struct footprint common(void *context)

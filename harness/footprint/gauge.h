@@ -27,7 +27,8 @@ struct gauge {
     struct ram_files files;
     struct queues queues;
     uint64_t queued_bytes; /* at the latest sample */
-    bool is_reading;       /* and not just taking a ceiling */
+    double next_sample;
+    bool is_reading; /* and not just taking a ceiling */
     bool has_lazy_pages;
     struct table spaces;
 };
@@ -53,6 +54,12 @@ void gauge_note_exec(struct gauge *gauge, struct member *member);
 
 /* Every few milliseconds. Unless `sees_calls`, anything may have changed. */
 void gauge_tick(struct gauge *gauge, bool sees_calls);
+
+/*
+ * Samples them if that is due, and says whether they may make a new peak. They keep their own pace,
+ * as the readings of a large tree are too far apart for what drains without a trap.
+ */
+bool gauge_queues_need_reading(struct gauge *gauge);
 
 /* Brings the member's counters and RAM files up to date. */
 void gauge_look_at(struct gauge *gauge, struct member *member);

@@ -162,6 +162,8 @@ static enum trap_kind kind_of_advice(uint64_t advice)
         return TRAP_FREE_LAZILY;
     case MADV_REMOVE:
         return TRAP_PUNCH;
+    case MADV_PAGEOUT: /* a page of a RAM file leaves no trace in the mapping as it goes to swap */
+        return TRAP_DROP_PAGES;
     default:
         return TRAP_NOTHING;
     }

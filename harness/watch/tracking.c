@@ -72,7 +72,8 @@ void tracking_tick(struct tracking *tracking)
 {
     gauge_tick(&tracking->gauge, tracking->seen->had_traps && !tracking->tree.usage->has_other_abi);
     TELL(tracking->observers, tick, &tracking->tree);
-    if (tracking->reads_footprint && observers_want_reading(tracking->observers))
+    if (tracking->reads_footprint && (observers_want_reading(tracking->observers) ||
+                                      gauge_queues_need_reading(&tracking->gauge)))
         tracking_need(tracking, READING_BEFORE_RELEASE);
 }
 

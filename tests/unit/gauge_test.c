@@ -407,6 +407,24 @@ static void queued_data_counts_once(void **state)
     close(fd);
 }
 
+static void full_queues_call_for_a_reading(void **state)
+{
+    (void)state;
+    static const char data[1 << 16];
+    int ends[64][2];
+    for (size_t i = 0; i < LENGTH(ends); i++)
+        assert_int_equal(pipe2(ends[i], O_NONBLOCK), 0);
+    gauge_read(&gauge, true);
+    for (size_t i = 0; i < LENGTH(ends); i++)
+        assert_true(write(ends[i][1], data, sizeof data) > 0);
+    gauge.next_sample = 0;
+    assert_true(gauge_queues_need_reading(&gauge));
+    assert_true(gauge_read(&gauge, false).footprint.parts[PART_KERNEL] >= 4 * MIB);
+    for (size_t i = 0; i < LENGTH(ends); i++)
+        close(ends[i][0]), close(ends[i][1]);
+    assert_true(gauge_read(&gauge, false).footprint.parts[PART_KERNEL] < MIB);
+}
+
 int main(void)
 {
     page = (uint64_t)getpagesize();
@@ -426,6 +444,7 @@ int main(void)
         ON_A_NEW_GAUGE(a_segment_counts_until_it_is_removed),
         ON_A_NEW_GAUGE(a_child_shares_until_it_ends),
         ON_A_NEW_GAUGE(queued_data_counts_once),
+        ON_A_NEW_GAUGE(full_queues_call_for_a_reading),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -43,7 +43,9 @@ enum {
     MAIL_FD, /* and the next: descriptors on their way to another process */
     FIRST_SLOT_FD = MAIL_FD + 2,
     FIRST_QUEUE_FD = FIRST_SLOT_FD + SLOTS,
-    QUEUE_STAY_MICROSECONDS = 300000 /* buffers can only be sampled */
+    /* Buffers can only be sampled. A busy host can make one long sleep pass at a stroke. */
+    QUEUE_NAPS = 30,
+    NAP_MICROSECONDS = 10000
 };
 
 struct step {
@@ -359,7 +361,8 @@ static void fill_queues(int (*make)(int ends[2]))
             close(ends[i]);
         }
     }
-    usleep(QUEUE_STAY_MICROSECONDS);
+    for (int i = 0; i < QUEUE_NAPS; i++)
+        usleep(NAP_MICROSECONDS);
 }
 
 static int make_pipe(int ends[2])
