@@ -6,33 +6,38 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple, Sequence
 
 from common.ratios import MAPBENCH
 
 PYTHON_TESTS = ("thread", "threading", "fork1", "wait4", "subprocess", "signal", "select", "epoll",
                 "poll", "ctypes")
-GOOGLETEST = Path("/usr/src/googletest/googletest")
+GOOGLETEST = "/usr/src/googletest/googletest"
+GOOGLETEST_FILES = ("src/gtest-all", "src/gtest_main", "test/googletest-port-test",
+                    "test/googletest-death-test-test")
 GO_PACKAGES = ("sync", "context")
 WAYS: tuple[list[str] | None, ...] = (None, [], ["--profile", "-o", "out"])
 
 
-def build(folder: Path) -> dict[str, tuple[str, str]]:
-    """Each suite's command, and the pattern of its verdicts."""
-    subprocess.run(["g++", "-g", "-pthread", "-I", GOOGLETEST, "-I", GOOGLETEST / "include",
-                    GOOGLETEST / "src/gtest-all.cc", GOOGLETEST / "src/gtest_main.cc",
-                    GOOGLETEST / "test/googletest-port-test.cc",
-                    GOOGLETEST / "test/googletest-death-test-test.cc", "-o", folder / "gtest"],
-                   check=True)
-    suites = {"C++ googletest": ("./gtest", r"(?m)^\[ +(?P<verdict>OK|FAILED) +\] (?P<test>\S+)")}
-    for package in GO_PACKAGES:
-        subprocess.run(["go", "test", "-c", "-o", folder / package, package], check=True)
-        suites[f"Go {package}"] = (f"./{package} -test.v -test.short",
-                                   r"--- (?P<verdict>\w+): (?P<test>\S+)")
-    for name in PYTHON_TESTS:
-        suites[f"CPython {name}"] = (
-            f"/usr/bin/python3 -m test -v test_{name}",
-            r"(?ms)^\w+ \((?P<test>[\w.]+)\).*?\b(?P<verdict>ok$|FAIL$|ERROR$|skipped|expected)")
-    return suites
+class Suite(NamedTuple):
+    command: str
+    pattern: str  # of its verdicts
+    build: Sequence[str] = ("true",)
+
+
+SUITES = {
+    "C++ googletest": Suite(
+        "./gtest", r"(?m)^\[ +(?P<verdict>OK|FAILED) +\] (?P<test>\S+)",
+        ["g++", "-g", "-pthread", f"-I{GOOGLETEST}", f"-I{GOOGLETEST}/include", "-o", "gtest",
+         *(f"{GOOGLETEST}/{name}.cc" for name in GOOGLETEST_FILES)]),
+    **{f"Go {package}": Suite(f"./{package} -test.v -test.short",
+                              r"--- (?P<verdict>\w+): (?P<test>\S+)",
+                              ["go", "test", "-c", "-o", package, package])
+       for package in GO_PACKAGES},
+    **{f"CPython {name}": Suite(
+        f"/usr/bin/python3 -m test -v test_{name}",
+        r"(?ms)^\w+ \((?P<test>[\w.]+)\).*?\b(?P<verdict>ok$|FAIL$|ERROR$|skipped|expected)")
+       for name in PYTHON_TESTS}}
 
 
 def verdicts(folder: Path, command: str, pattern: str, flags: list[str] | None) -> dict[str, str]:
@@ -50,9 +55,10 @@ def verdicts(folder: Path, command: str, pattern: str, flags: list[str] | None) 
 def main(wanted: list[str]) -> int:
     differing = 0
     with tempfile.TemporaryDirectory() as name:
-        for suite, (command, pattern) in build(Path(name)).items():
+        for suite, (command, pattern, build) in SUITES.items():
             if wanted and not any(word in suite for word in wanted):
                 continue
+            subprocess.run(build, cwd=name, check=True)
             alone, *others = (verdicts(Path(name), command, pattern, flags) for flags in WAYS)
             odd = {test: [way.get(test) for way in (alone, *others)]
                    for test in set(alone).union(*others)
