@@ -19,10 +19,18 @@ struct scope {
     Dwarf_Die die;
 };
 
+/* One range of a function that has code of its own. */
+struct function_range {
+    uint64_t start, end;
+    Dwarf_Die die;
+    size_t first_scope, end_scope; /* those within it */
+};
+
 struct unit {
     Dwarf_Die die;
-    bool is_walked, is_missing; /* the second if its split part is */
-    ARRAY(struct scope) scopes; /* each before those within it */
+    bool is_walked, is_missing;             /* the second if its split part is */
+    ARRAY(struct scope) scopes;             /* of inlined calls, each before those within it */
+    ARRAY(struct function_range) functions; /* by address */
 };
 
 struct unit_range {
@@ -82,8 +90,10 @@ void source_lines_close(struct source_lines *lines)
 {
     if (!lines)
         return;
-    array_for_each(struct unit, unit, &lines->units)
+    array_for_each(struct unit, unit, &lines->units) {
         array_free(HEAP_SYMBOLS, &unit->scopes);
+        array_free(HEAP_SYMBOLS, &unit->functions);
+    }
     array_free(HEAP_SYMBOLS, &lines->units);
     array_free(HEAP_SYMBOLS, &lines->ranges);
     dwfl_end(lines->session);
@@ -98,12 +108,27 @@ static void collect_scopes(struct unit *unit, Dwarf_Die *parent, unsigned depth)
         return;
     do {
         int tag = dwarf_tag(&die);
+        size_t first = unit->scopes.count;
         Dwarf_Addr base, start, end;
-        if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)
+        if (tag == DW_TAG_inlined_subroutine)
             for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;)
                 *array_push(HEAP_SYMBOLS, &unit->scopes) = (struct scope){start, end, die};
         collect_scopes(unit, &die, depth + 1);
+        if (tag == DW_TAG_subprogram)
+            for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;)
+                if (start && start < end)
+                    *array_push(HEAP_SYMBOLS, &unit->functions) =
+                        (struct function_range){start, end, die, first, unit->scopes.count};
     } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+/* The linker may fold several functions into one. */
+static int by_start_then_die(const void *left, const void *right, void *context)
+{
+    (void)context;
+    const struct function_range *a = left, *b = right;
+    return a->start != b->start ? ORDER(a->start, b->start)
+                                : ORDER((uintptr_t)a->die.addr, (uintptr_t)b->die.addr);
 }
 
 /* Without the functions of a split unit, a line might be shown in one that it was inlined into. */
@@ -120,6 +145,8 @@ static void walk(struct source_lines *lines, struct unit *unit)
         warn("some frames have no lines or inlined functions, as their .dwo file is missing; "
              "a .dwp file needs libdw 0.191 or later");
     lines->has_warned |= unit->is_missing;
+    sort_by_key(unit->functions.items, unit->functions.count, sizeof(struct function_range),
+                by_start_then_die);
 }
 
 static struct unit *unit_at(struct source_lines *lines, uint64_t address)
@@ -160,13 +187,20 @@ size_t source_lines_functions(struct source_lines *lines, uint64_t address,
                               Dwarf_Die functions[INLINE_DEPTH_MAX])
 {
     struct unit *unit = unit_at(lines, address);
-    size_t count = 0;
     if (!unit)
         return 0;
-    array_for_each(struct scope, scope, &unit->scopes) {
+    const struct function_range *ranges = unit->functions.items;
+    size_t below =
+        keys_below(&(struct keys){ranges, unit->functions.count, sizeof *ranges}, address + 1);
+    if (!below || address >= ranges[below - 1].end)
+        return 0;
+    size_t count = 0;
+    functions[count++] = ranges[below - 1].die;
+    for (size_t i = ranges[below - 1].first_scope; i < ranges[below - 1].end_scope; i++) {
+        const struct scope *scope = &unit->scopes.items[i];
         if (address < scope->start || address >= scope->end || !scope->start)
             continue;
-        count = dwarf_tag(&scope->die) == DW_TAG_subprogram ? 0 : MIN(count, INLINE_DEPTH_MAX - 1);
+        count = MIN(count, INLINE_DEPTH_MAX - 1);
         functions[count++] = scope->die;
     }
     return count;
