@@ -15,6 +15,7 @@ struct holder_watch {
     struct holder_plan plan;
     struct owners owners;
     struct page_profiler pages;
+    struct table stacks;
     struct census_sources sources;
     struct meter *meter;
     struct pauses pauses;
@@ -22,6 +23,7 @@ struct holder_watch {
     struct table probe_shares; /* of the living processes, when they were last looked at */
     uint64_t probe_bytes;      /* their sum, which can only have grown since */
     uint64_t most_probe_bytes;
+    uint64_t weighed_bytes; /* the meter's peak, when a census was last not put off */
     struct census *peak, *end, *along_the_way[MILESTONES];
     struct milestones milestones;
     struct raw_profile probe_modules;
@@ -33,8 +35,10 @@ struct holder_watch *holder_watch_new(struct holder_plan plan)
     struct holder_watch *watch = heap_new(HEAP_ANALYSIS, struct holder_watch);
     watch->plan = plan;
     watch->owners = owners_new();
+    watch->stacks = TABLE_OF(HEAP_ANALYSIS, struct process_stacks, padding);
     watch->sources =
-        (struct census_sources){.layout = plan.allocator ? heap_layout_of(plan.allocator) : NULL,
+        (struct census_sources){.stacks = &watch->stacks,
+                                .layout = plan.allocator ? heap_layout_of(plan.allocator) : NULL,
                                 .pages = plan.profiles_pages ? &watch->pages : NULL,
                                 .objects = plan.objects};
     watch->peaks.expected_bytes = plan.expected_peak_bytes;
@@ -42,6 +46,12 @@ struct holder_watch *holder_watch_new(struct holder_plan plan)
     if (plan.profiles_pages)
         page_profiler_init(&watch->pages, &watch->owners, plan.callers, plan.is_attached);
     return watch;
+}
+
+static void forget_stacks(struct holder_watch *watch, struct process_stacks *stacks)
+{
+    stack_owners_free(&stacks->owners, &watch->owners);
+    table_remove(&watch->stacks, stacks);
 }
 
 void holder_watch_free(struct holder_watch *watch)
@@ -54,6 +64,9 @@ void holder_watch_free(struct holder_watch *watch)
         census_keep(&watch->along_the_way[i], NULL);
     if (watch->sources.pages)
         page_profiler_free(&watch->pages);
+    while (watch->stacks.count)
+        forget_stacks(watch, table_at(&watch->stacks, 0));
+    table_free(&watch->stacks);
     owners_free(&watch->owners);
     table_free(&watch->probe_shares);
     raw_profile_free(&watch->probe_modules);
@@ -76,18 +89,31 @@ static void on_started(void *context, struct gauge *gauge)
     }
 }
 
+/*
+ * Else a peak that needs less of the probe's memory would hide below one that needed more, and any
+ * peak below a reading whose census was put off.
+ */
+static void lower_meters_bar(struct holder_watch *watch)
+{
+    watch->meter->overstated_bytes =
+        watch->most_probe_bytes - watch->probe_bytes +
+        subtract_saturating(watch->meter->peaks.footprint, watch->weighed_bytes);
+}
+
 static void set_probe_bytes(struct holder_watch *watch, uint64_t bytes)
 {
     watch->probe_bytes = bytes;
     watch->most_probe_bytes = MAX(watch->most_probe_bytes, bytes);
-    /* Else a peak that needs less of the probe's memory would hide below one that needed more. */
-    watch->meter->overstated_bytes = watch->most_probe_bytes - bytes;
+    lower_meters_bar(watch);
 }
 
 static void on_ended(void *context, struct tree *tree, struct member *member)
 {
     (void)tree;
     struct holder_watch *watch = context;
+    struct process_stacks *stacks = table_find(&watch->stacks, &member->pid);
+    if (stacks)
+        forget_stacks(watch, stacks);
     struct probe_share *share = table_find(&watch->probe_shares, &member->pid);
     if (share) {
         set_probe_bytes(watch, watch->probe_bytes - share->bytes);
@@ -127,7 +153,7 @@ static void end_reading(struct holder_watch *watch, struct level level)
     peaks_note_passed(&watch->peaks, level);
     if (peaks_next_pause(&watch->peaks, level, pauses_are_open(&watch->pauses), &heap_bytes))
         pauses_expect(&watch->pauses, heap_bytes);
-    if (watch->sources.tree && watch->sources.tree->was_told_to_stop)
+    if (watch->sources.tree->was_told_to_stop)
         pauses_expect(&watch->pauses, UINT64_MAX);
     pauses_end(&watch->pauses);
 }
@@ -137,12 +163,26 @@ static bool wants_reading(void *context)
     return pauses_notice(&((struct holder_watch *)context)->pauses);
 }
 
-static bool wants_still(void *context, const struct footprint *footprint, bool is_final)
+/* While nothing has begun to fall, a later census will be a better one of the peak. */
+static bool can_wait(const struct holder_watch *watch, uint64_t bytes, enum occasion occasion)
+{
+    return occasion == OCCASION_IN_PASSING && !pauses_are_open(&watch->pauses) &&
+           bytes >= watch->meter->peaks.footprint;
+}
+
+static bool wants_still(void *context, const struct footprint *footprint, enum occasion occasion)
 {
     struct holder_watch *watch = context;
+    if (!watch->sources.tree)
+        return false;
+    bool waits = can_wait(watch, footprint_total(footprint), occasion);
+    if (!waits)
+        watch->weighed_bytes = watch->meter->peaks.footprint;
+    lower_meters_bar(watch);
     struct level level = level_of(watch, footprint);
-    bool wants = watch->sources.tree && !watch->sources.tree->was_told_to_stop &&
-                 (is_final || is_milestone_due(watch) || peaks_is_due(&watch->peaks, level));
+    bool wants = !watch->sources.tree->was_told_to_stop &&
+                 (occasion == OCCASION_FINAL || is_milestone_due(watch) ||
+                  (!waits && peaks_is_due(&watch->peaks, level)));
     if (!wants)
         end_reading(watch, level);
     return wants;

@@ -32,20 +32,12 @@ struct count {
     struct object_heap objects;
     double arena_bytes, bookkeeping_bytes;
     struct data_ranges data;
-    ARRAY(uint32_t) stack_owners; /* by id; 0 until it is needed */
+    struct stack_owners *stack_owners;
 };
 
 static uint32_t owner_of_stack(struct count *count, uint32_t id)
 {
-    while (count->stack_owners.count <= id)
-        *array_push(HEAP_ANALYSIS, &count->stack_owners) = 0;
-    uint32_t *owner = &count->stack_owners.items[id];
-    if (!*owner) {
-        struct live_stack stack;
-        live_heap_stack(&count->live, id, &stack);
-        *owner = owners_add(count->census->owners, stack.root, stack.frames, stack.depth);
-    }
-    return *owner;
+    return stack_owners_get(count->stack_owners, count->census->owners, &count->live, id);
 }
 
 static void find_keepers(struct count *count)
@@ -276,9 +268,6 @@ static void add_objects(struct count *count)
 
 static void count_free(struct count *count)
 {
-    array_for_each(const uint32_t, owner, &count->stack_owners)
-        owners_drop(count->census->owners, *owner);
-    array_free(HEAP_ANALYSIS, &count->stack_owners);
     array_free(HEAP_ANALYSIS, &count->data.list);
     array_free(HEAP_ANALYSIS, &count->objects.arenas);
     array_free(HEAP_ANALYSIS, &count->objects.objects);
@@ -298,6 +287,8 @@ void process_census_add(struct census *census, const struct census_sources *sour
                           (uint64_t)getpagesize(),
                           residents_shared_weight(residents, process),
                           .shares = {sources->layout, (uint64_t)getpagesize()}};
+    count.stack_owners =
+        &((struct process_stacks *)table_put(sources->stacks, &member->pid))->owners;
     struct probed_process probed =
         sources->accounts ? accounts_find_probe(sources->accounts, sources->tree, member)
                           : (struct probed_process){0};

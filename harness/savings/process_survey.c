@@ -23,7 +23,7 @@ struct visit {
     struct range_set same, unclaimed; /* each page that is there is in one of them */
     struct range_set in_blocks;       /* the pages that blocks lie on */
     ARRAY(struct same_page) same_list;
-    ARRAY(uint32_t) stack_owners; /* by id; 0 until it is needed */
+    struct stack_owners stack_owners; /* the survey keeps the owners themselves */
 };
 
 uint32_t survey_adopt_owner(struct survey *survey, const struct owner *owner)
@@ -34,15 +34,7 @@ uint32_t survey_adopt_owner(struct survey *survey, const struct owner *owner)
 
 static uint32_t owner_of_stack(struct visit *visit, uint32_t id)
 {
-    while (visit->stack_owners.count <= id)
-        *array_push(HEAP_ANALYSIS, &visit->stack_owners) = 0;
-    uint32_t *owner = &visit->stack_owners.items[id];
-    if (!*owner) {
-        struct live_stack stack;
-        live_heap_stack(&visit->live, id, &stack);
-        *owner = owners_add(&visit->survey->owners, stack.root, stack.frames, stack.depth);
-    }
-    return *owner;
+    return stack_owners_get(&visit->stack_owners, &visit->survey->owners, &visit->live, id);
 }
 
 static void read_live(void *live, uint64_t address, void *to, size_t size)
@@ -166,7 +158,7 @@ static void visit_free(struct visit *visit)
     range_set_free(&visit->unclaimed);
     range_set_free(&visit->in_blocks);
     array_free(HEAP_ANALYSIS, &visit->same_list);
-    array_free(HEAP_ANALYSIS, &visit->stack_owners);
+    array_free(HEAP_ANALYSIS, &visit->stack_owners.by_id);
     heap_free(HEAP_ANALYSIS, visit, sizeof *visit);
 }
 

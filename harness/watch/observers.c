@@ -76,11 +76,11 @@ void observers_tell_return(const struct observers *observers, observer_set follo
 }
 
 observer_set observers_wanting_still(const struct observers *observers,
-                                     const struct footprint *footprint, bool is_final)
+                                     const struct footprint *footprint, enum occasion occasion)
 {
     observer_set askers = 0;
     observers_for_each(observer, observers) {
-        if (observer->wants_still && observer->wants_still(observer->context, footprint, is_final))
+        if (observer->wants_still && observer->wants_still(observer->context, footprint, occasion))
             askers |= bit_of(observers, observer);
     }
     return askers;

@@ -4,6 +4,13 @@
 #include "footprint/gauge.h"
 #include "process/traps.h"
 
+/* Of a reading. */
+enum occasion {
+    OCCASION_IN_PASSING, /* no task is about to free memory, and one that is will stop for us */
+    OCCASION_MAY_FALL,
+    OCCASION_FINAL
+};
+
 /* Each function may be NULL. Under the tracer, the member is stopped during the first five. */
 struct observer {
     void *context;
@@ -25,7 +32,7 @@ struct observer {
      * stops every task that runs, reads again, and calls `still` before it lets them go on. The
      * poller cannot stop anything, and calls `still` at once.
      */
-    bool (*wants_still)(void *context, const struct footprint *footprint, bool is_final);
+    bool (*wants_still)(void *context, const struct footprint *footprint, enum occasion occasion);
     void (*still)(void *context, struct tree *tree, const struct footprint *footprint,
                   bool is_final);
 
@@ -79,6 +86,6 @@ void observers_tell_return(const struct observers *observers, observer_set follo
                            int64_t result);
 
 observer_set observers_wanting_still(const struct observers *observers,
-                                     const struct footprint *footprint, bool is_final);
+                                     const struct footprint *footprint, enum occasion occasion);
 void observers_tell_still(const struct observers *observers, observer_set askers, struct tree *tree,
                           const struct footprint *footprint, bool is_final);

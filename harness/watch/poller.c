@@ -131,7 +131,7 @@ static void settle(void *context)
 {
     struct tracking *tracking = ((struct poller_state *)context)->tracking;
     if (tracking->need)
-        tracking_finish_reading(tracking, tracking_read(tracking));
+        tracking_finish_reading(tracking, tracking_read(tracking, false));
 }
 
 static void kill_all(void *context)

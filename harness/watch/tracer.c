@@ -424,7 +424,7 @@ static void settle(void *context)
         return;
     if (state->askers && pause_runners(state))
         return; /* they woke meanwhile */
-    observer_set askers = tracking_read(state->tracking);
+    observer_set askers = tracking_read(state->tracking, tasks_count(tasks, TASK_HELD));
     if (askers && !state->askers && pause_runners(state)) {
         state->askers = askers;
         return;

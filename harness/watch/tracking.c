@@ -68,25 +68,39 @@ void tracking_note_usage(struct tracking *tracking, struct member *member,
         tree_raise_peak(&tracking->tree, member, bytes);
 }
 
+static bool sees_releases(const struct tracking *tracking)
+{
+    return tracking->seen->had_traps && !tracking->tree.usage->has_other_abi;
+}
+
 void tracking_tick(struct tracking *tracking)
 {
-    gauge_tick(&tracking->gauge, tracking->seen->had_traps && !tracking->tree.usage->has_other_abi);
+    gauge_tick(&tracking->gauge, sees_releases(tracking));
     TELL(tracking->observers, tick, &tracking->tree);
     if (tracking->reads_footprint && (observers_want_reading(tracking->observers) ||
                                       gauge_queues_need_reading(&tracking->gauge)))
         tracking_need(tracking, READING_BEFORE_RELEASE);
 }
 
-observer_set tracking_read(struct tracking *tracking)
+static enum occasion occasion_of(const struct tracking *tracking, bool is_task_held)
+{
+    if (tracking->need == READING_FINAL)
+        return OCCASION_FINAL;
+    return tracking->need == READING_FOR_TIMELINE && sees_releases(tracking) && !is_task_held
+               ? OCCASION_IN_PASSING
+               : OCCASION_MAY_FALL;
+}
+
+observer_set tracking_read(struct tracking *tracking, bool is_task_held)
 {
     if (!tracking->reads_footprint)
         return 0;
-    bool is_final = tracking->need == READING_FINAL;
     double started = seconds_on(CLOCK_THREAD_CPUTIME_ID);
     tracking->reading = gauge_read(&tracking->gauge, tracking->need != READING_BEFORE_RELEASE);
     if (tracking->need != READING_BEFORE_RELEASE)
         tracking->reading_seconds = seconds_on(CLOCK_THREAD_CPUTIME_ID) - started;
-    return observers_wanting_still(tracking->observers, &tracking->reading.footprint, is_final);
+    return observers_wanting_still(tracking->observers, &tracking->reading.footprint,
+                                   occasion_of(tracking, is_task_held));
 }
 
 void tracking_finish_reading(struct tracking *tracking, observer_set askers)

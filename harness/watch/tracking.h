@@ -49,7 +49,7 @@ static inline void tracking_need(struct tracking *tracking, enum reading_need ne
 void tracking_tick(struct tracking *tracking);
 
 /* Returns the observers who want the tree held still. It may be repeated once that is so. */
-observer_set tracking_read(struct tracking *tracking);
+observer_set tracking_read(struct tracking *tracking, bool is_task_held);
 
 /* Ends the need. */
 void tracking_finish_reading(struct tracking *tracking, observer_set askers);

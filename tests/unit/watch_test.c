@@ -138,11 +138,12 @@ struct holding {
     int holds, moves;
 };
 
-static bool wants_still(void *context, const struct footprint *footprint, bool is_final)
+static bool wants_still(void *context, const struct footprint *footprint, enum occasion occasion)
 {
     (void)footprint;
     const struct holding *holding = context;
-    return !is_final && !holding->spinning->is_over && holding->spinning->turns != holding->turns;
+    return occasion != OCCASION_FINAL && !holding->spinning->is_over &&
+           holding->spinning->turns != holding->turns;
 }
 
 static void on_still(void *context, struct tree *tree, const struct footprint *footprint,
