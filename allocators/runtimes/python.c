@@ -12,7 +12,8 @@ enum {
     OBJECT_ALIGNMENT = 16,
     CACHE_BITS = 15,
     /* Recursion makes new stacks without end. Past so many they are cut, which keeps each line. */
-    WHOLE_STACKS = 30000,
+    WHOLE_RECURSIVE_STACKS = 10000,
+    WHOLE_STACKS = 1 << (STACK_ID_BITS - 2),
     CUT_DEPTH = 2
 };
 
@@ -66,7 +67,8 @@ static struct caches {
     } sites[1 << CACHE_BITS];
     uint64_t stacks[1 << CACHE_BITS]; /* an id, below the rest of a hash */
     uint64_t epoch;                   /* part of that hash */
-    uint32_t stacks_made, newest_stack;
+    uint32_t recursive_stacks, newest_stack;
+    uint64_t more_callers;
     struct python_stack stack;
     struct place place;
     uint64_t frames[PYTHON_DEPTH + 1];
@@ -122,13 +124,29 @@ static __attribute__((cold, noinline)) void note_death(const void *code)
     probe_unlock();
 }
 
+static bool is_recursive(const uint64_t *frames, uint32_t depth)
+{
+    for (uint32_t outer = 1; outer < depth; outer++)
+        for (uint32_t inner = 0; inner < outer; inner++)
+            if (frames[inner] == frames[outer])
+                return true;
+    return false;
+}
+
 static __attribute__((noinline)) uint32_t learn_stack(void)
 {
-    uint32_t depth = python_stack_frames(
-        &caches->stack, caches->stacks_made < WHOLE_STACKS ? PYTHON_DEPTH : CUT_DEPTH,
-        caches->frames, site_of, NULL);
-    uint32_t id = depth ? stacks_of(caches->frames, depth) : 0;
-    caches->stacks_made += id > caches->newest_stack;
+    uint64_t *frames = caches->frames;
+    uint32_t depth = python_stack_frames(&caches->stack, frames, site_of, NULL);
+    if (!depth)
+        return 0;
+    bool recurs = is_recursive(frames, depth);
+    if (depth > CUT_DEPTH && (caches->newest_stack > WHOLE_STACKS ||
+                              (recurs && caches->recursive_stacks > WHOLE_RECURSIVE_STACKS))) {
+        frames[CUT_DEPTH] = caches->more_callers;
+        depth = CUT_DEPTH + 1;
+    }
+    uint32_t id = stacks_of(frames, depth);
+    caches->recursive_stacks += recurs && id > caches->newest_stack;
     caches->newest_stack = MAX(caches->newest_stack, id);
     return id;
 }
@@ -250,7 +268,7 @@ void python_start(void)
         adapter_fail(RUNTIME_PYTHON, "the probe ran out of address space");
         return;
     }
-    adapter_name(&python_more_callers);
+    caches->more_callers = adapter_name(&python_more_callers);
     idle_stack = stacks_of(&(uint64_t){adapter_name(&idle)}, 1);
     tables.runtime.python.version = Py_Version;
     tables.runtime.python.state_offset = (char *)&thread_state - (char *)__builtin_thread_pointer();

@@ -151,12 +151,12 @@ struct python_site python_site_of(struct python_memory memory, struct python_cal
                                 strncmp(room->file, importlib, sizeof importlib - 1) == 0};
 }
 
-uint32_t python_stack_frames(const struct python_stack *stack, uint32_t most, uint64_t *frames,
+uint32_t python_stack_frames(const struct python_stack *stack, uint64_t *frames,
                              struct python_site (*site_of)(void *context, struct python_call call),
                              void *context)
 {
     uint32_t depth = 0, used = 0;
-    for (; used < MIN(stack->depth, PYTHON_DEPTH) && depth < most; used++) {
+    for (; used < MIN(stack->depth, PYTHON_DEPTH); used++) {
         struct python_site site = site_of(context, stack->calls[used]);
         if (site.frame && (!depth || !site.is_of_import))
             frames[depth++] = site.frame;

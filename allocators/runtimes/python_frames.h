@@ -88,9 +88,9 @@ struct python_site python_site_of(struct python_memory memory, struct python_cal
 extern const struct place python_more_callers;
 
 /*
- * Makes `most` frames of a stack at most, and one more if it is cut. Like a traceback, it leaves
- * out importlib's calls, unless one is the innermost.
+ * Makes PYTHON_DEPTH frames of a stack at most, and one more if it is cut. Like a traceback, it
+ * leaves out importlib's calls, unless one is the innermost.
  */
-uint32_t python_stack_frames(const struct python_stack *stack, uint32_t most, uint64_t *frames,
+uint32_t python_stack_frames(const struct python_stack *stack, uint64_t *frames,
                              struct python_site (*site_of)(void *context, struct python_call call),
                              void *context);

@@ -83,7 +83,7 @@ static void tell_callers(struct adaptation *adaptation, const struct runtime_tas
         table_clear(adaptation->state);
     struct python_stack stack;
     python_stack_read(reading.memory, state, &stack);
-    frames->depth = python_stack_frames(&stack, PYTHON_DEPTH, frames->frames, site_of, &reading);
+    frames->depth = python_stack_frames(&stack, frames->frames, site_of, &reading);
     frames->boundary = stack.boundary;
 }
 

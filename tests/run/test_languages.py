@@ -56,6 +56,23 @@ rows = fill()
 del rows[::2]
 del rows
 """
+TANGLED = """\
+import os
+def branch(depth):
+    if depth:
+        branch(depth - 1)
+        branch(depth - 1)
+    else:
+        kept.append(bytes(200))
+def inner():
+    return bytearray(8 << 20)
+def middle():
+    return inner()
+kept = []
+branch(14)
+kept.append(middle())
+os._exit(0)
+"""
 COPIES = """\
 import gc, os
 gc.disable()
@@ -207,6 +224,13 @@ def test_the_peak_has_the_objects_that_python_then_freed(tmp_path):
     first = profile(tmp_path, f"{PYTHON} app.py")["holders"][0]
     assert (first["kind"], first["line"]) == ("objects", 2)
     assert first["blocks"] == pytest.approx(200000, rel=0.05)
+
+
+def test_endless_recursion_costs_no_line_and_no_other_stack_its_callers(tmp_path):
+    (tmp_path / "app.py").write_text(TANGLED)
+    large, small, *_ = profile(tmp_path, f"{PYTHON} app.py")["holders_at_end"]
+    assert (large["line"], large["callers"][0]["callers"][0]["line"]) == (9, 14)
+    assert (small["line"], small["blocks"]) == (7, 1 << 14) and "(more callers)" in str(small)
 
 
 def test_copies_go_to_the_python_line_that_wrote(tmp_path):

@@ -1,7 +1,7 @@
 """The programs of language_trials. With JUDGE set, each also writes its runtime's own profile."""
 
 PYTHON = {
-    "judge.py": """import os
+    "judge.py": """import os, sys
 def report():
     if os.environ.get("JUDGE"):
         import tracemalloc
@@ -13,6 +13,14 @@ def end():
     report()
     if not os.environ.get("MEMRAY"):  # it needs an orderly end
         os._exit(0)
+    sys.kept = dict(sys._getframe(1).f_globals)
+""",
+    "memray_lines.py": """import collections, json, memray, sys
+sizes = collections.Counter()
+for record in memray.FileReader(sys.argv[1]).get_leaked_allocation_records():
+    for _, file, line in record.stack_trace(1):
+        sizes[f"{file}:{line}"] += record.size
+print(json.dumps(sizes))
 """,
     "frames.py": """import io, judge, numpy, pandas
 random = numpy.random.default_rng(1)
@@ -26,7 +34,7 @@ records = joined.head(60_000).to_dict("records")
 judge.end()
 """,
     "trees.py": """import glob, judge, os, parso
-paths = sorted(glob.glob(os.path.dirname(os.__file__) + "/*.py"))[:60]
+paths = sorted(glob.glob(os.path.dirname(os.__file__) + "/*.py"))[:30]
 trees = [parso.parse(open(path).read()) for path in paths]
 judge.end()
 """,

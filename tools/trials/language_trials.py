@@ -47,34 +47,50 @@ def with_server(prefix: list[str], server: list[str], load: list[str]) -> list[s
     return ["sh", "-c", f"{shlex.join(prefix + server)} & {shlex.join(load)}; kill $!; wait"]
 
 
+def count_agreeing(ours: Counter[str], traced: Counter[str], memrays: Counter[str]) -> int:
+    """tracemalloc misses a C library's malloc, and gives a reused list to its latest user."""
+    agreeing = 0
+    print("  our bytes; against tracemalloc, and memray")
+    for line, _ in traced.most_common(LINES):
+        errors = [ours[line] / max(judge[line], 1) - 1 for judge in (traced, memrays)]
+        print(f"  {ours[line]:12,} {errors[0]:+7.1%} {errors[1]:+7.1%}  {line}")
+        agreeing += any(abs(error) <= EXACT for error in errors)
+    return agreeing
+
+
+def memrays_capture() -> str:
+    """Of a server, the worker's."""
+    return str(max(Path().glob("memray.bin*"), key=lambda path: path.stat().st_size))
+
+
+def cpu(command: list[str]) -> float:
+    return timed(command).cpu
+
+
 def python_trial(python: str, name: str, program: list[str], load: list[str]) -> bool:
     def under(*prefix: str) -> list[str]:
         return with_server(list(prefix), program, load) if load else [*prefix, *program]
 
-    output(*under("env", "PYTHONTRACEMALLOC=1", "JUDGE=1", python))
-    theirs = Counter[str](json.loads(Path("judged.json").read_text())).most_common(LINES)
+    def draw() -> float:
+        return cpu([python, "-m", "memray", "flamegraph", "-fo", "memray.html", memrays_capture()])
+
     words = [shlex.join([python, *program]), *["--load", shlex.join(load)] * bool(load)]
-    ours = held(profile("holders_at_end", *words),
-                lambda row: f"{row.get('file')}:{row.get('line')}")
-    for line, size in theirs:
-        print(f"  {size:12,} {ours[line] / size - 1:+7.1%}  {line}")
-    agreeing = sum(abs(ours[line] / size - 1) <= EXACT for line, size in theirs)
     memray = under("env", "MEMRAY=1", python, "-m", "memray", "run", "--trace-python-allocators",
                    "--follow-fork", "--aggregate", "-fo", "memray.bin")
-
-    def cpu(*commands: list[str]) -> float:
-        return sum(timed(command).cpu for command in commands)
-
-    def draw() -> float:
-        return cpu([python, "-m", "memray", "flamegraph", "-fo", "memray.html",
-                    str(max(Path().glob("memray.bin*"), key=lambda path: path.stat().st_mtime))])
-
-    alone, profiled, traced, drawn = interleaved([
+    alone, profiled, recorded, drawn = interleaved([
         partial(cpu, under(python)), partial(cpu, PROFILE + words), partial(cpu, memray), draw])
-    whole = [sum(both) for both in zip(traced, drawn)]
-    print(f"{name}: {agreeing} of {LINES} lines agree with tracemalloc. CPU time, against\n"
+    whole = [sum(both) for both in zip(recorded, drawn)]
+    output(*under("env", "PYTHONTRACEMALLOC=1", "JUDGE=1", python))
+    rows = json.loads(Path("out/results.json").read_text())["results"][0]["holders_at_end"]
+    agreeing = count_agreeing(
+        held(rows, lambda row: f"{row.get('file')}:{row.get('line')}"),
+        Counter(json.loads(Path("judged.json").read_text())),
+        Counter(json.loads(output(python, "memray_lines.py", memrays_capture()))))
+    for capture in Path().glob("memray.bin*"):
+        capture.unlink()
+    print(f"{name}: {agreeing} of {LINES} lines agree. CPU time, against\n"
           f"  the program alone:         {ratio(profiled, alone)}\n"
-          f"  memray run:                {ratio(profiled, traced)}\n"
+          f"  memray run:                {ratio(profiled, recorded)}\n"
           f"  memray run and flamegraph: {ratio(profiled, whole)}", flush=True)
     return agreeing == LINES and sum(profiled) <= sum(whole)
 
