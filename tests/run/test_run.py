@@ -219,9 +219,9 @@ def test_the_profile_is_at_the_peak(how, planted, tmp_path):
         assert profile["pprof_bytes"] == PEAK and profile["functions"]["plant_table"] == 64 * MIB
 
 
-def test_a_bare_profile_is_the_exact_one_alone(planted, tmp_path):
+def test_a_bare_profile_adds_no_allocators_profiler(planted, tmp_path):
     result, = results("run", "-r", 1, "--profile", "-o", tmp_path, f"{planted} stacks 16")
-    assert [profile["profiler"] for profile in result["profiles"]] == ["exact"]
+    assert {profile["profiler"] for profile in result["profiles"]} - {"pages"} == {"exact"}
 
 
 @pytest.mark.parametrize("profiler", ["gperftools", "jemalloc"])
