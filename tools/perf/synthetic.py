@@ -86,9 +86,9 @@ class Trace:
         """For the unwinder. No function has a frame, so the stack holds only return addresses."""
         leaf, *callers = (BASE + offset + 1 for offset in offsets)
         stack = _words(*callers, 0)
-        self.records.append(_record(SAMPLE, b"".join([
-            struct.pack("QIIQ", leaf, pid, pid, 1), _words(0, REGISTERS_ABI_64, STACK_POINTER, leaf),
-            _words(len(stack)), stack, _words(len(stack))])))
+        head = struct.pack("QIIQ", leaf, pid, pid, 1) + _words(0)  # and an empty call chain
+        registers, size = _words(REGISTERS_ABI_64, STACK_POINTER, leaf), _words(len(stack))
+        self.records.append(_record(SAMPLE, head + registers + size + stack + size))
 
     def write_stream(self, path: Path) -> Path:
         """In the form of a pipe, which perf reads and does not map."""

@@ -26,7 +26,7 @@ GIT = ["git", "-c", "user.name=mapbench", "-c", "user.email=mapbench@example.inv
 
 class Flavour(enum.Enum):
     """Ways to build perf, by make's variables."""
-    WHOLE = ("EXTRA_CFLAGS=-g1",)
+    WHOLE = ("EXTRA_CFLAGS=-g1", f"PYTHON={sys.executable}")
     QUICK = (*_UNOPTIMISED, "EXTRA_CFLAGS=-O0 -g1")
     # perf turns its checks of reference counts on by itself under ASan.
     SANITIZED = (*_UNOPTIMISED, "EXTRA_CFLAGS=-O0 -g1 -fsanitize=address,undefined")
@@ -135,8 +135,7 @@ class Tree:
         objects = self.work / flavour.name.lower()
         objects.mkdir(exist_ok=True)
         run("make", "-f", "Makefile.perf", f"-j{len(os.sched_getaffinity(0))}", f"O={objects}",
-            "WERROR=0", f"PYTHON={sys.executable}", *LEFT_OUT.split(), *flavour.value, *words,
-            cwd=self.root / "tools/perf")
+            "WERROR=0", *LEFT_OUT.split(), *flavour.value, *words, cwd=self.root / "tools/perf")
         return objects
 
     def build(self, commit: str, flavour: Flavour, name: str) -> Path:
