@@ -58,6 +58,7 @@ struct ledger {
 
     /* A process that starts to free when those two are this high asks for a reading, and waits. */
     _Atomic uint64_t pause_from_bytes;
+    _Atomic uint64_t footprint_bytes;            /* at the latest reading */
     _Atomic uint32_t pauses_asked, pauses_ended; /* the second is a futex */
 
     _Alignas(64) char allocator[PATH_MAX];

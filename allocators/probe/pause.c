@@ -22,7 +22,9 @@ bool pause_is_due(uint64_t live, uint64_t size)
     uint64_t high = atomic_load_explicit(&high_bytes, memory_order_relaxed);
     if (live > high)
         atomic_store_explicit(&high_bytes, high = live, memory_order_relaxed);
-    if (high - live + size < MAX(high / DROP_SHARE, LEAST_DROP_BYTES))
+    /* A heap may be mostly a reservation that was never touched. */
+    uint64_t drop = high - live + size;
+    if (drop < LEAST_DROP_BYTES || drop < MIN(high, ledger->footprint_bytes) / DROP_SHARE)
         return false;
     atomic_store_explicit(&high_bytes, live - size, memory_order_relaxed);
     return ledger_held_bytes(ledger) >= ledger->pause_from_bytes;

@@ -16,8 +16,10 @@ bool pauses_are_open(const struct pauses *pauses)
     return pauses->ledger && pauses->noticed != pauses->ledger->pauses_ended;
 }
 
-void pauses_end(struct pauses *pauses)
+void pauses_end(struct pauses *pauses, uint64_t footprint_bytes)
 {
+    if (pauses->ledger)
+        pauses->ledger->footprint_bytes = footprint_bytes;
     if (!pauses_are_open(pauses))
         return;
     pauses->ledger->pauses_ended = pauses->noticed;

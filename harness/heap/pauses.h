@@ -14,8 +14,8 @@ bool pauses_notice(struct pauses *pauses);
 /* Whether one that was noticed still waits. */
 bool pauses_are_open(const struct pauses *pauses);
 
-/* Lets those go on that were noticed. */
-void pauses_end(struct pauses *pauses);
+/* After any reading: lets those go on that were noticed. */
+void pauses_end(struct pauses *pauses, uint64_t footprint_bytes);
 
 /* The next is to come once the tree's heap has been this high; never, for UINT64_MAX. */
 void pauses_expect(struct pauses *pauses, uint64_t heap_bytes);

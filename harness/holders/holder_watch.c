@@ -155,7 +155,7 @@ static void end_reading(struct holder_watch *watch, struct level level)
         pauses_expect(&watch->pauses, heap_bytes);
     if (watch->sources.tree->was_told_to_stop)
         pauses_expect(&watch->pauses, UINT64_MAX);
-    pauses_end(&watch->pauses);
+    pauses_end(&watch->pauses, level.footprint_bytes);
 }
 
 static bool wants_reading(void *context)

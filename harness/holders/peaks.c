@@ -15,6 +15,17 @@ static bool is_above(uint64_t amount, uint64_t other, uint64_t share)
     return amount > other + other / share;
 }
 
+/* A heap may be mostly a reservation that was never touched. */
+static uint64_t heap_step(struct level level, uint64_t share)
+{
+    return MIN(level.heap_bytes, level.footprint_bytes) / share;
+}
+
+static bool is_fuller(struct level level, struct level other)
+{
+    return level.heap_bytes > other.heap_bytes + heap_step(other, PLATEAU_SHARE);
+}
+
 static uint64_t gap_to_expected(const struct peaks *peaks, struct level now)
 {
     return peaks->expected_bytes - MIN(peaks->expected_bytes, now.footprint_bytes);
@@ -24,11 +35,11 @@ static uint64_t gap_to_expected(const struct peaks *peaks, struct level now)
 bool peaks_is_better(const struct peaks *peaks, struct level now)
 {
     const struct level *kept = &peaks->kept;
-    if (is_above(kept->heap_bytes, now.heap_bytes, PLATEAU_SHARE))
+    if (is_fuller(*kept, now))
         return is_above(now.footprint_bytes, MAX(kept->footprint_bytes, peaks->passed_bytes),
                         PLATEAU_SHARE);
     return now.footprint_bytes > kept->footprint_bytes ||
-           (is_above(now.heap_bytes, kept->heap_bytes, PLATEAU_SHARE) &&
+           (is_fuller(now, *kept) &&
             !is_above(kept->footprint_bytes, now.footprint_bytes, SAME_SHARE));
 }
 
@@ -43,8 +54,7 @@ bool peaks_is_due(const struct peaks *peaks, struct level now)
         step = MAX(step, GAP_STEPS * gap);
     return peaks_is_better(peaks, now) &&
            (!kept->footprint_bytes || now.footprint_bytes >= kept->footprint_bytes + step ||
-            (now.heap_bytes >= kept->heap_bytes + step &&
-             is_above(now.heap_bytes, kept->heap_bytes, PLATEAU_SHARE)));
+            (now.heap_bytes >= kept->heap_bytes + step && is_fuller(now, *kept)));
 }
 
 void peaks_note_kept(struct peaks *peaks, struct level level, uint64_t cost)
@@ -71,6 +81,6 @@ bool peaks_next_pause(struct peaks *peaks, struct level now, bool is_paused, uin
         return is_above(now.footprint_bytes, peaks->paused_bytes, SAME_SHARE);
     peaks->paused_bytes = now.footprint_bytes;
     *heap_bytes = now.heap_bytes + 1 +
-                  MAX(now.heap_bytes / SAME_SHARE, gap_to_expected(peaks, now) / PAUSES_WITHIN_GAP);
+                  MAX(heap_step(now, SAME_SHARE), gap_to_expected(peaks, now) / PAUSES_WITHIN_GAP);
     return true;
 }

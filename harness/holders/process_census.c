@@ -205,7 +205,9 @@ static void count_page(struct count *count, const struct resident_region *region
     }
     struct page history = space ? page_table_get(&space->pages, number) : (struct page){0};
     page.weight = is_shared && !region->is_of_file ? count->shared_weight : 1;
-    if (sharers && --sharers->unasked && !page.count && count->has_blocks &&
+    if (sharers)
+        sharers->unasked -= 1;
+    if (sharers && sharers->unasked && !page.count && count->has_blocks &&
         region->may_be_allocators)
         return;
     if (sharers)

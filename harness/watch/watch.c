@@ -117,7 +117,7 @@ static void tick(struct watch *watch)
     still_busy();
     double now = clock_seconds(), cost = seconds_on(CLOCK_THREAD_CPUTIME_ID) - before;
     watch->next_tick = now + MAX(TICK_SECONDS, cost * IDLE_PER_SAMPLING);
-    if (tracking->reads_footprint && !(watch->plan->skips_timeline && watch->seen->had_traps) &&
+    if (tracking->reads_footprint &&
         now >= watch->next_reading + tracking->reading_seconds * IDLE_PER_READING) {
         tracking_need(tracking, READING_FOR_TIMELINE);
         watch->next_reading = now + READING_SECONDS;

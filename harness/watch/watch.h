@@ -10,8 +10,7 @@ struct watch_plan {
     /* NULL for the tracer, or the poller where ptrace is forbidden. */
     const struct watcher *watcher;
     bool reads_footprint;
-    bool skips_timeline; /* of the footprint, which the tracer then reads only before it falls */
-    int own_fd;          /* a RAM file of ours that the command maps, unless it is 0 */
+    int own_fd; /* a RAM file of ours that the command maps, unless it is 0 */
 };
 
 /*

@@ -98,6 +98,12 @@ def test_the_poller_finds_the_blocks_before_they_are_freed(tmp_path):
     assert held(result["holders"], "blocks", "read_body") == pytest.approx(20_000_000, rel=0.05)
 
 
+def test_a_vast_reservation_does_not_delay_the_look_at_the_blocks(tmp_path):
+    result, = profiled(tmp_path, program(tmp_path, SURVIVORS.replace(
+        "int main(void) {", "int main(void) { malloc(1 << 30);")))
+    assert held(result["holders"], "blocks", "read_body") == pytest.approx(20_000_000, rel=0.02)
+
+
 def test_a_block_is_there_while_it_is_being_unmapped(tmp_path):
     """No pause comes first, since the heap has been higher."""
     result, = profiled(tmp_path, program(tmp_path, """

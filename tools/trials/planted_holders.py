@@ -17,6 +17,8 @@ MIB = 1 << 20
 ALLOCATORS = ("glibc", "jemalloc", "tcmalloc", "mimalloc")
 AT_ONCE = 10  # programs in one invocation
 SUM_ERROR, PLANTED_ERROR, INNOCENT_SHARE = 0.01, 0.03, 0.01
+# jemalloc returns pages as time passes, so that two executions would differ by themselves.
+NO_DECAY = "MALLOC_CONF=dirty_decay_ms:-1"
 SIZES = (48, 100, 500, 3000, 20_000, 100_000, MIB)
 HEAD = """#include <stdlib.h>
 #include <string.h>
@@ -126,8 +128,8 @@ def trial(seeds: range, allocator: str, folder: Path,
         subprocess.run(["cc", "-g", "-fno-builtin", "-xc", "-", "-o", folder / str(seed)],
                        input=program.source, text=True, check=True)
     said = subprocess.run([mapbench, "run", "-r1", "--steady", "--profile", "--json", "--allocator",
-                           allocator, *(f"./{seed}" for seed in seeds)], cwd=folder, text=True,
-                          capture_output=True)
+                           allocator, "--env", NO_DECAY, *(f"./{seed}" for seed in seeds)],
+                          cwd=folder, text=True, capture_output=True)
     if said.returncode:
         sys.exit(said.stderr)
     return {seed: errors(programs[seed], result)
