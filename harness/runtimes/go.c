@@ -177,6 +177,7 @@ static uint32_t owner_of(struct adaptation *adaptation, struct go_process go, ui
 static void add_buckets(struct adaptation *adaptation, struct go_process go, struct moment now,
                         struct owners *owners, struct object_heap *heap)
 {
+    struct samples samples = {0};
     struct bucket bucket = {.next_of_all = read_variable(go, GO_BUCKETS, 0, sizeof(uint64_t))};
     for (size_t i = 0; i < BUCKETS_MAX && bucket.next_of_all; i++) {
         uint64_t stack = bucket.next_of_all + sizeof bucket;
@@ -184,11 +185,12 @@ static void add_buckets(struct adaptation *adaptation, struct go_process go, str
         if (file_read_at(go.memory, &bucket, sizeof bucket, bucket.next_of_all) != sizeof bucket ||
             file_read_at(go.memory, &record, sizeof record,
                          stack + bucket.depth * sizeof(uint64_t)) != sizeof record)
-            return;
-        struct sampled samples = weigh(&record, bucket.size, now);
-        if (samples.settled.count + samples.fresh.count > 0)
-            samples_add(heap, owner_of(adaptation, go, stack, bucket.depth, owners), &samples);
+            break;
+        *array_push(HEAP_ANALYSIS, &samples.stacks) =
+            (struct stack_samples){owner_of(adaptation, go, stack, bucket.depth, owners),
+                                   weigh(&record, bucket.size, now)};
     }
+    samples_move(&samples, owners, heap);
 }
 
 struct heap_search {

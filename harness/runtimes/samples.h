@@ -3,14 +3,22 @@
 
 #include "runtimes/runtime.h"
 
+struct stack_samples {
+    uint32_t owner; /* a reference */
+    struct sampled sampled;
+};
+
+/* Those of one process. All zero is none. */
+struct samples {
+    ARRAY(struct stack_samples) stacks;
+};
+
 /*
  * Only a collection tells which objects live. Of a stack's newer ones, as large a share is taken to
- * live as has so far of its older ones; the rest are garbage.
+ * live as has so far of its older ones, or if it has none, of its innermost line's. The rest are
+ * garbage. This empties `samples`.
  */
-struct sampled_amount samples_live(const struct sampled *samples);
-
-/* Takes over the reference to `owner`. */
-void samples_add(struct object_heap *heap, uint32_t owner, const struct sampled *samples);
+void samples_move(struct samples *samples, const struct owners *owners, struct object_heap *heap);
 
 /* Adds those that the process's probe has taken. */
 void samples_add_probed(struct object_heap *heap, struct runtime_process process);

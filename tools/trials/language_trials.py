@@ -12,9 +12,10 @@ from collections import Counter
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
+from statistics import median
 from typing import Any, Callable
 
-from common.ratios import MAPBENCH, interleaved, ratio, timed
+from common.ratios import MAPBENCH, ROUNDS, interleaved, ratio, timed
 from common.real_programs import free_port
 from trials.language_programs import HOLDERS, PYTHON, SERVERS
 
@@ -134,10 +135,12 @@ def judge_java() -> tuple[str, int]:
 
 def sampled_trial(name: str, command: str, judge: Callable[[], tuple[str, int]]) -> bool:
     function, size = judge()
-    first, ours = held(profile("holders", command), itemgetter("function")).most_common(1)[0]
-    print(f"{name:7}{function}: {size:,} bytes by its own profile; ours is {first}, "
-          f"{ours / size - 1:+.1%}", flush=True)
-    return first == function and abs(ours / size - 1) <= SAMPLED
+    firsts, sizes = zip(*(
+        held(profile("holders", command), itemgetter("function")).most_common(1)[0]
+        for _ in range(ROUNDS)))
+    print(f"{name:7}{function}: {size:,} bytes by its own profile; ours is {set(firsts)}, "
+          f"{ratio(sizes, [size] * ROUNDS)}", flush=True)
+    return set(firsts) == {function} and bool(abs(median(sizes) / size - 1) <= SAMPLED)
 
 
 def leak_trial(name: str, command: str, count: int) -> bool:
