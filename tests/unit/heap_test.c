@@ -179,7 +179,7 @@ static void growth_is_taken_from_halfway_after_a_server_is_ready(void **state)
         assert_true(accounts_open(&accounts, &use, true, &(struct error){0}));
         const double ticks[] = {1, 2, 4, 8, 16, 32, 50, 55, 65, 90};
         for (size_t j = 0; j < LENGTH(ticks); j++)
-            snapshots_tick(&accounts.snapshots, ticks[j]);
+            snapshots_tick(&accounts.snapshots, ticks[j], 0);
         snapshots_final(&accounts.snapshots, 100);
         accounts_close(&accounts, ready[i]);
         assert_int_equal(use.stacks[SNAPSHOT_GROWTH].seconds, span[i]);
@@ -197,7 +197,7 @@ static void a_pause_that_is_asked_during_a_reading_waits_for_the_next(void **sta
     ledger->pauses_asked++;
     assert_true(pauses_notice(&pauses));
     ledger->pauses_asked++;
-    pauses_end(&pauses);
+    pauses_end(&pauses, 0);
     assert_int_equal(ledger->pauses_ended, 1);
     assert_true(!pauses_are_open(&pauses) && pauses_notice(&pauses));
 }
