@@ -175,9 +175,12 @@ void shadow_add_up(uint64_t *bytes, uint64_t *blocks)
 
 uint32_t *shadow_word(const void *block, size_t size, enum shadow_word which)
 {
-    if (size < LARGE_BLOCK_BYTES)
-        return cell_at(&shadow_tables.small_words[which], small_place((uintptr_t)block),
-                       sizeof(uint32_t), SMALL_LEAF_BITS, true);
+    if (size < LARGE_BLOCK_BYTES) {
+        struct shadow_place place = small_place((uintptr_t)block);
+        place.cell >>= which == SHADOW_ORIGIN ? shadow_tables.origin_shift : 0;
+        return cell_at(&shadow_tables.small_words[which], place, sizeof(uint32_t), SMALL_LEAF_BITS,
+                       true);
+    }
     struct large_cell *cell = large_cell_of(block, true);
     return cell ? &cell->words[which] : NULL;
 }

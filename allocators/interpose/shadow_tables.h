@@ -50,6 +50,8 @@ struct shadow_table {
 
 struct shadow_tables {
     struct shadow_table small, small_words[SHADOW_SLACK], large;
+    /* 1 if no two blocks start within two grains, which can then share an origin; or else 0. */
+    uint64_t origin_shift;
 };
 
 /* Where a cell is. */

@@ -177,6 +177,9 @@ void stacks_start(int fd)
         stacks_charge(STACK_TOO_EARLY, POOL_HEAP, (int64_t)account->live_bytes,
                       (int64_t)account->allocations, false);
     python_start();
+    /* glibc's blocks take 32 bytes at least, but Python's objects may take 16. */
+    shadow_tables.origin_shift =
+        same_text(ledger->allocator, glibc_allocator.name) && !python_is_present;
 }
 
 static ALWAYS_INLINE void change(struct amount *amount, int64_t bytes, int64_t blocks)

@@ -149,6 +149,8 @@ bool live_heap_open(struct live_heap *heap, pid_t tid, struct probed_process pro
     read_mappings(heap);
     if (!probed.is_counted)
         return true;
+    heap->origin_shift =
+        read_word(heap, table_address(heap, offsetof(struct shadow_tables, origin_shift))) != 0;
     visit_leaves(heap, table_address(heap, offsetof(struct shadow_tables, small)), add_small_leaf);
     visit_leaves(heap, table_address(heap, offsetof(struct shadow_tables, large)),
                  add_large_blocks);
@@ -184,13 +186,16 @@ static void add_small_blocks(struct live_heap *heap, const struct small_leaf *le
     union origin *origins = scratch(heap, count * (sizeof *origins + sizeof(small_cell)));
     small_cell *cells = (small_cell *)(origins + count);
     live_heap_read(heap, leaf->cells + first * sizeof *cells, cells, count * sizeof *cells);
-    live_heap_read(heap, leaf->origins + first * sizeof *origins, origins, count * sizeof *origins);
+    const unsigned shift = heap->origin_shift;
+    live_heap_read(heap, leaf->origins + (first >> shift) * sizeof *origins, origins,
+                   (((first + count - 1) >> shift) - (first >> shift) + 1) * sizeof *origins);
     for (uint64_t i = 0; i < count; i++) {
         if (!cells[i])
             continue;
+        union origin origin = origins[((first + i) >> shift) - (first >> shift)];
         struct live_block block = block_of(heap, leaf->first + ((first + i) << SMALL_GRAIN_BITS),
-                                           cells[i] % LARGE_BLOCK_BYTES, origins[i].small_slack,
-                                           cells[i] / LARGE_BLOCK_BYTES, origins[i]);
+                                           cells[i] % LARGE_BLOCK_BYTES, origin.small_slack,
+                                           cells[i] / LARGE_BLOCK_BYTES, origin);
         if (block.address + block.usable_size > after)
             *array_push(HEAP_ANALYSIS, &blocks->list) = block;
     }

@@ -36,6 +36,7 @@ struct live_heap {
     int memory;
     struct pagemap pagemap;
     struct probe_tables tables;
+    unsigned origin_shift; /* as in its shadow_tables */
     ARRAY(struct small_leaf) small_leaves;
     struct live_blocks large;
     ARRAY(struct range) once_large;     /* where large blocks are or were, in order */

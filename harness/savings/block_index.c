@@ -1,6 +1,6 @@
 #include "savings/block_index.h"
 
-#define GRANULE_BYTES (2 * KIB)
+#define GRANULE_BYTES (4 * KIB)
 
 /* The blocks that start in it. */
 struct granule {

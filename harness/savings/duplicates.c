@@ -5,6 +5,7 @@
 enum {
     ROUNDS_MAX = 6,      /* each reads the heap, and follows pointers one step further */
     WORTH_A_ROUND = 500, /* if this fraction of the blocks has just become repeats */
+    FIRST_SLOTS = 1024,
     PARTS = 4 /* of the hashes, matched in turn, so that the table is a quarter the size */
 };
 
@@ -56,30 +57,57 @@ static bool are_equal(const struct block_index *index, const struct indexed_bloc
     return a->hash == b->hash && block_group(index, a)->size == block_group(index, b)->size;
 }
 
+/* Positions in the index, plus 1. A struct table would keep its keys too, at several times the size. */
+struct distinct_blocks {
+    uint32_t *slots;
+    size_t slot_count, count;
+};
+
+/* That of an equal block, or else an empty one. */
+static uint32_t *slot_of(const struct block_index *index, const struct distinct_blocks *distinct,
+                         const struct indexed_block *block)
+{
+    size_t at = (uint64_t)block->hash / PARTS;
+    for (;; at++) {
+        uint32_t *slot = &distinct->slots[at & (distinct->slot_count - 1)];
+        if (!*slot || are_equal(index, &index->list.items[*slot - 1], block))
+            return slot;
+    }
+}
+
+static void grow(const struct block_index *index, struct distinct_blocks *distinct)
+{
+    struct distinct_blocks old = *distinct;
+    distinct->slot_count = MAX(2 * old.slot_count, FIRST_SLOTS);
+    distinct->slots = heap_alloc_zeroed(HEAP_ANALYSIS, distinct->slot_count * sizeof *old.slots);
+    for (size_t i = 0; i < old.slot_count; i++)
+        if (old.slots[i])
+            *slot_of(index, distinct, &index->list.items[old.slots[i] - 1]) = old.slots[i];
+    heap_free(HEAP_ANALYSIS, old.slots, old.slot_count * sizeof *old.slots);
+}
+
 /* Returns the number of new repeats. The lowest block of a kind stays. */
 static size_t match_part(struct block_index *index, uint64_t part, bool are_indirect)
 {
-    struct indexed_block *blocks = index->list.items;
-    size_t slot_count = 1, repeats = 0;
-    array_for_each(const struct indexed_block, block, &index->list)
-        slot_count += is_in_part(block, part) ? 2 : 0;
-    uint32_t *slots = heap_alloc_zeroed(HEAP_ANALYSIS, slot_count * sizeof *slots);
+    struct distinct_blocks distinct = {0};
+    size_t repeats = 0;
     array_for_each(struct indexed_block, block, &index->list) {
         if (!is_in_part(block, part))
             continue;
-        size_t at = (uint64_t)block->hash / PARTS % slot_count;
-        while (slots[at] && !are_equal(index, &blocks[slots[at] - 1], block))
-            at = at + 1 < slot_count ? at + 1 : 0;
-        if (slots[at]) {
+        if (2 * distinct.count >= distinct.slot_count)
+            grow(index, &distinct);
+        uint32_t *slot = slot_of(index, &distinct, block);
+        if (*slot) {
             block->is_repeat = true;
-            block->hash = slots[at] - 1;
+            block->hash = *slot - 1;
             block_group(index, block)->indirect_repeats += are_indirect;
             repeats++;
         } else {
-            slots[at] = (uint32_t)(block - blocks) + 1;
+            *slot = (uint32_t)(block - index->list.items) + 1;
+            distinct.count++;
         }
     }
-    heap_free(HEAP_ANALYSIS, slots, slot_count * sizeof *slots);
+    heap_free(HEAP_ANALYSIS, distinct.slots, distinct.slot_count * sizeof *distinct.slots);
     return repeats;
 }
 

@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-#define LISTED_AT_ONCE MIB /* of addresses, whose blocks are read */
+#define LISTED_AT_ONCE (256 * KIB) /* of addresses, whose blocks are read */
 
 struct same_page {
     uint64_t address;

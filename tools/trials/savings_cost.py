@@ -30,8 +30,8 @@ def added_cpu(command: str) -> float:
 def footprint(words: list[str]) -> int:
     """Of the whole tree, mapbench included. It is polled, as a process can have only one tracer."""
     outer = [str(MAPBENCH), "run", "--json", "--watcher", "poll", "-r1", shlex.join(words)]
-    result: dict[str, Any] = json.loads(subprocess.check_output(outer))["results"][0]
-    return int(result["metrics"]["peak_footprint_bytes"])
+    result: dict[str, Any] = json.loads(subprocess.check_output(outer, stderr=subprocess.DEVNULL))
+    return int(result["results"][0]["metrics"]["peak_footprint_bytes"])
 
 
 def jq_command(folder: Path, users: int) -> str:
