@@ -57,7 +57,8 @@ static bool are_equal(const struct block_index *index, const struct indexed_bloc
     return a->hash == b->hash && block_group(index, a)->size == block_group(index, b)->size;
 }
 
-/* Positions in the index, plus 1. A struct table would keep its keys too, at several times the size. */
+/* Positions in the index, plus 1. A struct table would keep its keys too, at several times the
+ * size. */
 struct distinct_blocks {
     uint32_t *slots;
     size_t slot_count, count;

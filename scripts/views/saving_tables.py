@@ -15,6 +15,7 @@ ROWS_LISTED = 30
 FIELDS_NAMED = 12
 LITTLE = 0.05  # of the footprint: less is seldom worth a patch
 NOTABLE = 0.01  # of the footprint: a smaller row is listed, but not explained
+NOISE_BYTES = 256 << 10  # a smaller saving would be hard to tell in a footprint
 MOSTLY = 0.5
 
 
@@ -44,11 +45,12 @@ def _later(row: Json) -> str:
 
 def _duplicates(row: Json) -> tuple[str, str]:
     repeats = row.get("repeats", 0)
-    evidence = f"{_blocks(row)}, of which {repeats:,} are copies"
+    copies = "is a copy" if repeats == 1 else "are copies"
+    evidence = f"{_blocks(row)}, of which {repeats:,} {copies}"
     if row.get("indirect_repeats", 0) > MOSTLY * repeats:
         evidence += " once what they point to is shared"
     return (evidence + _later(row),
-            "Share them, with copy-on-write." if row.get("written") else "Share or intern them.")
+            "Share the copies, with copy-on-write." if row.get("written") else "Share or intern the copies.")
 
 
 def _fields(fields: list[Json]) -> str:
@@ -71,14 +73,14 @@ def _constant_fields(row: Json) -> tuple[str, str]:
 def _never_written(row: Json) -> tuple[str, str]:
     mean = " on average" if row.get("blocks", 0) > 1 else ""
     return (f"{_blocks(row)}, whose last {show_bytes(row.get('tail_bytes', 0))}{mean} are "
-            f"unwritten or zero{_later(row)}", "Trim them, or grow by less.")
+            f"unwritten or zero{_later(row)}", "Trim the unused tails, or grow by less.")
 
 
 def _overhead(row: Json) -> tuple[str, str]:
     smaller = (f" At {row['fitting_bytes']:,} B they would fit a smaller size class."
                if "fitting_bytes" in row else "")
     return (f"The allocator's headers and rounding for {_blocks(row)}.{smaller}",
-            "Pack them in an array or an arena.")
+            "Pack the blocks in an array or an arena.")
 
 
 def _free(row: Json) -> tuple[str, str]:
@@ -89,15 +91,15 @@ def _free(row: Json) -> tuple[str, str]:
     if "function" not in row:
         return "Free memory that the allocator keeps for reuse.", "Try another allocator."
     return ("Free memory that cannot be returned, as these blocks lie scattered in it.",
-            "Allocate them apart from short-lived blocks.")
+            "Allocate these blocks apart from short-lived ones.")
 
 
 def _same_pages(row: Json) -> tuple[str, str]:
     if row.get("copied_bytes", 0) > MOSTLY * row["bytes"]:
         return ("Copy-on-write copies that still equal the parent's pages, as when a reference "
-                "count goes up and down.", "Do not write to it after the fork.")
+                "count goes up and down.", "Do not write to this data after the fork.")
     return (f"Private pages that up to {row.get('processes', 2):,} processes each have alike.",
-            "Load it before the fork, or map one shared file.")
+            "Load this data before the fork, or map one shared file.")
 
 
 WORDINGS: dict[str, Callable[[Json], tuple[str, str]]] = {
@@ -144,10 +146,11 @@ def _caveats(result: Result) -> list[str]:
 def _verdict(result: Result, is_alone: bool) -> str:
     saved, footprint = _totals(result)
     subject = f"With this input, {result.text('label') if is_alone else result.name}"
-    share = f"{f'about {show_bytes(saved)}' if saved else 'none'} of its {show_bytes(footprint)}"
-    if saved >= LITTLE * footprint:
-        return f"{subject} could save {share} ({saved / footprint:.0%})."
-    return f"{subject} shows little to save: {share}."
+    if saved >= max(LITTLE * footprint, NOISE_BYTES):
+        return (f"{subject} could save about {show_bytes(saved)} of its {show_bytes(footprint)} "
+                f"({saved / footprint:.0%}).")
+    amount = f"about {show_bytes(saved)}" if saved else "nothing"
+    return f"{subject} shows little to save: {amount} was found in its {show_bytes(footprint)}."
 
 
 def lead(results: list[Result]) -> list[str]:
@@ -156,7 +159,7 @@ def lead(results: list[Result]) -> list[str]:
 
 
 def _worth_explaining(result: Result) -> list[Saving]:
-    least = NOTABLE * _totals(result)[1]
+    least = max(NOTABLE * _totals(result)[1], NOISE_BYTES)
     return [saving for saving in savings(result)[:ROWS_EXPLAINED] if saving.bytes >= least]
 
 

@@ -50,6 +50,13 @@ def test_a_tight_program_is_told_so_and_what_could_not_be_seen(tmp_path):
     assert "in large blocks or outside malloc, as in an arena" in said
 
 
+def test_a_large_share_of_a_tiny_program_is_little(tmp_path):
+    tiny = program(tmp_path, """
+        int main(void) { for (int i = 0; i < 200; i++) filled(malloc(500), 500, 1); }""")
+    said = " ".join(mapbench("run", "-r1", "--savings", tiny).out.split())
+    assert "shows little to save" in said and "copies" not in said
+
+
 @pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_an_allocators_own_tables_are_not_free_memory(tmp_path, allocator):
     tight = program(tmp_path, "int main(void) { add_ballast(16 << 20, 2048, 1); }")
@@ -147,7 +154,7 @@ def test_pages_that_were_copied_to_no_effect_have_their_own_remedy(tmp_path):
         }
         int main(void) { table = filled(malloc(4 << 20), 4 << 20, 1); with_workers(2, count); }""")
     said = mapbench("run", "-r1", "--savings", counting).out
-    assert re.search(r"\n[78]\.\d MiB  main .*  Do not write to it after the fork", said)
+    assert re.search(r"\n[78]\.\d MiB  main .*  Do not write to this data after the fork", said)
 
 
 def test_blocks_that_workers_inherit_count_once(tmp_path):

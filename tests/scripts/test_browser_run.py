@@ -57,7 +57,7 @@ def test_the_answer_then_the_picture_then_the_detail(browser, pages):  # noqa: F
     assert look("all('.finding').map(line => line.dataset.kind)") == ["leak", "regression"]
     assert "most of it in keep_reply" in look("all('.finding')[1].textContent")
     assert look("all('.bar').at(-1).getBoundingClientRect().bottom < innerHeight")
-    assert "Share or intern them." in look("all('.savings')[0].textContent")
+    assert "Share or intern the copies." in look("all('.savings')[0].textContent")
 
 
 def test_before_and_after_are_on_one_scale(browser, pages):  # noqa: F811
