@@ -50,7 +50,8 @@ def _duplicates(row: Json) -> tuple[str, str]:
     if row.get("indirect_repeats", 0) > MOSTLY * repeats:
         evidence += " once what they point to is shared"
     return (evidence + _later(row),
-            "Share the copies, with copy-on-write." if row.get("written") else "Share or intern the copies.")
+            "Share the copies, with copy-on-write."
+            if row.get("written") else "Share or intern the copies.")
 
 
 def _fields(fields: list[Json]) -> str:

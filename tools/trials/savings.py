@@ -1,17 +1,23 @@
 """Judges run --savings by what mending a generated program really saves: savings.py [FIRST_SEED]"""
 
 import itertools
+import os
 import random
 import statistics
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import Callable, Iterator, TypeVar
 
 from trials import twins
 
 WASTEFUL, WASTEFUL_TARGET, TIGHT = 100, 95, 20
 TOLERANCE = 0.15
 TIGHT_SHARE = 0.02
+
+T = TypeVar("T")
 
 
 def programs(kinds: list[str], seeds: range) -> list[twins.Program]:
@@ -21,10 +27,20 @@ def programs(kinds: list[str], seeds: range) -> list[twins.Program]:
             for seed, (allocator, kind) in zip(seeds, pairs)]
 
 
-def try_wasteful(folder: Path, seeds: range) -> bool:
+def tried(judge: Callable[[twins.Program, Path], T], kinds: list[str],
+          seeds: range) -> Iterator[tuple[int, twins.Program, T]]:
+    def in_a_folder(program: twins.Program) -> T:
+        with tempfile.TemporaryDirectory() as name:
+            return judge(program, Path(name))
+
+    generated = programs(kinds, seeds)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        yield from zip(seeds, generated, pool.map(in_a_folder, generated))
+
+
+def try_wasteful(seeds: range) -> bool:
     errors = []
-    for seed, program in zip(seeds, programs(list(twins.WASTES), seeds)):
-        outcome = twins.compare(program, folder)
+    for seed, program, outcome in tried(twins.compare, list(twins.WASTES), seeds):
         if outcome.is_in_place and abs(outcome.error) <= TOLERANCE:
             errors.append(abs(outcome.error))
         else:
@@ -35,10 +51,9 @@ def try_wasteful(folder: Path, seeds: range) -> bool:
     return len(errors) >= WASTEFUL_TARGET
 
 
-def try_tight(folder: Path, seeds: range) -> bool:
+def try_tight(seeds: range) -> bool:
     shares: list[float] = []
-    for seed, program in zip(seeds, programs(["tight"], seeds)):
-        result = twins.measure(program, folder, is_mended=False)
+    for seed, program, result in tried(partial(twins.measure, is_mended=False), ["tight"], seeds):
         shares.append(max((row["bytes"] for row in result["savings"]), default=0)
                       / result["metrics"]["peak_footprint_bytes"])
         if shares[-1] > TIGHT_SHARE:
@@ -48,9 +63,8 @@ def try_tight(folder: Path, seeds: range) -> bool:
 
 
 def main(first_seed: int) -> int:
-    with tempfile.TemporaryDirectory() as name:
-        return int(not all([try_wasteful(Path(name), range(first_seed, first_seed + WASTEFUL)),
-                            try_tight(Path(name), range(first_seed, first_seed + TIGHT))]))
+    return int(not all([try_tight(range(first_seed, first_seed + TIGHT)),
+                        try_wasteful(range(first_seed, first_seed + WASTEFUL))]))
 
 
 if __name__ == "__main__":

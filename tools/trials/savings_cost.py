@@ -38,7 +38,8 @@ def jq_command(folder: Path, users: int) -> str:
     rng = random.Random(1)
     path = folder / f"{users}.json"
     path.write_text(json.dumps([
-        {"id": i, "name": f"user{i}", "city": rng.choice(["Oslo", "Lima", "Kyiv", "Perth", "Quito"]),
+        {"id": i, "name": f"user{i}",
+         "city": rng.choice(["Oslo", "Lima", "Kyiv", "Perth", "Quito"]),
          "active": rng.random() < 0.5,
          "tags": rng.sample(["red", "green", "blue", "new", "old"], rng.randint(1, 3)),
          "score": rng.randint(0, 999)} for i in range(users)]))
