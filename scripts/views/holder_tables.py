@@ -44,8 +44,8 @@ def _place(holder: Holder) -> str:
 
 def _returnable(result: Result, rows: list[Holder]) -> str:
     means = RETURNED_BY.get(result.text("allocator"), "the allocator")
-    bound = "up to " * (result.text("allocator") != "glibc")  # the others' caches pin more
-    return (f"{means} could return {bound}{show_bytes(sum(row.returnable for row in rows))} of "
+    doubt = "about " * (result.text("allocator") != "glibc")  # the others' slabs are estimated
+    return (f"{means} could return {doubt}{show_bytes(sum(row.returnable for row in rows))} of "
             "that now")
 
 

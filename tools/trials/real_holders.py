@@ -96,7 +96,7 @@ def main() -> None:
                 said, fell, whole = returnable(Path(name), allocator, largest)
                 is_close = agrees(f"{allocator}, blocks up to {largest} B, returnable", said, fell,
                                   fell if allocator == "glibc" else whole)
-                met += [is_close] * (allocator == "glibc")  # the others' is only an upper bound
+                met += [is_close] * (allocator == "glibc")  # the others' is only an estimate
     sys.exit(not all(met))
 
 
