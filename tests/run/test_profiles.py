@@ -51,7 +51,8 @@ def test_stacks_add_up_to_the_peak(how, allocator, planted, tmp_path):
 
 
 def test_the_profile_is_of_the_largest_process_and_not_the_last(planted, tmp_path):
-    found, exact = profile(tmp_path, f"sh -c '{planted} table 16; {planted} table 1; true'")
+    found, exact = profile(tmp_path, "-S", "sh",
+                           f"for mib in 2 16 1; do {planted} table $mib; done")
     assert found["peak_heap_bytes"] // MIB == exact["dump_bytes"] // MIB == 16
 
 

@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -35,6 +36,29 @@ static int serves(void)
     if (given)
         signal(SIGUSR1, leave);
     return bind(fd, (struct sockaddr *)&address, sizeof address) || listen(fd, 1) || pause();
+}
+
+/* As a shell does, it leaves the stop signal to its child. */
+static int wraps_server(void)
+{
+    signal(SIGUSR1, SIG_IGN);
+    if (!fork()) {
+        signal(SIGUSR1, SIG_DFL);
+        _exit(serves());
+    }
+    return wait(NULL) < 0;
+}
+
+static int leaves_orphan(void)
+{
+    pid_t middle = fork() ? 0 : getpid();
+    if (middle && fork())
+        _exit(0);
+    while (middle && getppid() == middle)
+        usleep(1000);
+    if (middle)
+        prctl(PR_SET_NAME, "orphan");
+    return pause();
 }
 
 static int loses_child(void)
@@ -103,8 +127,8 @@ static int exits(void)
 static const struct way {
     const char *name;
     int (*play)(void);
-} ways[] = {WAY(serves),      WAY(loses_child), WAY(stops_child), WAY(starts_threads_in_turn),
-            WAY(makes_calls), WAY(exits)};
+} ways[] = {WAY(serves),      WAY(loses_child), WAY(stops_child),  WAY(starts_threads_in_turn),
+            WAY(makes_calls), WAY(exits),       WAY(wraps_server), WAY(leaves_orphan)};
 
 static struct watched seen;
 static struct error error;
@@ -135,6 +159,7 @@ static void a_server_succeeds_if_its_stop_signal_ends_it(void **state)
         assert_true(0 < seen.ready_seconds && seen.ready_seconds < seen.wall_seconds);
         assert_true(footprint_total(&seen.footprint.final.footprint) && seen.usage.final_rss_bytes);
     }
+    assert_true(watch("wraps_server", 0, plan, (struct observer){0}));
     assert_false(watch("exits", 0, plan, (struct observer){0}));
     assert_non_null(strstr(error.text, "before it was told to stop"));
     plan.serving.load = (const char *[]){"false", NULL};
@@ -210,6 +235,37 @@ static void threads_come_and_go_and_one_may_exec(void **state)
     assert_int_equal(counts.tasks_begun, 1 + 4 + 1); /* the last takes the first one's id */
     assert_true(counts.tasks_ended >= 1 + 4 && counts.programs_ended == 2);
     assert_true(counts.endings >= 1 && counts.finals >= 1);
+}
+
+static void the_end_is_the_commands_and_not_a_childs(void **state)
+{
+    (void)state;
+    struct counts counts = {0};
+    assert_true(watch("loses_child", SIGTERM, (struct watch_plan){0},
+                      (struct observer){&counts, .final = final}));
+    assert_int_equal(counts.finals, 1);
+}
+
+static void end_all_with_the_orphan(void *unused, struct tree *tree)
+{
+    (void)unused;
+    bool has_orphan = false;
+    tree_for_each(member, tree)
+        has_orphan |= same_text(member->resident.name, "orphan");
+    tree_for_each(member, tree) {
+        if (has_orphan)
+            kill(member->pid, SIGTERM);
+    }
+}
+
+static void each_watcher_follows_an_orphan(void **state)
+{
+    (void)state;
+    registry_for_each(struct watcher, watcher, &watchers) {
+        assert_true(watch("leaves_orphan", 0, (struct watch_plan){.watcher = watcher},
+                          (struct observer){.tick = end_all_with_the_orphan}));
+        assert_int_equal(seen.status, SIGTERM);
+    }
 }
 
 static void releasing(void *counts, struct tree *tree, struct member *member)
@@ -288,6 +344,8 @@ int main(int count, char **words)
         cmocka_unit_test(a_timeout_and_a_failure_under_each_watcher),
         cmocka_unit_test(a_childs_crash_is_seen_but_its_killing_is_no_crash),
         cmocka_unit_test(threads_come_and_go_and_one_may_exec),
+        cmocka_unit_test(the_end_is_the_commands_and_not_a_childs),
+        cmocka_unit_test(each_watcher_follows_an_orphan),
         cmocka_unit_test(an_observer_follows_calls_and_keeps_its_own_signal),
         cmocka_unit_test(an_attached_process_runs_on_or_ends_early),
     };

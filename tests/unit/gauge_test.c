@@ -305,6 +305,15 @@ static void a_segment_counts_until_it_is_removed(void **state)
     assert_int_equal(pages_of_files(), 0);
 }
 
+static pid_t fork_and_stop(void)
+{
+    pid_t pid = fork();
+    if (!pid)
+        _exit(raise(SIGSTOP));
+    waitpid(pid, NULL, WUNTRACED);
+    return pid;
+}
+
 static void a_child_shares_until_it_ends(void **state)
 {
     (void)state;
@@ -315,10 +324,7 @@ static void a_child_shares_until_it_ends(void **state)
     assert_true(gauge_read(&gauge, true).footprint.parts[PART_PRIVATE] >= 16 * MIB);
     assert_true(call_unsettles(&gauge, self(), &(struct trap){TRAP_FORK}));
     assert_false(call_unsettles(&gauge, self(), &leaving));
-    pid_t pid = fork();
-    if (!pid)
-        _exit(raise(SIGSTOP));
-    waitpid(pid, NULL, WUNTRACED);
+    pid_t pid = fork_and_stop();
     struct member *child = tree_add(&tree, pid, self(), false);
     gauge_note_birth(&gauge, self(), child);
     record.most_needed_bytes = 0;
@@ -350,6 +356,27 @@ static void ignore(const struct descriptor *descriptor, void *context)
 }
 
 /* In a child that has just those two. It is asked again once it is unlikely to have run. */
+static void workers_add_up_in_one_role(void **state)
+{
+    (void)state;
+    pid_t pids[3];
+    for (size_t i = 0; i < LENGTH(pids); i++) {
+        pids[i] = fork_and_stop();
+        struct member *child = tree_add(&tree, pids[i], self(), false);
+        gauge_note_birth(&gauge, self(), child);
+    }
+    const struct footprint all = gauge_read(&gauge, true).footprint;
+    for (size_t i = 0; i < LENGTH(pids); i++)
+        kill(pids[i], SIGKILL), waitpid(pids[i], NULL, 0);
+    const struct role *parent = &record.roles.items[0], *workers = &record.roles.items[1];
+    assert_true(record.roles.count == 2 && workers->processes == LENGTH(pids));
+    assert_int_equal(parent->inherited_bytes + workers->inherited_bytes, all.parts[PART_INHERITED]);
+    assert_int_equal(parent->page_table_bytes + workers->page_table_bytes,
+                     all.parts[PART_PAGE_TABLES]);
+    assert_int_equal(parent->private_bytes + workers->private_bytes,
+                     all.parts[PART_PRIVATE] + all.parts[PART_SWAP] + 4 * gauge_stack_bytes());
+}
+
 static uint64_t queued_in(int one, int other)
 {
     pid_t pid = fork();
@@ -443,6 +470,7 @@ int main(void)
         ON_A_NEW_GAUGE(a_locked_page_of_a_file_counts_once),
         ON_A_NEW_GAUGE(a_segment_counts_until_it_is_removed),
         ON_A_NEW_GAUGE(a_child_shares_until_it_ends),
+        ON_A_NEW_GAUGE(workers_add_up_in_one_role),
         ON_A_NEW_GAUGE(queued_data_counts_once),
         ON_A_NEW_GAUGE(full_queues_call_for_a_reading),
     };

@@ -191,6 +191,33 @@ static void test_a_rise_that_ended_in_the_last_cycle_is_no_leak(void **state)
     }
 }
 
+static void test_steps_are_no_leak_but_widen_the_bound(void **state)
+{
+    (void)state;
+    for (int steps = 1; steps <= 2; steps++) {
+        struct trend trend = {0};
+        for (int now = 0; now < 200; now++)
+            trend_add(&trend, now, ((now > 130) + (steps > 1 && now > 170)) * 10.0 * MIB);
+        struct leak leak = leak_judge(&trend, 0, false);
+        assert_int_equal(leak.answer, steps > 1 ? LEAK_UNKNOWN : LEAK_NO);
+        assert_true(leak.rate == 0 && leak.low == 0 && leak.high >= steps * 10.0 * MIB / 100);
+    }
+}
+
+static void test_start_up_is_left_out_and_a_steady_rate_is_exact(void **state)
+{
+    (void)state;
+    struct trend trend = {0};
+    for (int now = 0; now < 200; now++)
+        trend_add(&trend, now, (now < 150 ? now : 150) * 1.0 * MIB);
+    assert_int_equal(leak_judge(&trend, 150, false).answer, LEAK_NO);
+    trend.count = 150;
+    struct leak leak = leak_judge(&trend, 0, false);
+    assert_true(leak.answer == LEAK_YES && leak.rate == MIB);
+    assert_true(0.99 * MIB < leak.low && leak.low < MIB && MIB < leak.high &&
+                leak.high < 1.01 * MIB);
+}
+
 static void test_most_runs_must_agree(void **state)
 {
     (void)state;
@@ -219,6 +246,8 @@ int main(void)
         cmocka_unit_test(test_the_advice_settles_a_slow_cycle),
         cmocka_unit_test(test_a_small_rise_may_be_garbage_that_is_not_collected_yet),
         cmocka_unit_test(test_a_rise_that_ended_in_the_last_cycle_is_no_leak),
+        cmocka_unit_test(test_steps_are_no_leak_but_widen_the_bound),
+        cmocka_unit_test(test_start_up_is_left_out_and_a_steady_rate_is_exact),
         cmocka_unit_test(test_most_runs_must_agree),
         cmocka_unit_test(test_too_few_readings_give_no_rate),
     };

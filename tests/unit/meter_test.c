@@ -209,6 +209,41 @@ static void nothing_is_read_below_the_peak(void **state)
     meter_free(&history->meter);
 }
 
+struct lone_space {
+    struct counters counters;
+    struct footprint common;
+};
+
+static struct counters count_lone(void *lone, uint64_t space, bool is_alone)
+{
+    (void)space, (void)is_alone;
+    return ((struct lone_space *)lone)->counters;
+}
+
+static struct footprint common_of_lone(void *lone)
+{
+    return ((struct lone_space *)lone)->common;
+}
+
+static void each_part_alone_can_call_for_a_reading(void **state)
+{
+    (void)state;
+    const struct lone_space grown[] = {{{.anonymous_bytes = MIB}},
+                                       {{.file_bytes = MIB}},
+                                       {{.other_bytes = MIB}},
+                                       {.common = {{[PART_SHMEM] = MIB}}}};
+    for (size_t i = 0; i < LENGTH(grown); i++) {
+        struct lone_space lone = {0};
+        struct meter meter = meter_new(
+            (struct meter_source){&lone, .count = count_lone, .common = common_of_lone}, 4 * KIB);
+        meter_note_exec(&meter, 1);
+        assert_false(meter_needs_reading(&meter, UNKNOWN_LEVELS));
+        lone = grown[i];
+        assert_true(meter_needs_reading(&meter, UNKNOWN_LEVELS));
+        meter_free(&meter);
+    }
+}
+
 static void a_profilers_own_pages_lower_the_bar(void **state)
 {
     (void)state;
@@ -246,6 +281,7 @@ int main(void)
         cmocka_unit_test(small_releases_cost_nothing_until_they_add_up),
         cmocka_unit_test(the_slack_of_a_small_tree_grows_with_its_processes),
         cmocka_unit_test(nothing_is_read_below_the_peak),
+        cmocka_unit_test(each_part_alone_can_call_for_a_reading),
         cmocka_unit_test(a_profilers_own_pages_lower_the_bar),
         cmocka_unit_test(a_reading_costs_what_has_run),
     };

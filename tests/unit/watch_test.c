@@ -1,6 +1,7 @@
 /* What watchers tell their observers. The commands are this program itself, and wait to be seen. */
 #include "unit.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "process/image.h"
 #include "watch/redo.h"
@@ -13,7 +14,9 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -276,6 +279,43 @@ static void the_timeout_of_a_wait(void **state)
     assert_false(redo_is_possible(&(struct made_call){SYS_rt_sigreturn}));
 }
 
+#ifdef __x86_64__
+/* Returns what a wait of 1,000 s comes to if it is interrupted after that long. */
+static enum redo_phase interrupt_wait(double seconds, const char **harm)
+{
+    pid_t child = fork();
+    for (int fd = child ? -1 : epoll_create1(0); fd >= 0;)
+        epoll_wait(fd, &(struct epoll_event){0}, 1, 1000 * 1000);
+    assert_int_equal(ptrace(PTRACE_SEIZE, child, 0, 0), 0);
+    struct interruption interruption = {0};
+    /* Until it was seen in the very sleep that is interrupted. */
+    for (struct made_call call = {0};
+         call.result != -EINTR || proc_sleeps(child, false) != interruption.sleep.number + 1;) {
+        ptrace(PTRACE_CONT, child, 0, 0);
+        for (interruption = (struct interruption){0}; !interruption.sleep.number; usleep(1000))
+            interruption_note_sleep(&interruption, child, clock_seconds());
+        assert_true(interruption_request(&interruption, child));
+        assert_int_equal(waitpid(child, NULL, 0), child);
+        registers_ended_call(child, &call);
+    }
+    interruption.sleep.began_by -= seconds;
+    interruption.sleep.began_after = interruption.sleep.began_by - 1;
+    *harm = interruption_undo(&interruption, child, 0);
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    return interruption.phase;
+}
+
+static void an_interrupted_wait_keeps_its_deadline(void **state)
+{
+    (void)state;
+    const char *harm;
+    assert_int_equal(interrupt_wait(500, &harm), REDO_ENTERING);
+    assert_int_equal(interrupt_wait(1001, &harm), REDO_NONE);
+    assert_non_null(strstr(harm, "end late")); /* by the second that its start is in doubt */
+}
+#endif
+
 static void tasks_are_listed_by_state(void **state)
 {
     (void)state;
@@ -305,6 +345,9 @@ int main(int count, char **words)
         cmocka_unit_test(an_image_outlives_its_first_thread),
         cmocka_unit_test(the_rest_of_a_transfer),
         cmocka_unit_test(the_timeout_of_a_wait),
+#ifdef __x86_64__
+        cmocka_unit_test(an_interrupted_wait_keeps_its_deadline),
+#endif
         cmocka_unit_test(tasks_are_listed_by_state),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
