@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Callable
 
-from common.ratios import MAPBENCH, interleaved, ratio, timed
+from common.ratios import MAPBENCH, childrens_cpu_seconds, interleaved, ratio, timed
 
 Maker = Callable[[int, Path], None]
 CPUS = 8
@@ -63,13 +63,14 @@ def compare_replays(label: str, make: Maker, small: int, folder: Path, piped: bo
     models = {}
 
     def replay(trace: Path) -> float:
+        before = childrens_cpu_seconds()
         done = subprocess.run(
             [MAPBENCH, "replay", "-" if piped else trace, "--strategy", "lean", "--no-symbols",
              "--json"], input=trace.read_bytes() if piped else b"", stdout=subprocess.PIPE,
             check=True)
         metrics = json.loads(done.stdout)["results"][0]["metrics"]
         models[trace] = f"{metrics['peak_model_bytes'] / 1024:,.0f}"
-        return float(metrics["wall_seconds"])
+        return childrens_cpu_seconds() - before
 
     before, after = interleaved([partial(replay, t) for t in make_pair(make, small, folder)])
     print(f"{label:40}{small:>9,}{ratio(after, before)}  {' to '.join(models.values())} KiB",
@@ -88,7 +89,7 @@ def main() -> None:
     prefork = "prefork --maps 800 --forks {} --samples {}"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        print(f"{'lean: ten times the':40}{'from':>9}  time, and model bytes")
+        print(f"{'lean: ten times the':40}{'from':>9}  CPU time, and model bytes")
         compare_replays("forks", synthesized(prefork), 10_000, folder)
         compare_replays("forks", synthesized(prefork), 100_000, folder)
         compare_replays("forks, through a pipe", synthesized(f"{prefork} --pipe"), 100_000, folder,

@@ -20,14 +20,15 @@ class Times(NamedTuple):
     cpu: float
 
 
-def timed(command: Sequence[str | Path]) -> Times:
-    def cpu() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
+def childrens_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
-    wall_before, cpu_before = time.monotonic(), cpu()
+
+def timed(command: Sequence[str | Path]) -> Times:
+    wall_before, cpu_before = time.monotonic(), childrens_cpu_seconds()
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-    return Times(time.monotonic() - wall_before, cpu() - cpu_before)
+    return Times(time.monotonic() - wall_before, childrens_cpu_seconds() - cpu_before)
 
 
 def interleaved(ways: Sequence[Callable[[], float]]) -> list[list[float]]:
