@@ -110,10 +110,13 @@ static struct leak watch(struct server *server)
 {
     struct trend trend = {0};
     trend_add(&trend, 0, 0);
-    for (double now = 0; now < server->seconds; now += between(server, 0, 2 * READING_SECONDS))
+    double now = 0;
+    while (now < server->seconds) {
         trend_add(&trend, READY_SECONDS + now,
                   server->base + shape_at(server, now) + between(server, 0, server->jitter) +
                       floor(server->leak * now / server->grain) * server->grain);
+        now += between(server, 0, 2 * READING_SECONDS);
+    }
     return leak_judge(&trend, READY_SECONDS, server->has_threads);
 }
 

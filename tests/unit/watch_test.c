@@ -284,8 +284,11 @@ static void the_timeout_of_a_wait(void **state)
 static enum redo_phase interrupt_wait(double seconds, const char **harm)
 {
     pid_t child = fork();
-    for (int fd = child ? -1 : epoll_create1(0); fd >= 0;)
-        epoll_wait(fd, &(struct epoll_event){0}, 1, 1000 * 1000);
+    if (!child) {
+        int fd = epoll_create1(0);
+        for (;;)
+            epoll_wait(fd, &(struct epoll_event){0}, 1, 1000 * 1000);
+    }
     assert_int_equal(ptrace(PTRACE_SEIZE, child, 0, 0), 0);
     struct interruption interruption = {0};
     /* Until it was seen in the very sleep that is interrupted. */
