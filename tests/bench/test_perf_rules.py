@@ -89,8 +89,8 @@ def test_a_rule_must_fit_each_function_that_it_names():
 
 
 @pytest.mark.parametrize("rss,cpu,timed,passes", [
-    (104, 1.1, True, True), (106, 0.5, True, False), (106, 0.5, False, False),
-    (50, 1.2, True, False), (50, 1.2, False, True)])
+    (104, 1.1, True, True), (106, 0.5, True, False), (121, 0.5, False, False),
+    (50, 1.2, True, False), (106, 1.2, False, True)])
 def test_each_side_is_judged_by_its_cheapest_run(rss, cpu, timed, passes):
     disturbed = costs.Cost(300, 3)
     found = costs.ratio([disturbed, costs.Cost(100, 1)], [costs.Cost(rss, cpu), disturbed])

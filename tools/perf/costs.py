@@ -13,6 +13,9 @@ from perf.shapes import Shape
 from perf.tree import say
 
 RSS_LIMIT, CPU_LIMIT = 1.05, 1.15
+# For CI, whose traces are so small that the pages of perf's own code, which vary with the page
+# cache, are most of the RSS.
+UNTIMED_RSS_LIMIT = 1.2
 # Other work only ever adds to a run's cost, so each side's least counts. More rounds are run only
 # while the series is over a limit.
 TIMED_ROUNDS, MOST_ROUNDS = 3, 12
@@ -46,7 +49,8 @@ def ratio(base: list[Cost], patched: list[Cost]) -> Cost:
 
 
 def is_within_limits(found: Cost, timed: bool) -> bool:
-    return found.rss <= RSS_LIMIT and (not timed or found.cpu <= CPU_LIMIT)
+    return (found.rss <= RSS_LIMIT and found.cpu <= CPU_LIMIT if timed
+            else found.rss <= UNTIMED_RSS_LIMIT)
 
 
 def compare(base: Path, patched: Path, shape: Shape, timed: bool) -> Cost:
