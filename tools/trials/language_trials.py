@@ -9,7 +9,9 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import accumulate
 from operator import itemgetter
 from pathlib import Path
 from statistics import median
@@ -22,8 +24,11 @@ from trials.language_programs import HOLDERS, PYTHON, SERVERS
 EXACT, SAMPLED = 0.05, 0.15
 LINES = 10
 REQUESTS = 1500
+LEAKY_REQUESTS = 800
 PAUSE_SECONDS = 0.003
-PROFILE = [str(MAPBENCH), "run", "--once", "--profile", "-o", "out"]
+LEAKY = {"Python": "gunicorn -w 2 -b 127.0.0.1:PORT leaky:app", "Go": "./leaky PORT",
+         "node": "node leaky.js PORT", "Java": "java -cp . Leaky PORT"}
+PROFILE = [str(MAPBENCH), "run", "--once", "--profile"]
 
 
 def output(*words: str, **settings: str) -> str:
@@ -31,8 +36,8 @@ def output(*words: str, **settings: str) -> str:
                           stdout=subprocess.PIPE).stdout
 
 
-def profile(moment: str, *words: str) -> list[dict[str, Any]]:
-    return list(json.loads(output(*PROFILE, "--json", *words))["results"][0][moment])
+def profile(name: str, moment: str, *words: str) -> list[dict[str, Any]]:
+    return list(json.loads(output(*PROFILE, "-o", name, "--json", *words))["results"][0][moment])
 
 
 def held(rows: list[dict[str, Any]], name: Callable[[dict[str, Any]], str]) -> Counter[str]:
@@ -75,7 +80,8 @@ def python_trial(python: str, name: str, program: list[str], load: list[str]) ->
     def draw() -> float:
         return cpu([python, "-m", "memray", "flamegraph", "-fo", "memray.html", memrays_capture()])
 
-    words = [shlex.join([python, *program]), *["--load", shlex.join(load)] * bool(load)]
+    words = ["-o", "out", shlex.join([python, *program]),
+             *["--load", shlex.join(load)] * bool(load)]
     memray = under("env", "MEMRAY=1", python, "-m", "memray", "run", "--trace-python-allocators",
                    "--follow-fork", "--aggregate", "-fo", "memray.bin")
     alone, profiled, recorded, drawn = interleaved([
@@ -136,18 +142,18 @@ def judge_java() -> tuple[str, int]:
 def sampled_trial(name: str, command: str, judge: Callable[[], tuple[str, int]]) -> bool:
     function, size = judge()
     firsts, sizes = zip(*(
-        held(profile("holders", command), itemgetter("function")).most_common(1)[0]
+        held(profile(name, "holders", command), itemgetter("function")).most_common(1)[0]
         for _ in range(ROUNDS)))
     print(f"{name:7}{function}: {size:,} bytes by its own profile; ours is {set(firsts)}, "
           f"{ratio(sizes, [size] * ROUNDS)}", flush=True)
     return set(firsts) == {function} and bool(abs(median(sizes) / size - 1) <= SAMPLED)
 
 
-def leak_trial(name: str, command: str, count: int) -> bool:
-    port, firsts = free_port(), Counter[str]()
+def leak_trial(count: int, name: str, port: int) -> bool:
+    command, firsts = LEAKY[name], Counter[str]()
     for _ in range(count):
-        rows = profile("holders_growth", command.replace("PORT", str(port)), "--load",
-                       f"/usr/bin/python3 fetch.py {port} {REQUESTS} {PAUSE_SECONDS}")
+        rows = profile(name, "holders_growth", command.replace("PORT", str(port)), "--load",
+                       f"/usr/bin/python3 fetch.py {port} {LEAKY_REQUESTS} {PAUSE_SECONDS}")
         firsts[next(row["function"] for row in rows if "function" in row)] += 1
     print(f"{name:7}the first function to grow: {dict(firsts)}", flush=True)
     return all("remember" in function for function in firsts)
@@ -173,9 +179,9 @@ def main() -> int:
                        sampled_trial("node", "node records.js", judge_node),
                        sampled_trial("Java", "java -cp . Records", judge_java)]
         if options.only in (None, "leaks"):
-            passed += [leak_trial(name, command, options.trials) for name, command in (
-                ("Python", "gunicorn -w 2 -b 127.0.0.1:PORT leaky:app"), ("Go", "./leaky PORT"),
-                ("node", "node leaky.js PORT"), ("Java", "java -cp . Leaky PORT"))]
+            with ThreadPoolExecutor(len(LEAKY)) as pool:  # they mostly wait
+                ports = accumulate(LEAKY, lambda last, _: free_port(last + 1), initial=free_port())
+                passed += pool.map(partial(leak_trial, options.trials), LEAKY, ports)
     return int(not passed or not all(passed))
 
 
