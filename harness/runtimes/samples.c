@@ -1,12 +1,17 @@
 #include "runtimes/samples.h"
 
+enum {
+    KIN_DEPTH = 4
+};
+
 /* Bytes that have met a collection. */
 struct survival {
     double live, dead;
 };
 
-struct line_survival {
-    uint64_t frame;
+/* All stacks that have the same innermost calls. */
+struct kin {
+    uint64_t hash;
     struct survival survival;
 };
 
@@ -21,16 +26,23 @@ static struct survival survival_of(const struct sampled *sampled)
     return (struct survival){whole(sampled->settled.bytes), whole(sampled->dead_bytes)};
 }
 
-static struct survival *of_line(struct table *lines, const struct owner *owner)
+static struct survival *of_kin(struct table *kin, const struct owner *owner, size_t depth)
 {
-    uint64_t frame = owner->depth ? owner->frames[0] : 0;
-    return &((struct line_survival *)table_put(lines, &frame))->survival;
+    uint64_t hash = hash_mix(1, depth);
+    for (size_t i = 0; i < MIN(depth, owner->depth); i++)
+        hash = hash_mix(hash + 1, owner->frames[i]);
+    return &((struct kin *)table_put(kin, &hash))->survival;
 }
 
-static struct sampled_amount live_part(const struct sampled *sampled, struct survival line)
+static double share_that_lives(struct table *kin, const struct owner *owner, struct survival past)
 {
-    struct survival own = survival_of(sampled), past = own.live + own.dead > 0 ? own : line;
-    double share = past.live > 0 ? past.live / (past.live + past.dead) : 0;
+    for (size_t depth = KIN_DEPTH; depth && !(past.live + past.dead > 0); depth--)
+        past = *of_kin(kin, owner, depth);
+    return past.live > 0 ? past.live / (past.live + past.dead) : 0;
+}
+
+static struct sampled_amount live_part(const struct sampled *sampled, double share)
+{
     struct sampled_amount live = {sampled->fresh.bytes * share, sampled->fresh.count * share};
     sampled_add(&live, sampled->settled);
     return live.bytes >= 1 ? live : (struct sampled_amount){0};
@@ -38,21 +50,24 @@ static struct sampled_amount live_part(const struct sampled *sampled, struct sur
 
 void samples_move(struct samples *samples, const struct owners *owners, struct object_heap *heap)
 {
-    struct table lines = TABLE_OF(HEAP_ANALYSIS, struct line_survival, survival);
+    struct table kin = TABLE_OF(HEAP_ANALYSIS, struct kin, survival);
     array_for_each(const struct stack_samples, stack, &samples->stacks) {
-        struct survival *sum = of_line(&lines, owners->list.items[stack->owner]),
-                        own = survival_of(&stack->sampled);
-        *sum = (struct survival){sum->live + own.live, sum->dead + own.dead};
+        struct survival own = survival_of(&stack->sampled);
+        for (size_t depth = 1; depth <= KIN_DEPTH; depth++) {
+            struct survival *sum = of_kin(&kin, owners->list.items[stack->owner], depth);
+            *sum = (struct survival){sum->live + own.live, sum->dead + own.dead};
+        }
     }
     array_for_each(const struct stack_samples, stack, &samples->stacks) {
         const struct sampled *sampled = &stack->sampled;
         struct sampled_amount live =
-            live_part(sampled, *of_line(&lines, owners->list.items[stack->owner]));
+            live_part(sampled, share_that_lives(&kin, owners->list.items[stack->owner],
+                                                survival_of(sampled)));
         heap->garbage_bytes += sampled->settled.bytes + sampled->fresh.bytes - live.bytes;
         *array_push(HEAP_ANALYSIS, &heap->objects) =
             (struct stack_objects){stack->owner, live.bytes, live.count};
     }
-    table_free(&lines);
+    table_free(&kin);
     array_free(HEAP_ANALYSIS, &samples->stacks);
 }
 
