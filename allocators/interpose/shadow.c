@@ -80,9 +80,10 @@ static unsigned offset_of(const void *block)
 static __attribute__((noinline)) enum noted put_large(const void *block, struct block_note note)
 {
     struct large_cell *cell = large_cell_of(block, true);
-    if (!cell || (head_of(cell).tag && !head_of(cell).is_leaving))
+    union large_head head = head_of(cell);
+    if (!cell || (head.tag && !head.is_leaving))
         return cell ? ALREADY_NOTED : NO_ROOM;
-    union large_head head = {0};
+    head.bits = 0;
     head.size = note.size & (((uint64_t)1 << ADDRESS_BITS) - 1);
     head.tag = note.tag & SHADOW_TAGS;
     head.offset = offset_of(block) % (LARGE_BLOCK_BYTES / BLOCK_ALIGNMENT);
