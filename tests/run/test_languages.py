@@ -281,7 +281,7 @@ def test_a_profiled_execution_that_grew_further_proves_nothing_of_the_usual(tmp_
     (tmp_path / "app.py").write_text("kept = bytearray(24 << 20)\n")
     result, path = profile(tmp_path, f"{PYTHON} app.py"), tmp_path / "out/results.json"
     assert "most of it in <module>" in mapbench("render", path).out
-    result["metrics"]["peak_footprint_bytes"] = 6 * MIB
+    result["metrics"]["peak_footprint_bytes"] = MIB
     path.write_text(json.dumps(json.loads(path.read_text()) | {"results": [result]}))
     assert "most of it" not in mapbench("render", path).out
 
