@@ -26,7 +26,7 @@ LINES = 10
 REQUESTS = 1500
 LEAKY_REQUESTS = 800
 PAUSE_SECONDS = 0.003
-LEAKY = {"Python": "gunicorn -w 2 -b 127.0.0.1:PORT leaky:app", "Go": "./leaky PORT",
+LEAKY = {"Python": "gunicorn -t 0 -w 2 -b 127.0.0.1:PORT leaky:app", "Go": "./leaky PORT",
          "node": "node leaky.js PORT", "Java": "java -cp . Leaky PORT"}
 PROFILE = [str(MAPBENCH), "run", "--once", "--profile"]
 
