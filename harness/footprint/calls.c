@@ -11,6 +11,11 @@ static bool has_files(const struct gauge *gauge)
     return gauge->files.bytes || gauge->files.changing.count;
 }
 
+static bool has_queues(const struct gauge *gauge)
+{
+    return gauge->queued_bytes > meter_slack(&gauge->meter);
+}
+
 bool call_needs_closes(const struct gauge *gauge, const struct trap *trap)
 {
     return trap->opens_nameless || gauge->files.nameless_files ||
@@ -91,7 +96,7 @@ static struct levels release_of_all(struct gauge *gauge, struct member *member)
 {
     const struct resident *now = &member->resident;
     release_of_anything(gauge, member);
-    if (has_files(gauge) || gauge->queued_bytes > meter_slack(&gauge->meter) || pinned_ceiling(now))
+    if (has_files(gauge) || has_queues(gauge) || pinned_ceiling(now))
         return UNKNOWN_LEVELS;
     if (tree_space(gauge->tree, member->space)->count > 1)
         return (struct levels){0};
@@ -133,7 +138,9 @@ struct levels call_release(struct gauge *gauge, struct member *member, pid_t tid
     case TRAP_DROP_FILES:
     case TRAP_UNMOUNT:
         ram_files_settle(&gauge->files); /* or a handle of ours may stand in its way */
-        return has_files(gauge) ? UNKNOWN_LEVELS : none;
+        return has_files(gauge) || (trap->kind == TRAP_DROP_FILES && has_queues(gauge))
+                   ? UNKNOWN_LEVELS
+                   : none;
     case TRAP_DROP_PAGES:
         return release_of_anything(gauge, member);
     case TRAP_EXEC:

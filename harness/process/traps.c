@@ -68,7 +68,7 @@ static const struct trapped_call {
     {SYS_shmdt, TRAP_DETACH},
     {SYS_shmctl, TRAP_DROP_FILES},
     {SYS_dup3, TRAP_CLOSE, .occasion = FOR_CLOSES},
-    {SYS_close_range, TRAP_DROP_FILES, .occasion = FOR_CLOSES},
+    {SYS_close_range, TRAP_DROP_FILES},
     {SYS_ftruncate, TRAP_RESIZE},
     {SYS_fallocate, TRAP_RESIZE},
     {SYS_truncate, TRAP_DROP_FILES},

@@ -447,6 +447,7 @@ static void full_queues_call_for_a_reading(void **state)
     gauge.next_sample = 0;
     assert_true(gauge_queues_need_reading(&gauge));
     assert_true(gauge_read(&gauge, false).footprint.parts[PART_KERNEL] >= 4 * MIB);
+    assert_true(release_of((struct trap){TRAP_DROP_FILES}).footprint >= 4 * MIB);
     for (size_t i = 0; i < LENGTH(ends); i++)
         close(ends[i][0]), close(ends[i][1]);
     assert_true(gauge_read(&gauge, false).footprint.parts[PART_KERNEL] < MIB);
