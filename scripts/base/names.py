@@ -1,6 +1,8 @@
-"""Names of C++ and Rust functions, short enough for a terminal."""
+"""Names of functions and source files, short enough for a terminal."""
 
+import os
 import re
+from typing import Iterable
 
 LONGEST = 60
 # An operator or an arrow is one token, so that it is not taken for a bracket.
@@ -34,3 +36,20 @@ def _shortened(frame: str) -> str:
 def shortened(chain: str) -> str:
     """A name that is short already stays as it is."""
     return " < ".join(map(_shortened, chain.split(" < ")))
+
+
+def short_paths(paths: Iterable[str]) -> dict[str, str]:
+    """Each one's base name, with as many folders as tell it from the others."""
+    parts = {path: tuple(os.path.normpath(path).split("/")) for path in set(paths)}
+    namesakes: dict[str, set[tuple[str, ...]]] = {}
+    for own in parts.values():
+        namesakes.setdefault(own[-1], set()).add(own)
+
+    def short(own: tuple[str, ...]) -> str:
+        # A path that is the end of this one may be the same file.
+        others = [other for other in namesakes[own[-1]] if other != own[-len(other):]]
+        count = next((count for count in range(1, len(own))
+                      if all(other[-count:] != own[-count:] for other in others)), len(own))
+        return "/".join(own[-count:])
+
+    return {path: short(own) for path, own in parts.items()}

@@ -20,8 +20,11 @@ def _growth(what: str, before: dict[str, float], after: dict[str, float]) -> lis
     return [f"{title}: {listed}"] if listed else []
 
 
-def _functions(before: dict[str, float], after: dict[str, float]) -> list[str]:
-    """Once a name has gone, a new one may be the same function."""
+def _functions(before: dict[str, float], profile: Json) -> list[str]:
+    """Past wrappers, unless the baseline is not. Once a name has gone, a new one may be the same
+    function."""
+    wrappers = profile["functions"].keys() - profile["callers"].keys()
+    after = profile["functions" if wrappers & before.keys() else "callers"]
     has_renames = not before.keys() <= after.keys()
     return _growth("functions", before, {name: size for name, size in after.items()
                                          if name in before or not has_renames})
@@ -42,8 +45,9 @@ def _stacks(profile: Json, before: chains.Chains | None, metric: str, rise: floa
     if "heap" not in metric and sum(change.growth for change in found) < rise / 10:
         whose = {PAGES: "pages'", HOLDERS: "holders'"}.get(profile["profiler"], "heap's")
         return [f"the {whose} stacks account for little of it"]
+    found = chains.culprits(places.Builds({}, profile).by_line(found), 1)
     return [f"{'large stack' if before is None else 'stack that grew'}: "
-            f"+{show(change.growth, metric)} in {places.of_change(change, {}, profile)}"
+            f"+{show(change.growth, metric)} in {change.place}"
             for change in found[:SHOWN]]
 
 
@@ -67,5 +71,5 @@ def explain(result: Result, baseline: Baseline | None, metric: str) -> list[str]
     if not profile:
         return lines
     if metric == "peak_heap_bytes":
-        lines += _functions(baseline.functions, profile["functions"])
+        lines += _functions(baseline.functions, profile)
     return lines + _stacks(profile, before, metric, rise)

@@ -32,7 +32,7 @@ advisory = ["peak_rss_bytes", "wall_seconds"]
 # Limits of your own go in [[budget]] tables, such as:
 #
 # [[budget]]
-# name = "*/shared/glibc"
+# name = "app/*"
 # metric = "peak_heap_bytes"
 # max = "24 MiB"
 """
@@ -42,13 +42,16 @@ DEFAULT_TOLERANCES = f"""
 [tolerance]
 {FOOTPRINT} = "{FOOTPRINT_TOLERANCE}"
 peak_heap_bytes = "2%"
+peak_rss_bytes = "10%"
+wall_seconds = "50%"
+"""
+
+TOLERANCES_BEYOND_RUN = """\
 peak_model_bytes = "2%"
 samples_attributed_differently = "0%"
 predicted_heap_bytes = "2%"
 relocations = "2%"
 dirty_pages_predicted = "2%"
-peak_rss_bytes = "10%"
-wall_seconds = "50%"
 """
 
 
@@ -109,7 +112,7 @@ def _views(result: Result, metric: str) -> list[str]:
 def _profiles(result: Result, metrics: list[str]) -> dict[str, dict[str, float]]:
     """What would explain a failure of any of those metrics."""
     peak = snapshot(result, "peak")
-    found = {"functions": dict(list(peak["functions"].items())[:NAMES_KEPT])} if peak else {}
+    found = {"functions": dict(list(peak["callers"].items())[:NAMES_KEPT])} if peak else {}
     for view in {"peak", *(view for metric in metrics for view in _views(result, metric))}:
         profile = snapshot(result, view)
         if profile and (view == "peak" or profile is not peak):
@@ -158,6 +161,7 @@ def update(path: str, results: list[Result]) -> None:
     budgets = budgets_file.parse(text, path, metrics)
     if not budgets.baselines and "tolerance" not in tomlkit.parse(text):
         text = text.rstrip("\n") + "\n" + DEFAULT_TOLERANCES
+        text += TOLERANCES_BEYOND_RUN * any(result.text("kind") != "run" for result in results)
     elif FOOTPRINT not in budgets.tolerances and any(r.metric(FOOTPRINT) for r in results):
         text = _with_footprint(text)
     budgets = budgets_file.parse(text, path, metrics)

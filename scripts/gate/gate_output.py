@@ -19,8 +19,9 @@ COLOURS = {Verdict.OK: GREEN, Verdict.TIGHTEN: GREEN, Verdict.ADVISORY: YELLOW,
 def _summary(checks: list[Check]) -> str:
     counts = Counter(check.verdict for check in checks)
     outcome = {0: "PASS", 1: "FAIL", 3: "BROKEN"}[exit_status(checks)]
-    return (f"{outcome}: {len(checks)} checks; {counts[Verdict.OVER]} over budget, "
-            f"{counts[Verdict.BROKEN]} broken, {counts[Verdict.ADVISORY]} advisory")
+    others = {Verdict.BROKEN: "could not be checked", Verdict.ADVISORY: "advisory"}
+    return f"{outcome}: {len(checks)} checks; {counts[Verdict.OVER]} over budget" + "".join(
+        f", {counts[verdict]} {words}" for verdict, words in others.items() if counts[verdict])
 
 
 def _worst_first(checks: list[Check]) -> list[Check]:

@@ -19,6 +19,7 @@ class Change:
     parting: int  # the position of the last one that tells it from other chains
     before: float
     after: float
+    place: str = ""  # in words, once its lines have been looked up
 
     @property
     def growth(self) -> float:

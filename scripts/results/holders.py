@@ -1,7 +1,6 @@
 """Who holds each byte of a footprint: a result's rows at its peak, at its end, or as it grew."""
 
 from dataclasses import dataclass
-from pathlib import PurePath
 from typing import Iterator
 
 from results.chains import JOINT, SMALLER_ONES
@@ -36,7 +35,13 @@ class Holder:
     @property
     def where(self) -> str:
         """Its file and line, or ""."""
-        return f"{PurePath(self.file).name}:{self.line}" if self.file and self.line else ""
+        return f"{self.file}:{self.line}" if self.file and self.line else ""
+
+    def files(self) -> Iterator[str]:
+        """Its own, and those of its callers."""
+        yield self.file
+        for caller in self.callers:
+            yield from caller.files()
 
     @property
     def is_allocators_free(self) -> bool:

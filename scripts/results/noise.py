@@ -9,10 +9,10 @@ from base.units import show
 from results.results import Result
 
 RSS_PARTS = ("peak_rss_anonymous_bytes", "peak_rss_file_bytes")
-LEGEND = ("Figures are medians, +/- half the range of the runs. = is exactly equal. ~ is within "
-          "noise, by a rank test. ? means too few runs to tell.")
-Z_OF_5_PERCENT = 1.96
 FEWEST_RUNS = 3  # that show a spread
+LEGEND = ("Figures are medians, +/- half the range of the runs. = is exactly equal. ~ is within "
+          f"noise, by a rank test. ? needs {FEWEST_RUNS} runs to tell.")
+Z_OF_5_PERCENT = 1.96
 RUNS_PAIRED = 200  # a side; every pair is looked at, and more would add nothing
 SAMPLE_BYTES = 1 << 14  # the mean distance between two samples of a sampled profile
 SAMPLING_DEVIATIONS = 3  # a table has tens of rows, and none should stand out by chance

@@ -39,12 +39,16 @@ def sites_of(profile: Json) -> list[Json]:
     return list(profile.get("sites", []))
 
 
+def bytes_of(site: Json, profile: Json) -> int:
+    """Those of a growth are by second."""
+    return round(float(site["bytes"] / profile.get("seconds", 1)))
+
+
 def chains_of(profile: Json) -> Chains:
-    """Under names that hold across builds. Those of a growth are by second."""
+    """Under names that hold across builds."""
     sizes: Chains = {}
     for site in sites_of(profile):
-        size = round(site["bytes"] / profile.get("seconds", 1))
-        sizes[stack_name(site)] = sizes.get(stack_name(site), 0) + size
+        sizes[stack_name(site)] = sizes.get(stack_name(site), 0) + bytes_of(site, profile)
     return sizes
 
 

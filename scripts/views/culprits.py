@@ -28,7 +28,10 @@ def _of_change(before: Result, after: Result, metric: str, change: float) -> Cul
         for found in chains.culprits(chains.changes(chains_of(base), chains_of(profile)),
                                      change)[:1]:
             if found.growth / change > MOST and found.functions != [chains.SMALLER_ONES]:
-                return Culprit(places.of_change(found, base, profile), found.growth)
+                builds = places.Builds(base, profile)
+                most = next((line for line in builds.by_line([found])
+                             if line.growth / change > MOST), builds.whole(found))
+                return Culprit(most.place, most.growth)
         if view in HOLDER_VIEWS.values():
             break
     return None

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from base.names import shortened
+from base.names import short_paths, shortened
 from base.tables import Cell, Table
 from base.units import show_bytes
 from results import holders
@@ -30,11 +30,12 @@ RETURNED_BY = {"glibc": "malloc_trim", "jemalloc": "a purge of its arenas",
                "tcmalloc": "ReleaseFreeMemory", "mimalloc": "a purge delay of 0"}
 
 
-def _place(holder: Holder) -> str:
+def _place(holder: Holder, files: dict[str, str]) -> str:
     """With the callers that most of it came through."""
     if not holder.function:
         return holder.label
-    names, callee = [f"{holder.function} {holder.where}".strip()], holder
+    where = f" {files[holder.file]}:{holder.line}" if holder.where else ""
+    names, callee = [holder.function + where], holder
     while (len(names) <= CALLERS_SHOWN and callee.function != "main" and callee.callers
            and callee.callers[0].size / holder.size > MOST):
         callee = callee.callers[0]
@@ -83,9 +84,9 @@ def table(result: Result, moment: str, most: int = ROWS_SHOWN) -> list[Table]:
         return []
     whole = holders.total(rows)
     shown = [row for row in rows if row.label != SMALLER_ONES][:most]
-    heading = f"in {profile['seconds']:.1f} s" if "seconds" in profile else "bytes"
+    files = short_paths(file for row in rows for file in row.files())
     made = Table(f"{TITLES[moment]}: {result.text('label') or result.name}",
-                 ["holder", "kind", heading, "share", "blocks"], names_functions=True)
+                 ["holder", "kind", "bytes", "share", "blocks"], names_functions=True)
 
     def add(name: str, kind: str, size: int, blocks: int) -> None:
         made.add(name, Cell(kind), Cell.of(size, "_bytes"),
@@ -93,14 +94,15 @@ def table(result: Result, moment: str, most: int = ROWS_SHOWN) -> list[Table]:
                  Cell.of(blocks, "") if blocks else Cell(""))
 
     for row in shown:
-        add(RELATIONS.get(row.kind, "") * bool(row.function) + _place(row),
+        add(RELATIONS.get(row.kind, "") * bool(row.function) + _place(row, files),
             row.kind + ", sampled" * row.is_sampled, row.size, row.blocks)
     blocks = sum(row.blocks for row in rows)
     if len(shown) < len(rows):
         add(SMALLER_ONES, "", whole - holders.total(shown), blocks - sum(r.blocks for r in shown))
     add("total", "", whole, blocks)
     made.notes = [*_by_kind(result, rows, moment), *_other_execution(result, rows, moment),
-                  *_on_runtimes(result, shown), *profile_tables.notes_on_names(profile)]
+                  *profile_tables.notes_on_growth(result, profile), *_on_runtimes(result, shown),
+                  *profile_tables.notes_on_names(profile, (name for name, _ in made.rows))]
     made.command = profile_tables.pprof_command(profile)
     return [made]
 

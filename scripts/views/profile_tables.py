@@ -3,11 +3,12 @@
 import shlex
 from collections import Counter
 from pathlib import Path
+from typing import Iterable
 
 from base.tables import Cell, Table
 from results import chains, noise
 from results.holders import HOLDERS
-from results.profiles import chains_of, sites_of, snapshot, view_of
+from results.profiles import chains_of, snapshot, view_of
 from results.results import Json, Result, reference_of
 from views import places
 
@@ -79,17 +80,19 @@ def base_of(result: Result, profile: Json, results: list[Result]) -> tuple[Resul
     return (reference, bases[0]) if reference and bases else None
 
 
-def _unit(profile: Json) -> str:
-    return "_bytes_per_second" if view_of(profile).endswith("growth") else "_bytes"
-
-
-def notes_on_names(profile: Json) -> list[str]:
+def notes_on_names(profile: Json, shown: Iterable[str]) -> list[str]:
+    """Only on the modules whose offsets are in those rows."""
+    text = " " + " ".join(shown)
     return [f"{module} shows as offsets, because {advice}."
-            for module, advice in profile.get("unnamed", {}).items()]
+            for module, advice in profile.get("unnamed", {}).items() if f" {module}+0x" in text]
 
 
-def _notes(profile: Json) -> list[str]:
-    return [*[PAGES_LEGEND] * (view_of(profile) == "pages"), *notes_on_names(profile)]
+def notes_on_growth(result: Result, profile: Json) -> list[str]:
+    """A server has one rate, that of its floor, so a table of growth has bytes and no time."""
+    is_apart = ("once" not in result.data.get("settings", {})
+                and result.text("allocator") != "attached")
+    return ["This is the profiled execution, which runs slower and so may gain less."] * (
+        "seconds" in profile and is_apart)
 
 
 def pprof_command(profile: Json) -> str:
@@ -104,17 +107,14 @@ def pprof_command(profile: Json) -> str:
     return shlex.join([pprof, "--text", profile["program"], str(folder / profile["dump"])])
 
 
-def top(result: Result, profile: Json) -> Table:
-    """A growth is given in bytes, as a server has only one rate: that of its floor."""
-    whole = total(profile)
-    rows: Counter[str] = Counter()
-    for site in sites_of(profile):
-        rows[places.of_site(site)] += site["bytes"]
-    heading = f"in {profile['seconds']:.1f} s" if "seconds" in profile else "bytes"
+def top(result: Result, profile: Json, most: int = ROWS_SHOWN) -> Table:
+    whole, rows = total(profile), dict(places.of_sites(profile).most_common(most))
+    notes = [*[PAGES_LEGEND] * (view_of(profile) == "pages"), *notes_on_growth(result, profile),
+             *notes_on_names(profile, rows)]
     table = Table(f"{TITLES[view_of(profile)]}: {label(result, profile)}",
-                  ["caller", heading, "share"], notes=_notes(profile),
+                  ["caller", "bytes", "share"], notes=notes,
                   command=pprof_command(profile), names_functions=True)
-    for name, size in rows.most_common(ROWS_SHOWN):
+    for name, size in rows.items():
         table.add(name, Cell.of(size, "_bytes"), Cell.of(100 * size / (whole or 1), "_percent"))
     table.add("total", Cell.of(whole, "_bytes"), Cell(""))
     return table
@@ -150,23 +150,27 @@ def differences(reference: Result, base: Json, result: Result, profile: Json,
     table = Table(f"{what}By caller, from A: {label(reference, base)} to "
                   f"B: {label(result, profile)}", ["caller", "A", "B", "change"],
                   names_functions=True)
-    before, after, unit = chains_of(base), chains_of(profile), _unit(profile)
-    whole = chains.Change(["total"], 0, sum(before.values()), sum(after.values()))
+    before, after = chains_of(base), chains_of(profile)
+    seconds = min((side["seconds"] for side in (base, profile) if "seconds" in side), default=1)
+    whole = chains.Change(["total"], 0, sum(before.values()), sum(after.values()), "total")
 
     def is_noise(change: chains.Change) -> bool:
         return bool(profile.get("sampled")) and noise.is_sampling_error(change.before, change.after)
 
-    found = [change for change in chains.changes(before, after) if not is_noise(change)]
+    found = [change for change in places.Builds(base, profile).by_line(
+        chains.changes(before, after)) if not is_noise(change)]
+    if "seconds" in profile:
+        table.notes = ["These are the gains of the profiled executions, in equal times."]
     if profile.get("sampled"):
-        table.notes = ["Changes that sampling alone could give are left out, or shown as ~."]
+        table.notes += ["Changes that sampling alone could give are left out, or shown as ~."]
     if not names_compare(base, profile):
         found, table.notes = [], ["The two name their functions differently, so only the totals "
                                   "compare. Measure both with one version of mapbench."]
     shown = sorted(found[:most], key=lambda change: change.growth * whole.growth < 0)
     for change in [*shown, *[whole] * ("seconds" not in profile)]:
-        table.add(places.of_change(change, base, profile), Cell.of(change.before, unit),
-                  Cell.of(change.after, unit),
-                  Cell("~") if is_noise(change) else Cell.change(change.growth, unit))
+        old, new = (round(size * seconds) for size in (change.before, change.after))
+        table.add(change.place, Cell.of(old, "_bytes"), Cell.of(new, "_bytes"),
+                  Cell("~") if is_noise(change) else Cell.change(new - old, "_bytes"))
     return [table, *_page_rankings(profile, base)]
 
 

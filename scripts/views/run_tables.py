@@ -72,7 +72,7 @@ def figure(result: Result, metric: str) -> Cell:
     """A leak alone has a rate, and has no limit: the table and the opening tell one story."""
     growth, answer = findings.growth_of(result), result.text("leak")
     if metric == LIMIT and answer == "yes":
-        return Cell("none holds")
+        return Cell("none, as it leaks")
     if metric != GROWTH or not answer:
         return noise.figure(result, metric)
     if answer == "unknown" or not growth:

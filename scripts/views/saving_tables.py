@@ -1,10 +1,9 @@
 """What run --savings found: for each row its place, its evidence and its remedy."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Callable
 
-from base.names import shortened
+from base.names import short_paths, shortened
 from base.tables import Cell, Table
 from base.units import show_bytes
 from results.results import Json, Result
@@ -109,14 +108,15 @@ WORDINGS: dict[str, Callable[[Json], tuple[str, str]]] = {
     "same_pages": _same_pages}
 
 
-def _place(row: Json) -> str:
-    line = f" {Path(row['file']).name}:{row.get('line', '?')}" if "file" in row else ""
+def _place(row: Json, files: dict[str, str]) -> str:
+    line = f" {files[row['file']]}:{row.get('line', '?')}" if "file" in row else ""
     return f"{row.get('function') or row.get('mapping', '?')}{line}"
 
 
 def savings(result: Result) -> list[Saving]:
     """Largest first. A kind from a later version has no words."""
-    return [Saving(row["bytes"], row["kind"], _place(row),
+    files = short_paths(row["file"] for row in result.items("savings") if "file" in row)
+    return [Saving(row["bytes"], row["kind"], _place(row, files),
                    *WORDINGS.get(row["kind"], lambda _: ("", ""))(row))
             for row in result.items("savings")]
 
@@ -165,10 +165,7 @@ def _worth_explaining(result: Result) -> list[Saving]:
 
 
 def _on_names(result: Result, shown: list[Saving]) -> list[str]:
-    modules = {saving.place.rpartition("+0x")[0] for saving in shown}
-    unnamed = result.data["savings_summary"].get("unnamed", {})
-    return notes_on_names({"unnamed": {module: advice for module, advice in unnamed.items()
-                                       if module in modules}})
+    return notes_on_names(result.data["savings_summary"], (saving.place for saving in shown))
 
 
 def explained(results: list[Result]) -> list[Table]:

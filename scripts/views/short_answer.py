@@ -29,8 +29,9 @@ def _stacks(before: Result | None, result: Result, metric: str) -> list[Table]:
             return profile_tables.differences(before, base, result, profile)[:1]
     profiles = [profile for profile in profile_tables.profiles_of(result)
                 if view_of(profile) in (views[:2] if metric == GROWTH else views)]
-    return [profile_tables.top(result, max(profiles, key=lambda profile: (
-        not profile.get("sampled"), profile_tables.total(profile))))] if profiles else []
+    best = max(profiles, default=None,
+               key=lambda profile: (not profile.get("sampled"), profile_tables.total(profile)))
+    return [profile_tables.top(result, best, ROWS_SHOWN)] if best else []
 
 
 def _culprits(before: Result | None, result: Result, metric: str) -> list[Table]:

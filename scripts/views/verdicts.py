@@ -19,6 +19,7 @@ WORDS = {FOOTPRINT: "peak footprint", HEAP: "peak heap", RSS: "peak RSS",
 NOTABLE_COPIES = 0.1  # of the footprint
 NOTABLE_PROCESS = 0.25  # likewise
 NAMES_LISTED = 3
+TOO_FEW_RUNS = f", from too few runs to be sure; {noise.FEWEST_RUNS} would do"
 COPY_ON_WRITE = "copy-on-write, as a page that a fork has shared is copied when it is written to"
 
 
@@ -63,7 +64,7 @@ def _cause(finding: Finding, before: Result, change: noise.Estimate) -> str:
 def _comparison(finding: Finding, before: Result, change: noise.Estimate) -> str:
     after, metric = finding.result, finding.metric
     size, share = noise.change(before, after, metric)
-    doubt = share.text.replace(" ?", ", from too few runs to be sure")
+    doubt = share.text.replace(" ?", TOO_FEW_RUNS)
     cause = _cause(finding, before, change)
     if finding.kind == Kind.MOVED:
         return (f"{_has(after, FOOTPRINT)}, no different from {_label(before)}; memory only moved "
@@ -83,6 +84,12 @@ def _rate(growth: noise.Estimate) -> str:
             f"{show(growth.high, GROWTH)})")
 
 
+def _lesser_leak(before: Result, after: Result) -> str:
+    now = {"no": "no longer leaks", "yes": "still leaks, but more slowly"}.get(
+        after.text("leak"), "leaks less, if at all")
+    return f"{_label(after)} {now}; {_label(before)} grew by {_figure(before, GROWTH)}"
+
+
 def sentence(finding: Finding) -> str:
     before, after, change = finding.before, finding.result, finding.change
     if finding.metric == OUTPUT:
@@ -97,8 +104,7 @@ def sentence(finding: Finding) -> str:
         return f"The {WORDS[finding.metric]} of {_label(after)} cannot be compared with " \
                f"{_label(before)}."
     if finding.metric == GROWTH:
-        return (f"{_label(after)} leaks {show(-change.value, GROWTH)} less than {_label(before)}"
-                f"{_most_in(culprits.of_finding(finding))}.")
+        return f"{_lesser_leak(before, after)}{_most_in(culprits.of_finding(finding))}."
     if finding.kind == Kind.UNCHANGED:
         return f"{_has(after, finding.metric)}, no different from {_label(before)}."
     return _comparison(finding, before, change)
