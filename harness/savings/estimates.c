@@ -57,13 +57,23 @@ static uint64_t constant_words_in(const struct fields *fields, struct range offs
     return bytes;
 }
 
+/* An array that no block uses is one more constant field, and so are those before it. */
+static bool ends_in_constant_field(const struct block_class *class)
+{
+    const struct block_type *type = &class->type;
+    if (!type->fields.count || class->most_size != type->size)
+        return false;
+    const struct block_field *last = &type->fields.items[type->fields.count - 1];
+    return fields_are_constant(&class->fields, last->offset, last->size);
+}
+
 /* Zeros at the end of a structure are fields. At the end of an array they are room to spare. */
 static bool has_arrays(const struct block_class *class)
 {
     if (!block_class_has_records(class))
         return true;
     if (class->type.name)
-        return class->type.ends_in_array;
+        return class->type.ends_in_array && !ends_in_constant_field(class);
     uint64_t before = constant_words_in(&class->fields, (struct range){0, class->first_tail});
     uint64_t after =
         constant_words_in(&class->fields, (struct range){class->first_tail, UINT64_MAX});

@@ -106,6 +106,14 @@ def test_constant_fields_have_their_names(tmp_path):
     assert row["bytes"] == pytest.approx(50000 * (80 - 32), rel=NEAR)
 
 
+def test_an_unused_array_that_ends_a_structure_is_a_field(tmp_path):
+    row = savings(program(tmp_path, """
+        struct hit { long id; double latitude; char referrer[128]; };
+        static SITE struct hit *new_hit(void) { return calloc(1, sizeof(struct hit)); }
+        int main(void) { for (int i = 0; i < 30000; i++) new_hit()->id = i + 1; }"""))[0]
+    assert [field["name"] for field in row["fields"]] == ["latitude", "referrer"]
+
+
 def test_duplicates_that_are_written_later_are_not_counted(tmp_path):
     """The free has it pause at its peak, before the writes."""
     written = program(tmp_path, """
