@@ -177,9 +177,10 @@ void stacks_start(int fd)
         stacks_charge(STACK_TOO_EARLY, POOL_HEAP, (int64_t)account->live_bytes,
                       (int64_t)account->allocations, false);
     python_start();
-    /* glibc's blocks take 32 bytes at least, but Python's objects may take 16. */
-    shadow_tables.origin_shift =
-        same_text(ledger->allocator, glibc_allocator.name) && !python_is_present;
+    /* glibc's blocks take 32 bytes at least. Python's objects may take 16, but --savings skips
+     * them. */
+    shadow_tables.origin_shift = same_text(ledger->allocator, glibc_allocator.name) &&
+                                 (!python_is_present || ledger->wipes_blocks);
 }
 
 static ALWAYS_INLINE void change(struct amount *amount, int64_t bytes, int64_t blocks)

@@ -214,8 +214,9 @@ static __attribute__((cold, noinline)) void hook(void)
 {
     is_hooked = true;
     const char *allocator = _PyMem_GetCurrentAllocatorName();
-    notes_objects = allocator && strcmp(allocator, "pymalloc") == 0;
-    if (!notes_objects && !(allocator && starts_with(allocator, "malloc")))
+    bool has_arenas = allocator && strcmp(allocator, "pymalloc") == 0;
+    notes_objects = has_arenas && !shadow_tables.origin_shift;
+    if (!has_arenas && !(allocator && starts_with(allocator, "malloc")))
         adapter_fail(RUNTIME_PYTHON, "its small objects come from %s, not pymalloc or malloc",
                      allocator ? allocator : "an allocator of the program's");
     hook_domain(DOMAIN_MEM,
