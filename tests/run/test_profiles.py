@@ -56,6 +56,21 @@ def test_the_profile_is_of_the_largest_process_and_not_the_last(planted, tmp_pat
     assert found["peak_heap_bytes"] // MIB == exact["dump_bytes"] // MIB == 16
 
 
+def test_the_trees_profile_has_what_was_freed_since_its_peak(tmp_path):
+    result, = results("run", "-r", 1, "--profiler", "exact", "-o", tmp_path / "out", build(
+        tmp_path, "app", """#include <stdlib.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        void child(void) { free(malloc(16 << 20)); }
+        int main(void) {
+            void *block = malloc(8 << 20);
+            if (!fork()) child(), _exit(0);
+            wait(0), free(block); }""", "-O0", "-fno-builtin"))
+    tree, = (found for found in result["profiles"] if found["scope"] == "tree")
+    assert {name: tree["functions"][name] for name in ("main", "child")} == {
+        "main": 8 * MIB, "child": 16 * MIB}
+
+
 def test_a_site_shows_the_callers_that_hold_most(tmp_path):
     _, exact = profile(tmp_path, build(tmp_path, "app", """#include <stdlib.h>
         void *site(size_t n) { return malloc(n); }

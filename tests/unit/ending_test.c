@@ -98,11 +98,23 @@ static void *become_true(void *unused)
     return unused;
 }
 
+static void *join_another(void *unused)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, do_nothing, NULL);
+    pthread_join(thread, NULL);
+    return unused;
+}
+
 static int starts_threads_in_turn(void)
 {
     for (int i = 0; i < given; i++) {
         pthread_t thread;
-        pthread_create(&thread, NULL, i + 1 < given ? do_nothing : become_true, NULL);
+        pthread_create(&thread, NULL,
+                       i + 1 == given ? become_true
+                       : i            ? do_nothing
+                                      : join_another,
+                       NULL);
         pthread_join(thread, NULL);
     }
     return 1;
@@ -160,6 +172,7 @@ static void a_server_succeeds_if_its_stop_signal_ends_it(void **state)
         assert_true(footprint_total(&seen.footprint.final.footprint) && seen.usage.final_rss_bytes);
     }
     assert_true(watch("wraps_server", 0, plan, (struct observer){0}));
+    assert_true(watch("exits", 3, plan, (struct observer){0}) && seen.status == W_EXITCODE(3, 0));
     assert_false(watch("exits", 0, plan, (struct observer){0}));
     assert_non_null(strstr(error.text, "before it was told to stop"));
     plan.serving.load = (const char *[]){"false", NULL};
@@ -231,9 +244,9 @@ static void threads_come_and_go_and_one_may_exec(void **state)
                                         .task_began = task_began, task_ended}));
     assert_int_equal(seen.status, 0);
     assert_int_equal(seen.usage.processes, 1);
-    assert_int_equal(seen.usage.most_threads, 2);
-    assert_int_equal(counts.tasks_begun, 1 + 4 + 1); /* the last takes the first one's id */
-    assert_true(counts.tasks_ended >= 1 + 4 && counts.programs_ended == 2);
+    assert_int_equal(seen.usage.most_threads, 3);
+    assert_int_equal(counts.tasks_begun, 1 + 5 + 1); /* the last takes the first one's id */
+    assert_true(counts.tasks_ended >= 1 + 5 && counts.programs_ended == 2);
     assert_true(counts.endings >= 1 && counts.finals >= 1);
 }
 

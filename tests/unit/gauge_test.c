@@ -5,6 +5,7 @@
 #include "footprint/calls.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -283,7 +284,10 @@ static void a_locked_page_of_a_file_counts_once(void **state)
     for (size_t i = 0; i < LENGTH(firsts); i++)
         windows[i] = mmap(NULL, 2 * page, PROT_READ, MAP_PRIVATE | MAP_LOCKED, fd,
                           (off_t)(firsts[i] * page));
-    assert_int_equal(gauge_read(&gauge, true).footprint.parts[PART_LOCKED], 5 * page);
+    const struct footprint read = gauge_read(&gauge, true).footprint;
+    assert_int_equal(read.parts[PART_LOCKED], 5 * page);
+    assert_int_equal(record.most_needed_bytes - footprint_total(&read),
+                     self()->resident.file_bytes - 5 * page);
     for (size_t i = 0; i < LENGTH(firsts); i++)
         munmap(windows[i], 2 * page);
     assert_int_equal(gauge_read(&gauge, true).footprint.parts[PART_LOCKED], 0);
@@ -377,6 +381,14 @@ static void workers_add_up_in_one_role(void **state)
                      all.parts[PART_PRIVATE] + all.parts[PART_SWAP] + 4 * gauge_stack_bytes());
 }
 
+static void a_role_has_two_words_of_a_title(void **state)
+{
+    (void)state;
+    text_format(program_invocation_name, strlen(program_invocation_name), "a: b c d");
+    gauge_read(&gauge, true);
+    assert_string_equal(record.roles.items->name, "a: b c");
+}
+
 static uint64_t queued_in(int one, int other)
 {
     pid_t pid = fork();
@@ -430,7 +442,7 @@ static void queued_data_counts_once(void **state)
     assert_int_equal(getsockname(fd, any, &(socklen_t){sizeof address}), 0);
     assert_int_equal(sendto(fd, data, sizeof data, 0, any, sizeof address), sizeof data);
     assert_int_equal(poll(&(struct pollfd){fd, POLLIN}, 1, -1), 1);
-    assert_true(queued_in(fd, -1) >= sizeof data);
+    assert_in_range(queued_in(fd, -1), sizeof data, 10 * sizeof data);
     close(fd);
 }
 
@@ -472,6 +484,7 @@ int main(void)
         ON_A_NEW_GAUGE(a_segment_counts_until_it_is_removed),
         ON_A_NEW_GAUGE(a_child_shares_until_it_ends),
         ON_A_NEW_GAUGE(workers_add_up_in_one_role),
+        ON_A_NEW_GAUGE(a_role_has_two_words_of_a_title),
         ON_A_NEW_GAUGE(queued_data_counts_once),
         ON_A_NEW_GAUGE(full_queues_call_for_a_reading),
     };

@@ -114,6 +114,27 @@ static void a_process_without_an_account_is_missed_unless_it_is_tiny_or_a_copy(v
     assert_string_equal(program->trouble, "static");
 }
 
+static void a_programs_heap_is_that_of_its_largest_process(void **state)
+{
+    (void)state;
+    const struct program_use *program = tree_program(&tree, add(PARENT, 0));
+    add(OLDER, PARENT);
+    join(PARENT, 0, 100), join(OLDER, 0, 200);
+    end(OLDER), end(PARENT);
+    assert_int_equal(program->peak_heap_bytes, 200);
+}
+
+static void shared_memory_is_no_part_of_the_files(void **state)
+{
+    (void)state;
+    struct rss_parts before = rss_parts_read(getpid(), 0);
+    char *shared = mmap(NULL, 16 * MIB, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    memset(shared, 1, 16 * MIB);
+    struct rss_parts after = rss_parts_read(getpid(), 16 * MIB);
+    munmap(shared, 16 * MIB);
+    assert_true(after.shared > 8 * MIB && after.files < before.files + 8 * MIB);
+}
+
 static void one_pid_in_two_namespaces_is_two_processes(void **state)
 {
     (void)state;
@@ -312,6 +333,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_A_NEW_LEDGER(only_accounts_that_are_proven_count),
         ON_A_NEW_LEDGER(a_process_without_an_account_is_missed_unless_it_is_tiny_or_a_copy),
+        ON_A_NEW_LEDGER(a_programs_heap_is_that_of_its_largest_process),
+        cmocka_unit_test(shared_memory_is_no_part_of_the_files),
         ON_A_NEW_LEDGER(one_pid_in_two_namespaces_is_two_processes),
         ON_A_NEW_LEDGER(an_inherited_block_stays_until_its_last_holder_ends),
         ON_A_NEW_LEDGER(a_block_goes_once_parent_and_child_have_freed_it),
