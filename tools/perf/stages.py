@@ -115,8 +115,8 @@ class Prover:
         count = (proof.same_output(self.base, self.patched, [*self.small.values()], readings)
                  + proof.same_output(self.base, self.patched, plain, proof.BASIC))
         self.said.append(
-            f"The output is the same in {count} more cases: {len(readings)} command lines on "
-            f"{len(self.small)} kinds of recording, and perf script and perf report on "
+            f"The output is the same in {count} more cases: {len(readings)} command lines on each "
+            f"small recording ({', '.join(self.small)}), and perf script and perf report on "
             f"{len(plain)} other traces.")
 
     def prove_dwarf(self, traces: list[Path]) -> None:
