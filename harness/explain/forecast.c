@@ -65,15 +65,14 @@ static void add_tasks(struct forecast *forecast, const struct census *census, st
         bytes[COST_OWN_MAPS] = census->hit_maps * size->map + census->hit_slots * size->map_slot;
         return;
     }
-    uint64_t all_maps = census->maps * size->map + census->map_slots * size->map_slot;
+    /* With the series an inherited map is shared, and costs only its slot. */
+    bool is_patched = use.generation == PERF_PATCHED;
+    uint64_t own_maps = census->maps - census->inherited_maps;
+    uint64_t slots = (is_patched ? census->trimmed_slots : census->map_slots) * size->map_slot;
+    uint64_t own_slots = (uint64_t)((double)slots * percent_of(own_maps, census->maps) / 100);
+    bytes[COST_OWN_MAPS] = own_maps * size->map + own_slots;
     bytes[COST_INHERITED_MAPS] =
-        (uint64_t)((double)all_maps * percent_of(census->inherited_maps, census->maps) / 100);
-    bytes[COST_OWN_MAPS] = all_maps - bytes[COST_INHERITED_MAPS];
-    if (use.generation == PERF_PATCHED) {
-        bytes[COST_INHERITED_MAPS] = 0;
-        bytes[COST_OWN_MAPS] = (census->maps - census->inherited_maps) * size->map +
-                               census->trimmed_slots * size->map_slot;
-    }
+        (is_patched ? 0 : census->inherited_maps * size->map) + slots - own_slots;
     /* From a file, queued records stay in the mapping; from a pipe, each is copied. */
     bytes[COST_QUEUE] =
         round_up(stats->peak_queued_records * ORDERED_EVENT_BYTES, QUEUE_BLOCK_BYTES) +
