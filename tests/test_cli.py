@@ -40,7 +40,7 @@ def test_numbers_are_checked(value):
 
 
 @pytest.mark.parametrize("line,expected", [
-    ("mapbench rep", "replay report"), ("mapbench replay --str", "--strategy"),
+    ("mapbench rep", "report replay"), ("mapbench replay --str", "--strategy"),
     ("mapbench bench --strategy perf,s", "perf,shared perf,skip-exec"),
     ("mapbench bench --workload k", "kernel-build"), ("mapbench synth pre", "prefork"),
 ])

@@ -135,16 +135,22 @@ static void on_notice(enum notice_kind kind, const char *text)
         show_progress(text);
 }
 
+static void handle_unless_ignored(int number, struct sigaction action)
+{
+    struct sigaction before;
+    if (sigaction(number, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+        sigaction(number, &action, NULL);
+}
+
 void console_init(void)
 {
     static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
-    struct sigaction action = {.sa_handler = on_signal}, before;
+    struct sigaction action = {.sa_handler = on_signal};
     sigfillset(&action.sa_mask);
     for (size_t i = 0; i < LENGTH(fatal); i++)
-        if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            sigaction(fatal[i], &action, NULL);
-    if (signal(SIGTSTP, on_suspension) == SIG_IGN)
-        signal(SIGTSTP, SIG_IGN);
+        handle_unless_ignored(fatal[i], action);
+    handle_unless_ignored(SIGTSTP,
+                          (struct sigaction){.sa_handler = on_suspension, .sa_flags = SA_RESTART});
     signal(SIGXFSZ, SIG_IGN); /* so that it is an ordinary write error */
 #ifndef __SANITIZE_ADDRESS__
     catch_crashes();
