@@ -72,6 +72,7 @@ function enliven(figure) {
   area.parentElement.before(tools);
   // Below, or a long name would move the frames from under the finger that is tapping one.
   area.parentElement.after(detail);
+  area.parentElement.tabIndex = -1;  // Firefox would stop there too, as it scrolls
   area.firstChild.tabIndex = 0;
 
   let known;  // a page may have hundreds of graphs, so each is read at its first use
