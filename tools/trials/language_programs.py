@@ -1,26 +1,44 @@
-"""The programs of language_trials. With JUDGE set, each also writes its runtime's own profile."""
+"""The programs of language_trials. Each can also write its runtime's own profile."""
 
 PYTHON = {
     "judge.py": """import os, sys
 def report():
-    if os.environ.get("JUDGE"):
-        import tracemalloc
-        lines = tracemalloc.take_snapshot().statistics("lineno")
-        import json
-        with open("judged.json", "w") as file:
-            json.dump({str(line.traceback[0]): line.size for line in lines}, file)
+    pass
 def end():
     report()
-    if not os.environ.get("MEMRAY"):  # it needs an orderly end
-        os._exit(0)
-    sys.kept = dict(sys._getframe(1).f_globals)
+    sys.exit() if os.environ.get("MEMRAY") else os._exit(0)  # it needs an orderly end
 """,
-    "memray_lines.py": """import collections, json, memray, sys
+    # Neither judge can see Python start, so both begin here. Ours is taken less an empty program's.
+    "judged.py": """import atexit, contextlib, json, judge, memray, runpy, sys, tracemalloc
+tool, *sys.argv = sys.argv[1:]
+# Else the program would replace the table of interned strings that the empty one is charged for.
+room = [sys.intern(str(number)) for number in range(200_000)]
+def save_traces():
+    lines = tracemalloc.take_snapshot().statistics("lineno")
+    with open("judged.json", "w") as file:
+        json.dump({str(line.traceback[0]): line.size for line in lines}, file)
+if tool == "tracemalloc":
+    judge.report = save_traces
+    tracemalloc.start()
+if tool == "memray":
+    stack = contextlib.ExitStack()
+    tracker = memray.Tracker("lines.bin", trace_python_allocators=True, follow_fork=True,
+                             file_format=memray.FileFormat.AGGREGATED_ALLOCATIONS)
+    judge.report = atexit.register(stack.close)
+    stack.enter_context(tracker)
+runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+""",
+    "memray_lines.py": """import collections, json, memray, pathlib
 sizes = collections.Counter()
-for record in memray.FileReader(sys.argv[1]).get_leaked_allocation_records():
-    for _, file, line in record.stack_trace(1):
-        sizes[f"{file}:{line}"] += record.size
+for path in pathlib.Path().glob("lines.bin*"):
+    for record in memray.FileReader(path).get_leaked_allocation_records():
+        for _, file, line in record.stack_trace(1):
+            sizes[f"{file}:{line}"] += record.size
+    path.unlink()
 print(json.dumps(sizes))
+""",
+    "empty.py": """import judge
+judge.end()
 """,
     "frames.py": """import io, judge, numpy, pandas
 random = numpy.random.default_rng(1)

@@ -48,9 +48,14 @@ def held(rows: list[dict[str, Any]], name: Callable[[dict[str, Any]], str]) -> C
     return sizes
 
 
-def with_server(prefix: list[str], server: list[str], load: list[str]) -> list[str]:
+def with_load(command: list[str], load: list[str]) -> list[str]:
     """Runs both as mapbench would. A shell gives its CPU time to whoever waits for it."""
-    return ["sh", "-c", f"{shlex.join(prefix + server)} & {shlex.join(load)}; kill $!; wait"]
+    both = f"{shlex.join(command)} & {shlex.join(load)}; kill $!; wait"
+    return ["sh", "-c", both] if load else command
+
+
+def as_arguments(command: list[str], load: list[str]) -> list[str]:
+    return [shlex.join(command), *["--load", shlex.join(load)] * bool(load)]
 
 
 def count_agreeing(ours: Counter[str], traced: Counter[str], memrays: Counter[str]) -> int:
@@ -73,42 +78,51 @@ def cpu(command: list[str]) -> float:
     return timed(command).cpu
 
 
-def python_trial(python: str, name: str, program: list[str], load: list[str]) -> bool:
-    def under(*prefix: str) -> list[str]:
-        return with_server(list(prefix), program, load) if load else [*prefix, *program]
+def python_lines_trial(python: str, program: list[str], load: list[str]) -> bool:
+    def ours(module: list[str], client: list[str]) -> Counter[str]:
+        rows = profile("out", "holders_at_end",
+                       *as_arguments([python, "judged.py", "none", *module], client))
+        return held(rows, lambda row: f"{row.get('file')}:{row.get('line')}")
 
+    for judge in ("tracemalloc", "memray"):
+        output(*with_load([python, "judged.py", judge, *program], load))
+    agreeing = count_agreeing(ours(program, load) - ours(["empty"], []),
+                              Counter(json.loads(Path("judged.json").read_text())),
+                              Counter(json.loads(output(python, "memray_lines.py"))))
+    print(f"  {agreeing} of {LINES} lines agree", flush=True)
+    return agreeing == LINES
+
+
+def python_cost_trial(python: str, program: list[str], load: list[str]) -> bool:
     def draw() -> float:
         return cpu([python, "-m", "memray", "flamegraph", "-fo", "memray.html", memrays_capture()])
 
-    words = ["-o", "out", shlex.join([python, *program]),
-             *["--load", shlex.join(load)] * bool(load)]
-    memray = under("env", "MEMRAY=1", python, "-m", "memray", "run", "--trace-python-allocators",
-                   "--follow-fork", "--aggregate", "-fo", "memray.bin")
+    plain = [python, "-m", *program]
+    memray = ["env", "MEMRAY=1", python, "-m", "memray", "run", "--trace-python-allocators",
+              "--follow-fork", "--aggregate", "-fo", "memray.bin", "-m", *program]
     alone, profiled, recorded, drawn = interleaved([
-        partial(cpu, under(python)), partial(cpu, PROFILE + words), partial(cpu, memray), draw])
+        partial(cpu, with_load(plain, load)),
+        partial(cpu, [*PROFILE, "-o", "out", *as_arguments(plain, load)]),
+        partial(cpu, with_load(memray, load)), draw])
     whole = [sum(both) for both in zip(recorded, drawn)]
-    output(*under("env", "PYTHONTRACEMALLOC=1", "JUDGE=1", python))
-    rows = json.loads(Path("out/results.json").read_text())["results"][0]["holders_at_end"]
-    agreeing = count_agreeing(
-        held(rows, lambda row: f"{row.get('file')}:{row.get('line')}"),
-        Counter(json.loads(Path("judged.json").read_text())),
-        Counter(json.loads(output(python, "memray_lines.py", memrays_capture()))))
     for capture in Path().glob("memray.bin*"):
         capture.unlink()
-    print(f"{name}: {agreeing} of {LINES} lines agree. CPU time, against\n"
-          f"  the program alone:         {ratio(profiled, alone)}\n"
-          f"  memray run:                {ratio(profiled, recorded)}\n"
-          f"  memray run and flamegraph: {ratio(profiled, whole)}", flush=True)
-    return agreeing == LINES and sum(profiled) <= sum(whole)
+    print(f"  CPU time against the program alone: {ratio(profiled, alone)}\n"
+          f"  against memray run:                 {ratio(profiled, recorded)}\n"
+          f"  against memray run and flamegraph:  {ratio(profiled, whole)}", flush=True)
+    return sum(profiled) <= sum(whole)
 
 
 def python_trials(python: str) -> list[bool]:
-    port = str(free_port())
-    return [python_trial(python, "pandas and NumPy", ["frames.py"], []),
-            python_trial(python, "parso", ["trees.py"], []),
-            python_trial(python, "gunicorn and Flask",
-                         ["-m", "gunicorn", "-b", f"127.0.0.1:{port}", "shop:app"],
-                         ["/usr/bin/python3", "fetch.py", port, str(REQUESTS), "0"])]
+    port, passed = str(free_port()), []
+    for name, program, load in [
+            ("pandas and NumPy", ["frames"], []), ("parso", ["trees"], []),
+            ("gunicorn and Flask", ["gunicorn", "-b", f"127.0.0.1:{port}", "shop:app"],
+             ["/usr/bin/python3", "fetch.py", port, str(REQUESTS), "0"])]:
+        print(name)
+        passed += [trial(python, program, load)
+                   for trial in (python_lines_trial, python_cost_trial)]
+    return passed
 
 
 def judge_go() -> tuple[str, int]:
