@@ -115,10 +115,11 @@ def python_cost_trial(python: str, program: list[str], load: list[str]) -> bool:
 
 def python_trials(python: str) -> list[bool]:
     port, passed = str(free_port()), []
-    for name, program, load in [
-            ("pandas and NumPy", ["frames"], []), ("parso", ["trees"], []),
-            ("gunicorn and Flask", ["gunicorn", "-b", f"127.0.0.1:{port}", "shop:app"],
-             ["/usr/bin/python3", "fetch.py", port, str(REQUESTS), "0"])]:
+    programs: list[tuple[str, list[str], list[str]]] = [
+        ("pandas and NumPy", ["frames"], []), ("parso", ["trees"], []),
+        ("gunicorn and Flask", ["gunicorn", "-b", f"127.0.0.1:{port}", "shop:app"],
+         ["/usr/bin/python3", "fetch.py", port, str(REQUESTS), "0"])]
+    for name, program, load in programs:
         print(name)
         passed += [trial(python, program, load)
                    for trial in (python_lines_trial, python_cost_trial)]
