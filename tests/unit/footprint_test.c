@@ -36,7 +36,7 @@ static void a_set_of_pages_agrees_with_an_array(void **state)
             assert_int_equal(set.count, count);
         }
         page_set_free(&set);
-        assert_int_equal(set.count, 0);
+        assert_true(!set.count && !set.words.count);
     }
 }
 
@@ -76,6 +76,34 @@ static void a_gap_in_a_timeline_repeats_the_latest_reading(void **state)
     footprint_timeline_add(&timeline, 2, &(struct footprint){{3}});
     struct timeline points = footprint_timeline_of(&timeline, 0);
     assert_true(points.values[0] == 9 && points.values[1] == 5 && points.values[2] == 3);
+}
+
+static void of_equal_readings_the_first_is_kept(void **state)
+{
+    (void)state;
+    struct footprint_record record = {0};
+    const struct reading first = {{{[PART_PRIVATE] = 5}}, {9, 4}},
+                         second = {{{[PART_SWAP] = 5}}, {9, 1}};
+    assert_true(footprint_record_add(&record, &first, 2, false));
+    assert_false(footprint_record_add(&record, &second, 2, false));
+    assert_memory_equal(&record.peak, &first, sizeof first);
+    assert_int_equal(record.timeline.count, (2000 >> record.timeline.shift) + 1);
+    assert_int_equal(record.timeline.points[record.timeline.count - 1].parts[PART_PRIVATE], 5);
+    assert_true(record.growth.points->seconds == 2 && record.growth.points->bytes == 5);
+}
+
+static void each_part_has_the_name_that_results_give_it(void **state)
+{
+    (void)state;
+    const char *const names[FOOTPRINT_PARTS] = {[PART_INHERITED] = "inherited",
+                                                [PART_KERNEL] = "kernel",
+                                                [PART_LOCKED] = "locked",
+                                                [PART_PAGE_TABLES] = "page_tables",
+                                                [PART_PRIVATE] = "private",
+                                                [PART_SHMEM] = "shmem",
+                                                [PART_SWAP] = "swap"};
+    for (size_t part = 0; part < FOOTPRINT_PARTS; part++)
+        assert_string_equal(footprint_part_names[part], names[part]);
 }
 
 static void the_footprint_and_pss_peak_apart(void **state)
@@ -215,6 +243,8 @@ int main(void)
         cmocka_unit_test(a_set_of_pages_agrees_with_an_array),
         cmocka_unit_test(each_point_of_a_timeline_is_the_highest_reading_of_its_span),
         cmocka_unit_test(a_gap_in_a_timeline_repeats_the_latest_reading),
+        cmocka_unit_test(of_equal_readings_the_first_is_kept),
+        cmocka_unit_test(each_part_has_the_name_that_results_give_it),
         cmocka_unit_test(the_footprint_and_pss_peak_apart),
         cmocka_unit_test(mappings_agree_with_an_array_and_keep_their_files),
         cmocka_unit_test(a_segment_extends_over_its_own_pieces_only),

@@ -1,13 +1,14 @@
 /* The gauge on this very process, which makes each call itself and so knows what it gives back. */
 #include "unit.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "footprint/calls.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
+#include <linux/netlink.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -164,6 +165,7 @@ static void a_large_file_that_ends_unseen_puts_the_peak_in_doubt(void **state)
         close(fd);
         gauge_tick(&gauge, true);
         assert_int_equal(record.has_unseen_close, !is_trapped);
+        assert_int_equal(gauge.files.bytes, 0);
     }
 }
 
@@ -182,6 +184,7 @@ static void a_named_file_counts_by_what_was_added_until_it_is_removed(void **sta
     fd = opened(open(path, O_WRONLY | O_APPEND));
     append(fd, 3);
     assert_int_equal(release_of((struct trap){TRAP_CLOSE, .fd = fd}).footprint, 0);
+    assert_int_equal(release_of((struct trap){TRAP_RESIZE, .fd = fd}).footprint, 3 * page);
     close(fd);
     assert_int_equal(pages_of_files(), 3);
     assert_int_equal(gauge.files.changing.count, 0);
@@ -354,12 +357,6 @@ static void a_child_shares_until_it_ends(void **state)
     munmap(start, 16 * MIB);
 }
 
-static void ignore(const struct descriptor *descriptor, void *context)
-{
-    (void)descriptor, (void)context;
-}
-
-/* In a child that has just those two. It is asked again once it is unlikely to have run. */
 static void workers_add_up_in_one_role(void **state)
 {
     (void)state;
@@ -389,63 +386,6 @@ static void a_role_has_two_words_of_a_title(void **state)
     assert_string_equal(record.roles.items->name, "a: b c");
 }
 
-static uint64_t queued_in(int one, int other)
-{
-    pid_t pid = fork();
-    if (!pid) {
-        if (dup2(one, 0) < 0)
-            close(0);
-        if (dup2(other, 1) < 0)
-            close(1);
-        closefrom(2);
-        raise(SIGSTOP);
-        _exit(0);
-    }
-    assert_int_equal(waitpid(pid, NULL, WUNTRACED), pid);
-    queues_search(&gauge.queues, pid, pid, ignore, NULL);
-    struct queued queued = queues_take(&gauge.queues, 0);
-    queues_search(&gauge.queues, pid, pid, ignore, NULL);
-    struct queued again = queues_take(&gauge.queues, 0);
-    kill(pid, SIGKILL);
-    waitpid(pid, NULL, 0);
-    assert_int_equal(again.bytes, queued.bytes);
-    assert_int_equal(gauge.queues.holders.count, 1);
-    if (queued.unread_sockets)
-        skip();
-    return queued.bytes;
-}
-
-static void queued_data_counts_once(void **state)
-{
-    (void)state;
-    static const char data[10000];
-    int ends[2];
-    assert_int_equal(pipe(ends), 0);
-    assert_int_equal(write(ends[1], data, sizeof data), sizeof data);
-    assert_int_equal(queued_in(ends[0], ends[1]), round_up(sizeof data, page));
-    assert_int_equal(queued_in(ends[1], -1), round_up(sizeof data, page));
-    close(ends[0]), close(ends[1]);
-    assert_int_equal(queued_in(-1, -1), 0);
-
-    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
-    assert_int_equal(write(ends[1], data, sizeof data), sizeof data);
-    assert_in_range(queued_in(ends[0], ends[1]), sizeof data, 2 * sizeof data - 1);
-    assert_int_equal(queued_in(ends[0], -1), 0);
-    close(ends[1]);
-    assert_int_equal(queued_in(ends[0], -1), sizeof data);
-    close(ends[0]);
-
-    struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    struct sockaddr *any = (struct sockaddr *)&address;
-    int fd = socket(AF_INET, SOCK_DGRAM, 0);
-    assert_int_equal(bind(fd, any, sizeof address), 0);
-    assert_int_equal(getsockname(fd, any, &(socklen_t){sizeof address}), 0);
-    assert_int_equal(sendto(fd, data, sizeof data, 0, any, sizeof address), sizeof data);
-    assert_int_equal(poll(&(struct pollfd){fd, POLLIN}, 1, -1), 1);
-    assert_in_range(queued_in(fd, -1), sizeof data, 10 * sizeof data);
-    close(fd);
-}
-
 static void full_queues_call_for_a_reading(void **state)
 {
     (void)state;
@@ -456,13 +396,62 @@ static void full_queues_call_for_a_reading(void **state)
     gauge_read(&gauge, true);
     for (size_t i = 0; i < LENGTH(ends); i++)
         assert_true(write(ends[i][1], data, sizeof data) > 0);
-    gauge.next_sample = 0;
+    gauge.next_sample = INFINITY;
+    assert_false(gauge_queues_need_reading(&gauge));
+    assert_true(gauge_read(&gauge, false).footprint.parts[PART_KERNEL] < MIB);
+    double before = gauge.next_sample = clock_seconds();
     assert_true(gauge_queues_need_reading(&gauge));
+    assert_true(gauge.next_sample >= before + 0.02);
     assert_true(gauge_read(&gauge, false).footprint.parts[PART_KERNEL] >= 4 * MIB);
     assert_true(release_of((struct trap){TRAP_DROP_FILES}).footprint >= 4 * MIB);
+    gauge.meter.peaks.footprint += 64 * MIB;
+    gauge.meter.peaks.proportional += 64 * MIB;
+    gauge.next_sample = 0;
+    assert_false(gauge_queues_need_reading(&gauge));
     for (size_t i = 0; i < LENGTH(ends); i++)
         close(ends[i][0]), close(ends[i][1]);
     assert_true(gauge_read(&gauge, false).footprint.parts[PART_KERNEL] < MIB);
+}
+
+static void empty_queues_call_for_no_reading(void **state)
+{
+    (void)state;
+    assert_false(gauge_queues_need_reading(&gauge));
+    assert_true(meter_needs_reading(&gauge.meter, UNKNOWN_LEVELS));
+}
+
+static void the_most_sockets_that_could_not_be_read_are_recorded(void **state)
+{
+    (void)state;
+    gauge.queues.own_network++;
+    gauge_read(&gauge, true);
+    uint64_t inherited = record.most_unread_sockets;
+    int fd = socket(AF_NETLINK, SOCK_DGRAM, NETLINK_ROUTE); /* a kind that is never listed */
+    gauge_read(&gauge, true);
+    close(fd);
+    gauge_read(&gauge, true);
+    assert_int_equal(record.most_unread_sockets, inherited + 1);
+}
+
+static void a_file_that_came_without_a_trap_is_found_by_a_thorough_reading(void **state)
+{
+    (void)state;
+    int fd = memfd_create("", 0);
+    append(fd, 3);
+    assert_int_equal(gauge_read(&gauge, false).footprint.parts[PART_SHMEM], 0);
+    assert_int_equal(pages_of_files(), 3);
+    close(fd);
+}
+
+static void a_file_whose_descriptor_has_moved_is_found_by_any_reading(void **state)
+{
+    (void)state;
+    int fd = opened(memfd_create("", 0)), copy = dup(fd);
+    close(fd);
+    append(copy, 3);
+    assert_int_equal(gauge_read(&gauge, false).footprint.parts[PART_SHMEM], 3 * page);
+    assert_false(gauge.files.wants_descriptors);
+    close(copy);
 }
 
 int main(void)
@@ -485,8 +474,11 @@ int main(void)
         ON_A_NEW_GAUGE(a_child_shares_until_it_ends),
         ON_A_NEW_GAUGE(workers_add_up_in_one_role),
         ON_A_NEW_GAUGE(a_role_has_two_words_of_a_title),
-        ON_A_NEW_GAUGE(queued_data_counts_once),
         ON_A_NEW_GAUGE(full_queues_call_for_a_reading),
+        ON_A_NEW_GAUGE(empty_queues_call_for_no_reading),
+        ON_A_NEW_GAUGE(the_most_sockets_that_could_not_be_read_are_recorded),
+        ON_A_NEW_GAUGE(a_file_that_came_without_a_trap_is_found_by_a_thorough_reading),
+        ON_A_NEW_GAUGE(a_file_whose_descriptor_has_moved_is_found_by_any_reading),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,5 @@
 /* Made-up servers, whose leaks are known. MAPBENCH_SEED draws another thousand of them. */
+#include "base/random.h"
 #include "footprint/leak.h"
 #include "unit.h"
 
@@ -241,6 +242,197 @@ static void test_too_few_readings_give_no_rate(void **state)
     }
 }
 
+/* The rules one by one, on curves that are short enough to work out by hand. */
+
+#define BATCHES (256.0 * KIB) /* by which the kernel's counters may be off */
+#define assert_near(found, expected) assert_true(fabs((found) - (expected)) < 1e-3)
+
+/* One reading a second. Neither when it starts nor how high has any bearing. */
+static struct leak judge(const double *bytes, size_t count, bool has_threads)
+{
+    struct trend trend = {count};
+    for (size_t i = 0; i < count; i++)
+        trend.points[i] = (struct trend_point){100 + (double)i, GIB + bytes[i]};
+    return leak_judge(&trend, 100, has_threads);
+}
+
+/* Each digit is a reading, in that unit, on top of a steady leak. */
+static struct leak judge_drawn(const char *digits, double unit, double rate)
+{
+    double bytes[TREND_POINTS];
+    for (size_t i = 0; digits[i]; i++)
+        bytes[i] = (digits[i] - '0') * unit + (double)i * rate;
+    return judge(bytes, strlen(digits), false);
+}
+
+static void test_answers_have_their_names(void **state)
+{
+    (void)state;
+    assert_string_equal(leak_answer_names[LEAK_UNKNOWN], "unknown");
+    assert_string_equal(leak_answer_names[LEAK_YES], "yes");
+    assert_string_equal(leak_answer_names[LEAK_NO], "no");
+}
+
+/* A cycle is twice as long as the curve stays above the middle of its fall. */
+static void test_the_advice_is_twice_the_watch_or_eight_of_its_slowest_cycles(void **state)
+{
+    (void)state;
+    const struct {
+        const char *curve;
+        double seconds;
+    } cases[] = {{"", 4},
+                 {"00", 4},
+                 {"000000000900000000000", 2 * 20},
+                 {"000000000990000000000", 8 * 6},
+                 {"000001234567800000000", 8 * 10},
+                 {"000008765432100000000", 8 * 10},
+                 {"000009999900099900000", 8 * 12},
+                 {"000009000055555000000", 8 * 12},
+                 {"000009905555500000000", 8 * 12},
+                 {"000004444488800000000", 8 * 8},
+                 {"000000000000000099990", 8 * 10},
+                 {"099900000000000000000", 8 * 8},
+                 {"499900000000000000000", 8 * 8},
+                 {"488800000000000000000", 8 * 8},
+                 {"099000000000000000000", 2 * 20},  /* it is over within the first fifth */
+                 {"999999990000000000000", 2 * 20}}; /* it never rose */
+    for (size_t i = 0; i < LENGTH(cases); i++)
+        assert_int_equal(judge_drawn(cases[i].curve, MIB, 0).watch_seconds, cases[i].seconds);
+    assert_int_equal(judge_drawn("000001111100000000000", BATCHES, 0).watch_seconds, 2 * 20);
+    assert_int_equal(judge_drawn("000001111100000000000", BATCHES + 1, 0).watch_seconds, 8 * 12);
+}
+
+/* What could hide under a level floor is the counters' error, over the time that was judged. */
+static double seconds_judged(struct leak leak)
+{
+    assert_true(leak.answer == LEAK_NO && leak.has_rate && leak.rate == 0 && leak.low == 0);
+    return BATCHES / leak.high;
+}
+
+static void test_the_later_half_of_a_floor_is_judged_but_no_fewer_than_eight_points(void **state)
+{
+    (void)state;
+    const struct {
+        size_t readings;
+        double apart, judged;
+    } cases[] = {{6, 1, 4},    {9, 1, 7},    {17, 1, 7},    {19, 1, 8},
+                 {129, 1, 62}, {130, 1, 62}, {21, 0.125, 1}}; /* cycles of a 64th, or 0.25 s */
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        struct trend trend = {0};
+        for (size_t reading = 0; reading < cases[i].readings; reading++)
+            trend_add(&trend, (double)reading * cases[i].apart, GIB);
+        assert_near(seconds_judged(leak_judge(&trend, 0, false)), cases[i].judged);
+    }
+}
+
+static void test_the_floor_is_the_troughs_of_the_cycles_that_have_had_their_fall(void **state)
+{
+    (void)state;
+    assert_near(seconds_judged(judge_drawn("0123012301230123012301230", MIB, 0)), 24);
+    assert_near(seconds_judged(judge_drawn("0123012301230123012301230123", MIB, 0)), 24);
+    assert_near(seconds_judged(judge_drawn("00000000900000000", MIB, 0)), 11);
+}
+
+static void test_a_steady_rise_is_a_leak_once_it_exceeds_the_counters_error(void **state)
+{
+    (void)state;
+    struct leak leak = judge_drawn("00000000000000000", 0, MIB);
+    assert_true(leak.answer == LEAK_YES && leak.rate == MIB);
+    assert_near(leak.low, MIB - BATCHES / 7);
+    assert_near(leak.high, MIB + BATCHES / 7);
+    assert_int_equal(judge_drawn("000000", 0, BATCHES / 4).answer, LEAK_NO);
+    assert_int_equal(judge_drawn("000000", 0, BATCHES / 4 + 1).answer, LEAK_YES);
+    assert_near(seconds_judged(judge_drawn("000000", 0, -1.0 * KIB)), 4);
+}
+
+/* By Mann and Kendall, at 99%, so many of the slopes between n points lie beyond each bound. */
+static void test_the_bounds_are_those_of_the_slopes_between_all_pairs(void **state)
+{
+    (void)state;
+    const struct {
+        size_t points, beyond;
+    } cases[] = {{8, 4}, {9, 6}, {12, 16}, {20, 59}, {31, 164}};
+    struct random dice = {1};
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        size_t n = cases[i].points, low = 0, slow = 0, high = 0;
+        double bytes[64] = {0}, blur = BATCHES / (double)(n - 1);
+        for (size_t now = 1; now <= 2 * n; now++)
+            bytes[now] = bytes[now - 1] + (double)(MIB + random_below(&dice, MIB / 4));
+        struct leak leak = judge(bytes, 2 * n + 1, false);
+        for (size_t a = n; a < 2 * n; a++) {
+            for (size_t b = a + 1; b < 2 * n; b++) {
+                double slope = (bytes[b] - bytes[a]) / (double)(b - a);
+                low += slope < leak.low + blur - 1e-3;
+                slow += slope < leak.rate;
+                high += slope > leak.high - blur + 1e-3;
+            }
+        }
+        assert_true(low == cases[i].beyond && high == cases[i].beyond);
+        assert_int_equal(slow, n * (n - 1) / 4);
+    }
+}
+
+static void
+test_a_rise_must_exceed_the_garbage_or_the_slow_cycle_that_could_explain_it(void **state)
+{
+    (void)state;
+    for (int more = 0; more <= 1; more++) {
+        double bytes[41], rate = (8 * MIB + BATCHES) / 4 + more;
+        for (size_t i = 0; i < 6; i++)
+            bytes[i] = (double)i * rate;
+        struct leak leak = judge(bytes, 6, true);
+        assert_int_equal(leak.answer, more ? LEAK_YES : LEAK_UNKNOWN);
+        assert_near(leak.watch_seconds, 4 * 8 * MIB / rate);
+    }
+    /* The deeper of the two falls by 9 MiB less a second's leak. */
+    const char *bumps = "0009999999900555555550000000000000000000000000000";
+    assert_int_equal(judge_drawn(bumps, MIB, 300 * KIB).answer, LEAK_UNKNOWN);
+    assert_int_equal(judge_drawn(bumps, MIB, 500 * KIB).answer, LEAK_YES);
+    assert_near(judge_drawn(bumps, MIB, 64 * KIB).watch_seconds, 4 * (9 * 16 - 1));
+}
+
+static void test_a_step_is_taken_out_wherever_it_lies(void **state)
+{
+    (void)state;
+    for (size_t at = 1; at < 8; at++) {
+        char curve[] = "111111111";
+        memset(curve, '0', at);
+        struct leak level = judge_drawn(curve, BATCHES + 1, 0),
+                    rising = judge_drawn(curve, 3 * MIB + 1, MIB);
+        assert_true(level.answer == LEAK_NO && rising.answer == LEAK_YES);
+        assert_near(level.high, (2 * BATCHES + 1) / 7);
+        assert_near(rising.high, MIB + BATCHES / 7);
+    }
+    assert_true(judge_drawn("000011111", BATCHES, 0).rate > 0);
+    assert_true(judge_drawn("000011111", 3 * MIB, MIB).rate > MIB);
+}
+
+static void test_steps_that_recur_are_the_stairs_of_a_leak(void **state)
+{
+    (void)state;
+    assert_true(judge_drawn("000000000000000000011112222333333", MIB, 0).rate == 0);
+    assert_true(judge_drawn("000000000000000000011122233344444", MIB, 0).rate > 0);
+    /* Among few points, it is enough that half of the moves are such. */
+    assert_true(judge_drawn("000111222", MIB, 0).rate == 0);
+    assert_true(judge_drawn("011122233", MIB, 0).rate > 0);
+}
+
+/* In the last two seconds it should gain a third of 1200 KiB, less the counters' error. */
+static void test_the_last_reading_can_show_that_a_rise_has_ended(void **state)
+{
+    (void)state;
+    for (int which = 0; which < 4; which++) {
+        bool has_ended = which & 1, has_step = which & 2;
+        double bytes[9];
+        for (size_t i = 0; i < 8; i++)
+            bytes[i] = (double)(i * 600 * KIB + (has_step && i > 2 ? 10 * MIB : 0));
+        bytes[8] = bytes[6] + 400 * KIB - BATCHES + (has_ended ? -1 : 1);
+        struct leak leak = judge(bytes, LENGTH(bytes), false);
+        assert_int_equal(leak.answer, has_ended ? LEAK_UNKNOWN : LEAK_YES);
+        assert_int_equal(leak.low == 0, has_ended);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -253,6 +445,17 @@ int main(void)
         cmocka_unit_test(test_start_up_is_left_out_and_a_steady_rate_is_exact),
         cmocka_unit_test(test_most_runs_must_agree),
         cmocka_unit_test(test_too_few_readings_give_no_rate),
+        cmocka_unit_test(test_answers_have_their_names),
+        cmocka_unit_test(test_the_advice_is_twice_the_watch_or_eight_of_its_slowest_cycles),
+        cmocka_unit_test(test_the_later_half_of_a_floor_is_judged_but_no_fewer_than_eight_points),
+        cmocka_unit_test(test_the_floor_is_the_troughs_of_the_cycles_that_have_had_their_fall),
+        cmocka_unit_test(test_a_steady_rise_is_a_leak_once_it_exceeds_the_counters_error),
+        cmocka_unit_test(test_the_bounds_are_those_of_the_slopes_between_all_pairs),
+        cmocka_unit_test(
+            test_a_rise_must_exceed_the_garbage_or_the_slow_cycle_that_could_explain_it),
+        cmocka_unit_test(test_a_step_is_taken_out_wherever_it_lies),
+        cmocka_unit_test(test_steps_that_recur_are_the_stairs_of_a_leak),
+        cmocka_unit_test(test_the_last_reading_can_show_that_a_rise_has_ended),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -209,41 +209,6 @@ static void nothing_is_read_below_the_peak(void **state)
     meter_free(&history->meter);
 }
 
-struct lone_space {
-    struct counters counters;
-    struct footprint common;
-};
-
-static struct counters count_lone(void *lone, uint64_t space, bool is_alone)
-{
-    (void)space, (void)is_alone;
-    return ((struct lone_space *)lone)->counters;
-}
-
-static struct footprint common_of_lone(void *lone)
-{
-    return ((struct lone_space *)lone)->common;
-}
-
-static void each_part_alone_can_call_for_a_reading(void **state)
-{
-    (void)state;
-    const struct lone_space grown[] = {{{.anonymous_bytes = MIB}},
-                                       {{.file_bytes = MIB}},
-                                       {{.other_bytes = MIB}},
-                                       {.common = {{[PART_SHMEM] = MIB}}}};
-    for (size_t i = 0; i < LENGTH(grown); i++) {
-        struct lone_space lone = {0};
-        struct meter meter = meter_new(
-            (struct meter_source){&lone, .count = count_lone, .common = common_of_lone}, 4 * KIB);
-        meter_note_exec(&meter, 1);
-        assert_false(meter_needs_reading(&meter, UNKNOWN_LEVELS));
-        lone = grown[i];
-        assert_true(meter_needs_reading(&meter, UNKNOWN_LEVELS));
-        meter_free(&meter);
-    }
-}
-
 static void a_profilers_own_pages_lower_the_bar(void **state)
 {
     (void)state;
@@ -274,6 +239,205 @@ static void a_reading_costs_what_has_run(void **state)
     meter_free(&history->meter);
 }
 
+/* A source that says what a test has written down. Spaces count from 1. */
+static struct script {
+    struct meter meter;
+    struct counters counters[20];
+    struct share shares[20];
+    uint64_t run_times[20], counts[20], walks[20];
+    struct footprint common;
+} script;
+
+static uint64_t scripted_run_time(void *context, uint64_t space)
+{
+    return ((struct script *)context)->run_times[space];
+}
+
+static struct counters scripted_count(void *context, uint64_t space, bool is_alone)
+{
+    (void)context, (void)is_alone;
+    script.counts[space]++;
+    return script.counters[space];
+}
+
+static struct share scripted_walk(void *context, uint64_t space, bool is_alone)
+{
+    (void)context, (void)is_alone;
+    script.walks[space]++;
+    return script.shares[space];
+}
+
+static struct footprint scripted_common(void *context)
+{
+    return ((struct script *)context)->common;
+}
+
+static struct meter *start_script(uint64_t spaces)
+{
+    meter_free(&script.meter);
+    assert_int_equal(heap_counts()->live_bytes, 0);
+    script =
+        (struct script){meter_new((struct meter_source){&script, scripted_run_time, scripted_count,
+                                                        scripted_walk, scripted_common},
+                                  PAGE_BYTES)};
+    for (uint64_t space = 1; space <= spaces; space++) {
+        script.run_times[space] = 1;
+        meter_note_exec(&script.meter, space);
+    }
+    return &script.meter;
+}
+
+static bool needs_reading_at(struct levels peaks)
+{
+    script.meter.peaks = peaks;
+    return meter_needs_reading(&script.meter, UNKNOWN_LEVELS);
+}
+
+/* It is the lowest peak, plus the slack, at which nothing is read. */
+static void assert_ceiling(uint64_t footprint, uint64_t proportional)
+{
+    script.meter.peaks = (struct levels){0};
+    uint64_t slack = meter_slack(&script.meter);
+    assert_false(needs_reading_at((struct levels){footprint - slack, proportional - slack}));
+    assert_true(needs_reading_at((struct levels){footprint - slack - 1, proportional}));
+    assert_true(needs_reading_at((struct levels){footprint, proportional - slack - 1}));
+}
+
+static void the_ceiling_of_strangers_is_the_sum_of_their_counters(void **state)
+{
+    (void)state;
+    struct meter *meter = start_script(2);
+    script.counters[1] = (struct counters){MIB, 2 * MIB, 10 * KIB, .faults = 1000};
+    script.counters[2] = (struct counters){3 * MIB, 4 * MIB, 20 * KIB};
+    script.common = (struct footprint){{[PART_SHMEM] = 100 * KIB, [PART_KERNEL] = 200 * KIB}};
+    assert_ceiling(4 * MIB + 330 * KIB, 10 * MIB);
+
+    /* Of their pages of files, a walk has shown how many are the same. */
+    script.shares[1] = (struct share){.reading.proportional = {2 * MIB, MIB}, .anonymous_bytes = 1};
+    script.shares[2].reading.proportional = (struct proportional){6 * MIB, 3 * MIB};
+    meter_read(meter, true);
+    assert_ceiling(4 * MIB + 330 * KIB, 8 * MIB);
+    script.counters[1].file_bytes -= MIB;
+    script.counters[2].file_bytes += 3 * MIB;
+    assert_ceiling(4 * MIB + 330 * KIB, 11 * MIB);
+}
+
+static void assert_anonymous_ceiling(uint64_t mebibytes)
+{
+    assert_ceiling(mebibytes * MIB, mebibytes * MIB);
+}
+
+static void a_family_grows_by_what_its_members_may_have_copied(void **state)
+{
+    (void)state;
+    struct meter *meter = start_script(1);
+    script.counters[1] = script.counters[2] = (struct counters){4 * MIB, .faults = 5000};
+    meter_note_fork(meter, 1, 2);
+    assert_anonymous_ceiling(4);
+    script.counters[2].faults += MIB / PAGE_BYTES;
+    assert_anonymous_ceiling(5);
+    meter_note_unmapping(meter, 2, MIB);
+    meter_note_unmapping(meter, 2, MIB);
+    assert_anonymous_ceiling(7);
+    script.counters[2].anonymous_bytes -= 2 * MIB; /* the other keeps them */
+    assert_anonymous_ceiling(5);
+    script.counters[1].faults += GIB; /* it cannot copy more than it had */
+    assert_anonymous_ceiling(9);
+}
+
+static void a_later_fork_keeps_what_the_parent_had_gained(void **state)
+{
+    (void)state;
+    struct meter *meter = start_script(1);
+    script.counters[1].anonymous_bytes = script.counters[2].anonymous_bytes = 4 * MIB;
+    meter_note_fork(meter, 1, 2);
+    script.counters[1].anonymous_bytes = 6 * MIB;
+    script.counters[3].anonymous_bytes = MIB;
+    meter_note_fork(meter, 1, 3);
+    assert_anonymous_ceiling(6);
+    script.counters[3].faults = GIB;
+    assert_anonymous_ceiling(7);
+}
+
+static void what_a_reading_found_private_cannot_be_copied_and_ends_with_its_owner(void **state)
+{
+    (void)state;
+    struct meter *meter = start_script(1);
+    for (uint64_t space = 1; space <= 3; space++) {
+        script.counters[space].anonymous_bytes = 4 * MIB;
+        script.shares[space] = (struct share){.anonymous_bytes = 2 * MIB, .private_bytes = MIB};
+        if (space > 1)
+            meter_note_fork(meter, 1, space);
+    }
+    meter_note_unmapping(meter, 2, MIB);
+    meter_read(meter, true);
+    assert_anonymous_ceiling(6);
+    script.counters[1].faults = GIB;
+    assert_anonymous_ceiling(9);
+    meter_note_end(meter, 3);
+    assert_anonymous_ceiling(8);
+    meter_note_end(meter, 2);
+    assert_anonymous_ceiling(4);
+    meter_note_end(meter, 1);
+    assert_int_equal(meter->families.count, 0);
+}
+
+static void up_to_sixteen_spaces_are_counted_whether_or_not_they_have_run(void **state)
+{
+    (void)state;
+    for (uint64_t spaces = 16; spaces <= 17; spaces++) {
+        struct meter *meter = start_script(spaces);
+        script.run_times[2] = 0; /* not known */
+        meter_read(meter, false);
+        script.run_times[3]++;
+        meter_read(meter, false);
+        assert_int_equal(script.counts[1], spaces == 16 ? 2 : 1);
+        assert_true(script.counts[2] == 2 && script.counts[3] == 2);
+    }
+}
+
+static void sleepers_are_walked_once_what_others_shared_adds_up_to_the_slack(void **state)
+{
+    (void)state;
+    struct meter *meter = start_script(19);
+    script.counters[1].anonymous_bytes = 4 * MIB;
+    script.shares[2].divided = (struct levels){100 * KIB, 50 * KIB};
+    script.shares[3].divided = (struct levels){112 * KIB, 0};
+    script.shares[4].divided = (struct levels){1, 0};
+    meter_read(meter, false);
+    for (int turn = 0; turn < 2; turn++) {
+        script.run_times[2]++;
+        meter_read(meter, false);
+    }
+    meter_note_end(meter, 3);
+    meter_read(meter, false);
+    assert_int_equal(script.walks[1], 1);
+    assert_ceiling(4 * MIB + 512 * KIB, 4 * MIB + 200 * KIB); /* the reading may be that far off */
+
+    meter_note_end(meter, 4);
+    script.run_times[2]++;
+    meter_read(meter, false);
+    assert_true(script.counts[1] == 2 && script.walks[1] == 2 && script.walks[2] == 4);
+    assert_anonymous_ceiling(4);
+}
+
+static void releases_add_up_afresh_after_a_ceiling_or_a_reading(void **state)
+{
+    (void)state;
+    struct meter *meter = start_script(1);
+    script.shares[1].reading.proportional.bytes = 200 * MIB;
+    meter_read(meter, true);
+    const struct levels slack = {64 * KIB, MIB};
+    meter_needs_reading(meter, slack);
+    meter_read(meter, true);
+    meter_needs_reading(meter, slack);
+    assert_int_equal(script.counts[1], 2);
+    meter_needs_reading(meter, (struct levels){0, 1});
+    assert_int_equal(script.counts[1], 3);
+    meter_needs_reading(meter, slack);
+    assert_int_equal(script.counts[1], 3);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -281,9 +445,15 @@ int main(void)
         cmocka_unit_test(small_releases_cost_nothing_until_they_add_up),
         cmocka_unit_test(the_slack_of_a_small_tree_grows_with_its_processes),
         cmocka_unit_test(nothing_is_read_below_the_peak),
-        cmocka_unit_test(each_part_alone_can_call_for_a_reading),
         cmocka_unit_test(a_profilers_own_pages_lower_the_bar),
         cmocka_unit_test(a_reading_costs_what_has_run),
+        cmocka_unit_test(the_ceiling_of_strangers_is_the_sum_of_their_counters),
+        cmocka_unit_test(a_family_grows_by_what_its_members_may_have_copied),
+        cmocka_unit_test(a_later_fork_keeps_what_the_parent_had_gained),
+        cmocka_unit_test(what_a_reading_found_private_cannot_be_copied_and_ends_with_its_owner),
+        cmocka_unit_test(up_to_sixteen_spaces_are_counted_whether_or_not_they_have_run),
+        cmocka_unit_test(sleepers_are_walked_once_what_others_shared_adds_up_to_the_slack),
+        cmocka_unit_test(releases_add_up_afresh_after_a_ceiling_or_a_reading),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
