@@ -446,7 +446,9 @@ static void pages_are_sought_only_when_there_may_be_new_ones(void **state)
     assert_int_equal(pages_with_resident(1), 1);
     stage_pages(ROOT, 11, 1, FILE_PAGE);
     assert_int_equal(pages_with_resident(1), 1);
-    assert_int_equal(pages_after_look((struct resident){.hugetlb_bytes = 2 * PAGE}), 2);
+    assert_int_equal(pages_with_resident(0), 1);
+    assert_int_equal(
+        pages_after_look((struct resident){.shared_bytes = PAGE, .hugetlb_bytes = PAGE}), 2);
 
     /* After each of these, one page may have gone and another come. */
     release_of(ROOT, range(TRAP_UNMAP, 10, 1));
@@ -510,6 +512,7 @@ static void mappings_that_cannot_be_read_put_the_figure_in_doubt_if_the_process_
                           &(struct resident){.shared_bytes = has_pages * PAGE});
         assert_int_equal(gauge.files.is_incomplete, lives && has_pages);
         assert_int_equal(mappings()->is_stale, is_stale);
+        assert_int_equal(ram_mappings_renew(&gauge.files, mappings(), ROOT), !is_stale);
     }
 }
 
@@ -520,6 +523,16 @@ static void a_mapping_too_long_to_search_puts_the_figure_in_doubt(void **state)
     ram_mappings_look_at(&gauge.files, mappings(), ROOT, PAGE, 256 * GIB);
     assert_false(gauge.files.is_incomplete);
     ram_mappings_look_at(&gauge.files, mappings(), ROOT, PAGE, UINT64_MAX);
+    assert_true(gauge.files.is_incomplete);
+}
+
+static void a_doubt_outlasts_the_process_that_raised_it(void **state)
+{
+    (void)state;
+    gauge.files.is_incomplete = true;
+    map_shared(10, 4);
+    mappings()->is_stale = true;
+    ram_mappings_look(&gauge.files, mappings(), ROOT, &(struct resident){.shared_bytes = PAGE});
     assert_true(gauge.files.is_incomplete);
 }
 
@@ -536,7 +549,7 @@ static void a_device_is_ram_by_the_type_of_its_mount(void **state)
     const unsigned first = 900000; /* the machine has none so high */
     struct ram_devices *devices = &gauge.files.devices;
     int fd = restage(ROOT, "mountinfo");
-    dprintf(fd, "cut short\n1 1 0:%u / /\n", first);
+    dprintf(fd, "cut - short\n1 1 0:%u / /\n", first);
     for (unsigned i = 0; i < LENGTH(mounts); i++)
         dprintf(fd, "2 1 %u:%u / /a:b rw shared:1 - %s tmpfs rw\n", mounts[i].major, first + i,
                 mounts[i].type);
@@ -589,6 +602,7 @@ int main(void)
         STAGED(a_file_that_can_be_asked_for_its_size_needs_no_page_map),
         STAGED(mappings_that_cannot_be_read_put_the_figure_in_doubt_if_the_process_lives),
         STAGED(a_mapping_too_long_to_search_puts_the_figure_in_doubt),
+        STAGED(a_doubt_outlasts_the_process_that_raised_it),
         STAGED(a_device_is_ram_by_the_type_of_its_mount),
         STAGED(a_mount_that_a_task_does_not_list_is_sought_among_ours),
     };

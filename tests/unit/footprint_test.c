@@ -76,6 +76,9 @@ static void a_gap_in_a_timeline_repeats_the_latest_reading(void **state)
     footprint_timeline_add(&timeline, 2, &(struct footprint){{3}});
     struct timeline points = footprint_timeline_of(&timeline, 0);
     assert_true(points.values[0] == 9 && points.values[1] == 5 && points.values[2] == 3);
+    footprint_timeline_add(&timeline, TIMELINE_POINTS, &(struct footprint){{1}});
+    points = footprint_timeline_of(&timeline, 0);
+    assert_true(points.values[0] == 9 && points.values[1] == 3 && points.values[2] == 3);
 }
 
 static void of_equal_readings_the_first_is_kept(void **state)
@@ -226,14 +229,18 @@ static void a_segment_extends_over_its_own_pieces_only(void **state)
     const struct ram_mapping pieces[] = {{one, 0, page},
                                          {one, page, 3 * page, page},
                                          {one, 3 * page, 4 * page},
-                                         {other, 4 * page, 5 * page, page}};
+                                         {other, 4 * page, 5 * page, page},
+                                         {other, 5 * page, 6 * page, page},
+                                         {{1, other.inode}, 6 * page, 7 * page, 2 * page}};
     for (size_t i = 0; i < LENGTH(pieces); i++)
         ram_mappings_add(&files, &mappings, pieces[i]);
     assert_int_equal(ram_mappings_extent(&mappings, 0), 3 * page);
-    assert_int_equal(ram_mappings_extent(&mappings, 3 * page), page);
-    assert_int_equal(ram_mappings_extent(&mappings, 5 * page), 0);
-    assert_null(ram_mappings_find(&mappings, page, 0));
+    for (uint64_t first = 3; first < 7; first++)
+        assert_int_equal(ram_mappings_extent(&mappings, first * page), page);
+    assert_null(ram_mappings_find(&mappings, 2 * page, 0));
+    assert_int_equal(ram_mappings_extent(&mappings, 7 * page), 0);
     ram_mappings_drop(&files, &mappings);
+    assert_int_equal(mappings.mapped_bytes, 0);
     ram_files_free(&files);
 }
 

@@ -315,8 +315,9 @@ static void test_the_later_half_of_a_floor_is_judged_but_no_fewer_than_eight_poi
     const struct {
         size_t readings;
         double apart, judged;
-    } cases[] = {{6, 1, 4},    {9, 1, 7},    {17, 1, 7},    {19, 1, 8},
-                 {129, 1, 62}, {130, 1, 62}, {21, 0.125, 1}}; /* cycles of a 64th, or 0.25 s */
+    } cases[] = {
+        {6, 1, 4},     {9, 1, 7},          {17, 1, 7},    {19, 1, 8}, {129, 1, 62},
+        {385, 1, 186}, {20, 0.125, 0.875}, {21, 0.125, 1}}; /* cycles of a 64th, or 0.25 s */
     for (size_t i = 0; i < LENGTH(cases); i++) {
         struct trend trend = {0};
         for (size_t reading = 0; reading < cases[i].readings; reading++)
@@ -433,6 +434,58 @@ static void test_the_last_reading_can_show_that_a_rise_has_ended(void **state)
     }
 }
 
+/* Five points, so that each is a part of its own. Their scatter is the second largest deviation. */
+static void test_a_rise_that_has_lost_a_third_of_its_pace_is_no_leak(void **state)
+{
+    (void)state;
+    const struct {
+        double moves[4];
+        bool is_leak;
+    } cases[] = {{{9, 9, 9, 7}, true},
+                 {{9, 9, 9, 5}, false},
+                 /* If it only slows, the first move is the measure: 16 + 6 against 40 - 6. */
+                 {{40, 24, 20, 16}, false},
+                 {{38, 24, 20, 16}, true},
+                 {{40, 20, 24, 16}, false}, /* by less than the scatter, it did not speed up */
+                 {{40, 18, 23, 16}, true}};
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        for (int apart = 1; apart <= 10; apart += 9) {
+            struct trend trend = {0};
+            double bytes = 0;
+            for (int now = 0; now < 6; now++) {
+                trend_add(&trend, now * apart, bytes);
+                bytes += cases[i].moves[MIN(now, 3)] * MIB;
+            }
+            assert_int_equal(leak_judge(&trend, 0, false).answer,
+                             cases[i].is_leak ? LEAK_YES : LEAK_UNKNOWN);
+        }
+    }
+}
+
+static void test_a_leak_rises_from_each_fifth_of_the_floor_to_the_next(void **state)
+{
+    (void)state;
+    assert_int_equal(judge_drawn("000000000001222345678", MIB, 0).answer, LEAK_YES);
+    assert_int_equal(judge_drawn("000000000001222234567", MIB, 0).answer, LEAK_UNKNOWN);
+}
+
+static void test_no_needs_a_floor_that_has_not_risen_from_its_lowest(void **state)
+{
+    (void)state;
+    assert_int_equal(judge_drawn("111111111111111111110000000011111", 200 * KIB, 0).answer,
+                     LEAK_NO);
+    assert_int_equal(judge_drawn("111111111111111111110000000112222", 200 * KIB, 0).answer,
+                     LEAK_UNKNOWN);
+}
+
+/* At 90%, more than 8 of the 28 slopes must be within the counters' error: here 9, and then 8. */
+static void test_a_noisy_floor_that_may_be_rising_is_too_suspect_for_no(void **state)
+{
+    (void)state;
+    assert_int_equal(judge_drawn("003125566", 64 * KIB, 0).answer, LEAK_NO);
+    assert_int_equal(judge_drawn("012143655", 64 * KIB, 0).answer, LEAK_UNKNOWN);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -456,6 +509,10 @@ int main(void)
         cmocka_unit_test(test_a_step_is_taken_out_wherever_it_lies),
         cmocka_unit_test(test_steps_that_recur_are_the_stairs_of_a_leak),
         cmocka_unit_test(test_the_last_reading_can_show_that_a_rise_has_ended),
+        cmocka_unit_test(test_a_rise_that_has_lost_a_third_of_its_pace_is_no_leak),
+        cmocka_unit_test(test_a_leak_rises_from_each_fifth_of_the_floor_to_the_next),
+        cmocka_unit_test(test_no_needs_a_floor_that_has_not_risen_from_its_lowest),
+        cmocka_unit_test(test_a_noisy_floor_that_may_be_rising_is_too_suspect_for_no),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
