@@ -40,6 +40,7 @@ static int set_up(void **state)
     heap_restart();
     descriptors_before = open_descriptors();
     files = ram_files_new();
+    files.started = (struct timespec){0}; /* or a file that is made within the tick is old */
     return 0;
 }
 
@@ -125,7 +126,7 @@ static int handles_beside(int own)
 
 static void make_all_files_old(void)
 {
-    files.started.tv_sec += 100000;
+    files.started.tv_sec = time(NULL) + 100000;
 }
 
 static void only_regular_files_in_ram_that_are_not_ours_count(void **state)
@@ -147,6 +148,7 @@ static void only_regular_files_in_ram_that_are_not_ours_count(void **state)
     }
     offer(sized(fds[2], 1));
     assert_int_equal(pages_now(), 0);
+    ram_files_measure_one(&files, (struct file_key){0});
     assert_int_equal(ram_files_bytes_of(&files, (struct file_key){0}), 0);
     for (size_t i = 0; i < LENGTH(fds); i++)
         file_close(fds[i]);
@@ -231,6 +233,15 @@ static void a_handle_is_kept_until_the_writer_closes_or_else_a_reader(void **sta
     assert_int_equal(handles_beside(0), 0);
 }
 
+static void an_earlier_close_does_not_end_a_later_opening(void **state)
+{
+    (void)state;
+    close(adopted(open_named("file", O_RDWR)));
+    int fd = adopted(open_named("file", O_RDWR));
+    assert_int_equal(handles_beside(1), 1);
+    close(fd);
+}
+
 static void no_handle_keeps_a_file_alive_that_loses_its_name(void **state)
 {
     (void)state;
@@ -250,13 +261,17 @@ static void no_handle_keeps_a_file_alive_that_loses_its_name(void **state)
 static void a_closed_file_is_measured_by_its_path_once_after_each_change(void **state)
 {
     (void)state;
-    close(adopted(open_named("file", O_RDWR)));
+    int fd = open_named("file", O_RDWR);
+    struct file_key key = adopt(fd);
+    close(fd);
     assert_int_equal(pages_now(), 0);
     close(sized(open_named("file", O_RDWR), 3));
     ram_files_settle(&files);
     assert_int_equal(files.changing.count, 1);
     assert_int_equal(pages_now(), 3);
     assert_false(files.changing.count || files.wants_descriptors);
+    ram_files_measure_one(&files, key);
+    assert_int_equal(files.bytes, 3 * PAGE);
     close(sized(open_named("file", O_RDWR), 4));
     unlink(path_to("file").text);
     ram_files_settle(&files);
@@ -284,6 +299,27 @@ static void a_file_that_has_moved_is_missed_unless_a_descriptor_of_it_is_found(v
     assert_int_equal(pages_now(), 2);
     ram_files_end_search(&files);
     assert_true(files.is_incomplete);
+}
+
+static void a_lost_file_is_missed_whatever_else_changes_unless_it_has_ended(void **state)
+{
+    (void)state;
+    const char *const names[] = {"before", "file", "after"};
+    for (int has_ended = true; has_ended >= false; has_ended--) {
+        for (size_t i = 0; i < LENGTH(names); i++)
+            close(adopted(open_named(names[i], O_RDWR)));
+        ram_files_settle(&files);
+        for (size_t i = 0; i < LENGTH(names); i++)
+            close(sized(open_named(names[i], O_RDWR), 1));
+        assert_int_equal(rename(path_to("file").text, path_to("moved").text), 0);
+        assert_true(pages_now() == 2 && files.wants_descriptors);
+        if (has_ended)
+            unlink(path_to("moved").text);
+        ram_files_end_search(&files);
+        assert_int_equal(files.is_incomplete, !has_ended);
+        unlink(path_to("before").text), unlink(path_to("after").text);
+    }
+    assert_true(pages_now() == 0 && files.is_incomplete);
 }
 
 static void a_nameless_file_keeps_its_size_while_its_descriptor_is_unknown(void **state)
@@ -341,6 +377,19 @@ static void a_file_that_ends_while_we_take_it_for_mapped_counts_until_it_is_unma
     assert_true(pages_now() == 2 && !files.by_watch.count);
     ram_files_unmap(&files, key);
     assert_int_equal(files.files.count, 0);
+}
+
+static void a_mapped_file_gets_a_handle_when_its_descriptor_is_found(void **state)
+{
+    (void)state;
+    int fd = memfd_create("", 0), copy = dup(fd);
+    struct file_key key = adopt(fd);
+    close(fd);
+    ram_files_map(&files, key);
+    assert_int_equal(handles_beside(1), 0);
+    offer(copy);
+    assert_int_equal(handles_beside(1), 1);
+    close(copy);
 }
 
 static void the_seen_pages_of_an_old_file_count_until_it_shrinks_or_is_unmapped(void **state)
@@ -415,6 +464,32 @@ static void a_descriptor_that_was_closed_meanwhile_is_no_reason_for_doubt(void *
     close(fd);
     ram_files_offer(&files, getpid(), &descriptor);
     assert_false(files.is_incomplete || files.files.count);
+}
+
+static void a_mapped_file_outlasts_a_descriptor_that_was_closed_meanwhile(void **state)
+{
+    (void)state;
+    int fd = memfd_create("", 0);
+    struct descriptor closed = described(fd);
+    struct file_key key = {closed.device, closed.inode};
+    ram_files_map(&files, key);
+    ram_files_see_page(&files, key, 0);
+    close(fd);
+    ram_files_offer(&files, getpid(), &closed);
+    assert_int_equal(pages_now(), 1);
+}
+
+static void a_watched_file_keeps_its_count_if_we_run_out_of_descriptors(void **state)
+{
+    (void)state;
+    close(adopted(sized(open_named("file", O_RDWR), 2)));
+    ram_files_settle(&files);
+    int fd = open_named("file", O_RDWR);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, DESCRIPTOR_LIMIT});
+    adopt(fd);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTOR_LIMIT, DESCRIPTOR_LIMIT});
+    close(fd);
+    assert_true(files.is_incomplete && pages_now() == 2);
 }
 
 static void handles_leave_64_descriptors_for_everything_else(void **state)
@@ -525,18 +600,23 @@ int main(void)
         WITH_NO_FILES(a_file_that_is_found_counts_only_if_the_task_can_fill_it_or_end_it),
         WITH_NO_FILES(an_old_file_counts_by_what_it_has_gained_since_it_was_smallest),
         WITH_NO_FILES(a_handle_is_kept_until_the_writer_closes_or_else_a_reader),
+        WITH_NO_FILES(an_earlier_close_does_not_end_a_later_opening),
         WITH_NO_FILES(no_handle_keeps_a_file_alive_that_loses_its_name),
         WITH_NO_FILES(a_closed_file_is_measured_by_its_path_once_after_each_change),
         WITH_NO_FILES(a_file_that_has_moved_is_missed_unless_a_descriptor_of_it_is_found),
+        WITH_NO_FILES(a_lost_file_is_missed_whatever_else_changes_unless_it_has_ended),
         WITH_NO_FILES(a_nameless_file_keeps_its_size_while_its_descriptor_is_unknown),
         WITH_NO_FILES(the_largest_nameless_file_that_ended_is_noted),
         WITH_NO_FILES(a_mapped_file_is_measured_after_its_close_until_its_last_mapping_goes),
         WITH_NO_FILES(a_file_that_ends_while_we_take_it_for_mapped_counts_until_it_is_unmapped),
+        WITH_NO_FILES(a_mapped_file_gets_a_handle_when_its_descriptor_is_found),
         WITH_NO_FILES(the_seen_pages_of_an_old_file_count_until_it_shrinks_or_is_unmapped),
         WITH_NO_FILES(more_changes_than_one_read_holds_are_all_taken_in),
         WITH_NO_FILES(events_that_were_lost_put_the_figure_in_doubt),
         WITH_NO_FILES(a_file_that_cannot_be_watched_puts_the_figure_in_doubt),
         WITH_NO_FILES(a_descriptor_that_was_closed_meanwhile_is_no_reason_for_doubt),
+        WITH_NO_FILES(a_mapped_file_outlasts_a_descriptor_that_was_closed_meanwhile),
+        WITH_NO_FILES(a_watched_file_keeps_its_count_if_we_run_out_of_descriptors),
         WITH_NO_FILES(handles_leave_64_descriptors_for_everything_else),
         WITH_NO_FILES(a_region_is_of_a_ram_file_by_its_device_or_the_kernels_own_name_for_it),
         WITH_NO_FILES(a_region_keeps_its_key_only_if_that_was_invented_or_is_of_the_same_segment),
