@@ -21,7 +21,8 @@
 #define EVENTS_WHILE_CLOSED (IN_MODIFY | IN_DELETE_SELF)
 
 enum {
-    SPARE_DESCRIPTORS = 64 /* that handles leave for everything else */
+    SPARE_DESCRIPTORS = 64, /* that handles leave for everything else */
+    LOOKUP_TRIES = 100
 };
 
 struct ram_file {
@@ -220,12 +221,23 @@ static void measure_through_holder(struct ram_files *files, struct ram_file *fil
         files->wants_descriptors = true;
 }
 
-/* The name is looked up only in the kernel's cache, which has all of a RAM file's. */
-static void measure_by_path(struct ram_files *files, struct ram_file *file)
+/*
+ * The name is looked up only in the kernel's cache, which has all of a RAM file's. EAGAIN means
+ * that it is not there, or that a mount changed meanwhile, anywhere on the machine.
+ */
+static int open_cached(const char *path)
 {
     struct open_how how = {O_PATH | O_CLOEXEC, .resolve = RESOLVE_CACHED | RESOLVE_NO_SYMLINKS};
-    int handle =
-        file->path ? (int)syscall(SYS_openat2, AT_FDCWD, file->path, &how, sizeof how) : -1;
+    int handle, tries = LOOKUP_TRIES;
+    do
+        handle = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    while (handle < 0 && errno == EAGAIN && --tries);
+    return handle;
+}
+
+static void measure_by_path(struct ram_files *files, struct ram_file *file)
+{
+    int handle = file->path ? open_cached(file->path) : -1;
     file->is_lost = !measure_through(files, file, handle);
     files->wants_descriptors |= file->is_lost;
     file_close(handle);

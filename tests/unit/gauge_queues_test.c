@@ -5,6 +5,7 @@
 #include "footprint/queues.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
@@ -257,7 +258,11 @@ static int bound(sa_family_t family, int type, struct address *address)
 static int connected(int type, const struct address *address)
 {
     int fd = socket(address->any.sa_family, type, 0);
-    assert_int_equal(connect(fd, &address->any, address->size), 0);
+    if (connect(fd, &address->any, address->size) != 0) {
+        assert_int_equal(errno, ENETUNREACH);
+        print_message("the loopback device is down\n");
+        skip();
+    }
     return fd;
 }
 

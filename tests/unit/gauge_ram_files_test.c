@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "footprint/ram_files.h"
 
+#include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
@@ -12,6 +14,7 @@
 #include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -276,6 +279,39 @@ static void a_closed_file_is_measured_by_its_path_once_after_each_change(void **
     unlink(path_to("file").text);
     ram_files_settle(&files);
     assert_false(files.bytes || files.changing.count || files.largest_ended.bytes);
+}
+
+static int disturbed_lookups;
+
+/* It takes the place of the C library's, and fails as the kernel does while mounts change. */
+long disturbed_syscall(long number, ...) __asm__("syscall");
+
+long disturbed_syscall(long number, ...)
+{
+    long words[6];
+    va_list given;
+    va_start(given, number);
+    for (size_t i = 0; i < LENGTH(words); i++)
+        words[i] = va_arg(given, long);
+    va_end(given);
+    if (number == SYS_openat2 && disturbed_lookups) {
+        disturbed_lookups--;
+        errno = EAGAIN;
+        return -1;
+    }
+    return ((long (*)(long, ...))dlsym(RTLD_NEXT, "syscall"))(number, words[0], words[1], words[2],
+                                                              words[3], words[4], words[5]);
+}
+
+static void a_mount_elsewhere_on_the_machine_does_not_lose_a_file(void **state)
+{
+    (void)state;
+    close(adopted(open_named("file", O_RDWR)));
+    ram_files_settle(&files);
+    close(sized(open_named("file", O_RDWR), 3));
+    disturbed_lookups = 20;
+    assert_true(pages_now() == 3 && !files.wants_descriptors);
+    assert_int_equal(disturbed_lookups, 0);
 }
 
 static void a_file_that_has_moved_is_missed_unless_a_descriptor_of_it_is_found(void **state)
@@ -603,6 +639,7 @@ int main(void)
         WITH_NO_FILES(an_earlier_close_does_not_end_a_later_opening),
         WITH_NO_FILES(no_handle_keeps_a_file_alive_that_loses_its_name),
         WITH_NO_FILES(a_closed_file_is_measured_by_its_path_once_after_each_change),
+        WITH_NO_FILES(a_mount_elsewhere_on_the_machine_does_not_lose_a_file),
         WITH_NO_FILES(a_file_that_has_moved_is_missed_unless_a_descriptor_of_it_is_found),
         WITH_NO_FILES(a_lost_file_is_missed_whatever_else_changes_unless_it_has_ended),
         WITH_NO_FILES(a_nameless_file_keeps_its_size_while_its_descriptor_is_unknown),

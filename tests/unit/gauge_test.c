@@ -396,6 +396,7 @@ static void full_queues_call_for_a_reading(void **state)
     gauge_read(&gauge, true);
     for (size_t i = 0; i < LENGTH(ends); i++)
         assert_true(write(ends[i][1], data, sizeof data) > 0);
+    gauge.queued_bytes = 0; /* whatever our own output came to */
     gauge.next_sample = INFINITY;
     assert_false(gauge_queues_need_reading(&gauge));
     assert_true(gauge_read(&gauge, false).footprint.parts[PART_KERNEL] < MIB);
@@ -416,6 +417,7 @@ static void full_queues_call_for_a_reading(void **state)
 static void empty_queues_call_for_no_reading(void **state)
 {
     (void)state;
+    gauge.meter.peaks.footprint = GIB; /* its slack covers our own output */
     assert_false(gauge_queues_need_reading(&gauge));
     assert_true(meter_needs_reading(&gauge.meter, UNKNOWN_LEVELS));
 }
