@@ -144,7 +144,14 @@ void interruption_follow(struct interruption *interruption, pid_t tid)
         (!is_wait && piece.result > 0 && piece.result < (int64_t)interruption->piece_bytes);
     if (is_wait)
         return;
-    /* An error after some bytes have moved is not reported, as in the kernel. */
+    /*
+     * An error after some bytes have moved is not reported, as in the kernel. It may come with a
+     * signal, such as SIGPIPE, at which the call must not be tried yet again.
+     */
+    if (piece.result <= 0 && !was_interrupted(piece.result)) {
+        registers_return_for_good(tid, call);
+        return;
+    }
     call->result += MAX(piece.result, 0);
     registers_return(tid, call, false);
     if (piece.result == (int64_t)interruption->piece_bytes)

@@ -49,6 +49,11 @@ void registers_return(pid_t tid, const struct made_call *call, bool is_set_back)
                   is_set_back ? CALL_INSTRUCTION_BYTES : 0);
 }
 
+void registers_return_for_good(pid_t tid, const struct made_call *call)
+{
+    set_registers(tid, call, UINT64_MAX, (uint64_t)call->result, 0);
+}
+
 bool registers_replace_call(pid_t tid, const struct made_call *call)
 {
     return set_registers(tid, call, call->number, (uint64_t)-ENOSYS, 0);
@@ -88,6 +93,11 @@ bool registers_call_again(pid_t tid, const struct made_call *call)
 void registers_return(pid_t tid, const struct made_call *call, bool is_set_back)
 {
     (void)tid, (void)call, (void)is_set_back;
+}
+
+void registers_return_for_good(pid_t tid, const struct made_call *call)
+{
+    (void)tid, (void)call;
 }
 
 bool registers_replace_call(pid_t tid, const struct made_call *call)

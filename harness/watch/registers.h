@@ -20,6 +20,9 @@ bool registers_call_again(pid_t tid, const struct made_call *call);
 /* Makes it return from this call: from another, or instead of the one that it `is_set_back` for. */
 void registers_return(pid_t tid, const struct made_call *call, bool is_set_back);
 
+/* Makes it return from this call, and no longer count as on its way back from one. */
+void registers_return_for_good(pid_t tid, const struct made_call *call);
+
 /* At a trap: makes it carry out this call in place of its own. */
 bool registers_replace_call(pid_t tid, const struct made_call *call);
 
