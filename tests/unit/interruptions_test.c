@@ -15,6 +15,10 @@
 static void the_rest_of_each_transfer_starts_where_it_stopped(void **state)
 {
     (void)state;
+    if (process_vm_readv(getpid(), NULL, 0, NULL, 0, 0) != 0) {
+        print_message("this system has no process_vm_readv\n");
+        skip();
+    }
     struct iovec parts[] = {{(void *)1000, 10}, {(void *)2000, 20}, {(void *)3000, 30}};
     struct msghdr message = {.msg_name = parts, 7, parts, 2};
     const uint64_t vector = (uintptr_t)parts, header = (uintptr_t)&message;
@@ -253,9 +257,27 @@ static void a_wait_without_a_timeout_lasts_until_its_event(void **state)
     assert_int_equal(outcome_after(LONG_SECONDS), UNFINISHED);
     assert_int_equal(seen.stops, stops);
     assert_int_equal(write(pipe_ends[1], "", 1), 1);
-    assert_int_equal(outcome(), 1);
+    await_rest();
+    assert_int_equal(outcome_of(IGNORED), 1); /* a signal after its end changes nothing either */
     assert_null(seen.disturbance);
     close(poll), close(pipe_ends[0]), close(pipe_ends[1]);
+}
+
+static void a_wait_that_its_event_ended_leaves_no_deadline_to_the_next(void **state)
+{
+    (void)state;
+    static sigset_t awaited;
+    struct made_call call = long_wait();
+    sigaddset(&awaited, HANDLED);
+    call.arguments[0] = (uintptr_t)&awaited;
+    begin(call);
+    outcome_of(IGNORED);
+    outcome_after(600);
+    assert_int_equal(outcome_of(HANDLED), HANDLED);
+    cue_and_run();
+    outcome_of(IGNORED);
+    assert_int_equal(outcome_after(999), HANDLED);
+    assert_int_equal(outcome_after(2), -EAGAIN);
 }
 
 static void a_handled_signal_ends_a_wait_even_just_after_an_ignored_one(void **state)
@@ -431,6 +453,7 @@ int main(void)
         staged_test(the_next_wait_has_a_deadline_of_its_own),
         staged_test(a_wait_that_was_made_again_is_left_alone_until_it_is_due),
         staged_test(a_wait_without_a_timeout_lasts_until_its_event),
+        staged_test(a_wait_that_its_event_ended_leaves_no_deadline_to_the_next),
         staged_test(a_handled_signal_ends_a_wait_even_just_after_an_ignored_one),
         staged_test(an_observers_own_signal_does_not_end_a_wait),
         staged_test(a_long_write_arrives_whole_however_often_it_is_cut),

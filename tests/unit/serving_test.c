@@ -7,6 +7,7 @@
 
 #include <arpa/inet.h>
 #include <signal.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -59,6 +60,22 @@ static void a_tree_is_idle_while_it_neither_runs_nor_forks(void **state)
 
     tree_add(&tree, getpid(), NULL, false);
     activity = (struct activity){now - 1, now - 5, NEVER, usage.processes};
+    assert_true(activity_idle_seconds(&activity, &tree) == 0);
+}
+
+static void a_process_that_its_tracer_holds_is_not_idle(void **state)
+{
+    (void)state;
+    start_server(false);
+    tree_for_each(member, &tree) {
+        if (ptrace(PTRACE_SEIZE, member->pid, 0, 0) != 0) {
+            print_message("ptrace is forbidden here\n");
+            skip();
+        }
+        waitpid(member->pid, NULL, 0);
+    }
+    double now = clock_seconds();
+    struct activity activity = {now - 1, now - 5, NEVER, usage.processes};
     assert_true(activity_idle_seconds(&activity, &tree) == 0);
 }
 
@@ -115,6 +132,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(a_tree_is_idle_while_it_neither_runs_nor_forks, stop_server),
+        cmocka_unit_test_teardown(a_process_that_its_tracer_holds_is_not_idle, stop_server),
         cmocka_unit_test_teardown(one_that_listens_is_ready_once_it_has_settled, stop_server),
         cmocka_unit_test_teardown(one_that_does_not_listen_gets_longer_before_a_load, stop_server),
         cmocka_unit_test_teardown(a_duration_that_ends_before_the_load_is_an_error, stop_server),

@@ -15,6 +15,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -144,11 +145,12 @@ static inline void simulate_time(void)
     if (!child)
         _exit(raise(SIGSTOP));
     waitpid(child, NULL, WUNTRACED);
-    bool can_tell = *call_of(child).text;
+    bool can_watch = *call_of(child).text && ptrace(PTRACE_SEIZE, child, 0, 0) == 0;
     kill(child, SIGKILL);
-    waitpid(child, NULL, 0);
-    if (!can_tell) {
-        print_message("this system does not say whether a task is at rest\n");
+    while (waitpid(child, NULL, 0) > 0)
+        continue;
+    if (!can_watch) {
+        print_message("this system has no ptrace, or does not say what a task waits for\n");
         skip();
     }
     prctl(PR_SET_CHILD_SUBREAPER, 1);

@@ -10,7 +10,6 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <sys/ptrace.h>
 #include <sys/uio.h>
 
 #define EXEC_STOP (PTRACE_EVENT_EXEC << 16 | W_STOPCODE(SIGTRAP))
@@ -209,10 +208,8 @@ static inline void set_stage(const struct watcher *watcher, void (*part)(void),
     stage.state = watcher->start(&tracking);
     if (!launch.ptrace_options)
         return;
-    if (ptrace(PTRACE_SEIZE, root, 0, (long)(launch.ptrace_options | PTRACE_O_EXITKILL)) != 0) {
-        print_message("ptrace or seccomp is forbidden here\n");
-        skip();
-    }
+    long options = launch.ptrace_options | PTRACE_O_EXITKILL;
+    assert_int_equal(ptrace(PTRACE_SEIZE, root, 0, options), 0);
     seen.had_traps = true;
     ptrace(PTRACE_INTERRUPT, root, 0, 0);
     intercept(root);
