@@ -160,6 +160,21 @@ static void a_closed_journal_is_given_back(void **state)
     assert_ptr_equal(use.stacks[SNAPSHOT_TREE].types, &inuse_space);
 }
 
+static void count_ledgers(const struct region *region, void *count)
+{
+    *(int *)count += strstr(region->name, LEDGER_NAME) != NULL;
+}
+
+static void no_part_of_the_ledger_stays_mapped(void **state)
+{
+    (void)state;
+    int count = 0;
+    journaled(PARENT, (struct journal_of_one){100});
+    close_accounts(0);
+    assert_true(proc_regions(getpid(), false, count_ledgers, &count));
+    assert_int_equal(count, 0);
+}
+
 static void growth_is_what_each_process_gained_of_its_own(void **state)
 {
     (void)state;
@@ -263,6 +278,7 @@ int main(void)
         ON_A_NEW_LEDGER(the_trees_peak_drops_processes_that_ended_before_it),
         ON_A_NEW_LEDGER(what_no_stack_owns_at_the_trees_peak_was_left_in_children),
         ON_A_NEW_LEDGER(a_closed_journal_is_given_back),
+        ON_A_NEW_LEDGER(no_part_of_the_ledger_stays_mapped),
         ON_A_NEW_LEDGER(growth_is_what_each_process_gained_of_its_own),
         ON_A_NEW_LEDGER(only_a_server_is_looked_at_on_its_way),
         ON_A_NEW_LEDGER(every_snapshot_lists_the_modules),

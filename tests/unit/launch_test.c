@@ -8,6 +8,7 @@
 #include "process/proc.h"
 #include "stopped_child.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -28,6 +29,10 @@ static int set_up(void **state)
 {
     (void)state;
     error = (struct error){0};
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGTERM, SIG_DFL);
     return pipe2(input, O_CLOEXEC) || pipe2(output, O_CLOEXEC);
 }
 
@@ -131,9 +136,7 @@ static void sigchld_is_neither_ignored_by_us_nor_blocked_in_a_child(void **state
 {
     (void)state;
     signal(SIGCHLD, SIG_IGN);
-    sigset_t none, blocked;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    sigset_t blocked;
     assert_printed((struct launch){ARGV("grep", "SigBlk", "/proc/self/status")},
                    "SigBlk:\t0000000000000000\n");
     sigprocmask(SIG_SETMASK, NULL, &blocked);
@@ -270,6 +273,30 @@ static void a_traced_child_is_first_seen_at_its_exec(void **state)
     }
 }
 
+static bool goes_untraced_only_if_it_may(void)
+{
+    struct sock_filter code[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+                                 BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 1),
+                                 BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+                                 BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){LENGTH(code), code});
+    struct launch launch = {ARGV("true"), .ptrace_options = PTRACE_O_TRACESECCOMP};
+    struct child child;
+    if (launch_start(&launch, &child, &error) ||
+        !starts_with(error.text, "cannot follow true with ptrace: Operation not permitted"))
+        return false;
+    launch.may_go_untraced = true;
+    return launch_start(&launch, &child, &error) && !child.is_traced && !child.has_traps;
+}
+
+static void where_ptrace_is_forbidden_a_child_goes_untraced_only_if_it_may(void **state)
+{
+    (void)state;
+    need_tracing();
+    assert_true(holds_in_a_child(goes_untraced_only_if_it_may));
+}
+
 static void assert_cannot_run(const char *program, unsigned options, const char *reason)
 {
     struct child child;
@@ -312,6 +339,14 @@ static void a_child_that_stops_for_the_terminal_is_not_waited_for(void **state)
     assert_string_equal(
         error.text,
         "it tried to use the terminal, which it does not have; give it its input in a file");
+}
+
+static void a_child_that_is_stopped_by_sigstop_is_waited_for(void **state)
+{
+    (void)state;
+    const char *const *argv = SHELL("(until grep -q '^State:.T' /proc/$$/status; do :; done; "
+                                    "kill -CONT $$) & kill -STOP $$");
+    assert_true(launch_to_success((struct launch){argv}, "it", &error));
 }
 
 static void assert_failure(int status, int errors, const char *text)
@@ -397,6 +432,22 @@ static void an_interrupt_kills_even_children_that_ignore_it(void **state)
     assert_true(clock_seconds() - before >= 2 * 0.49); /* each first had its moment */
     assert_false(*rest_of_output().text);
     launch_finish(leader), launch_finish(lone);
+}
+
+static void an_interrupt_first_asks_the_group_to_end(void **state)
+{
+    (void)state;
+    pid_t leader = start_cat((struct launch){0}), witness = fork_tied();
+    if (!witness) { /* it sees how a member of the group ends, which we would reap unseen */
+        pid_t member = fork_tied();
+        if (!member)
+            _exit(setpgid(0, leader) || write(output[1], "x", 1) != 1 || pause());
+        _exit(next_status(member) != SIGTERM);
+    }
+    next_byte();
+    launch_interrupt();
+    assert_int_equal(next_status(witness), 0);
+    launch_finish(leader);
 }
 
 static void await_state(pid_t pid, char state)
@@ -585,15 +636,18 @@ int main(void)
         WITH_PIPES(a_wait_reports_each_change_once_and_usage_only_at_the_end),
         WITH_PIPES(changes_whose_signals_have_merged_are_all_reported),
         WITH_PIPES(a_traced_child_is_first_seen_at_its_exec),
+        WITH_PIPES(where_ptrace_is_forbidden_a_child_goes_untraced_only_if_it_may),
         WITH_PIPES(a_command_that_cannot_run_gets_advice),
         WITH_PIPES(a_missing_folder_keeps_a_child_from_running),
         WITH_PIPES(a_child_that_stops_for_the_terminal_is_not_waited_for),
+        WITH_PIPES(a_child_that_is_stopped_by_sigstop_is_waited_for),
         WITH_PIPES(a_failure_names_its_cause),
         WITH_PIPES(a_failure_quotes_the_last_400_bytes_on_one_line),
         WITH_PIPES(a_long_file_of_errors_keeps_only_its_end),
         WITH_PIPES(lines_are_taken_only_from_a_program_that_succeeds),
         WITH_PIPES(a_program_is_found_in_any_folder_of_path),
         WITH_PIPES(an_interrupt_kills_even_children_that_ignore_it),
+        WITH_PIPES(an_interrupt_first_asks_the_group_to_end),
         WITH_PIPES(a_suspended_harness_stops_its_command_and_its_clock),
         WITH_PIPES(a_command_ends_with_a_harness_that_is_killed),
         WITH_PIPES(a_guard_ends_even_descendants_that_have_left_the_group),

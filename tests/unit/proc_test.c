@@ -537,6 +537,20 @@ static void a_descriptor_is_described_as_stat_has_it(void **state)
     assert_false(descriptor_read_own(AT_FDCWD, &own) || descriptor_read(getpid(), 1 << 30, &own));
 }
 
+static bool reads_descriptor_0(void)
+{
+    struct descriptor found;
+    close(0);
+    return open("/dev/null", O_RDONLY) == 0 && descriptor_read_own(0, &found) &&
+           descriptor_read(getpid(), 0, &found);
+}
+
+static void standard_input_is_a_descriptor_like_any_other(void **state)
+{
+    (void)state;
+    assert_true(holds_in_a_child(reads_descriptor_0));
+}
+
 static void dev_zero_is_told_from_other_devices(void **state)
 {
     (void)state;
@@ -733,6 +747,7 @@ int main(void)
         WITH_WRITTEN_FILES(a_datagram_socket_or_a_file_is_no_stream),
         WITH_WRITTEN_FILES(only_the_first_three_files_of_a_command_line_are_shown),
         WITH_WRITTEN_FILES(a_descriptor_is_described_as_stat_has_it),
+        WITH_WRITTEN_FILES(standard_input_is_a_descriptor_like_any_other),
         WITH_WRITTEN_FILES(dev_zero_is_told_from_other_devices),
         WITH_WRITTEN_FILES(a_handle_is_refused_once_the_descriptor_is_of_another_file),
         WITH_WRITTEN_FILES(each_descriptor_is_visited_once),

@@ -125,6 +125,7 @@ static void assert_trap(struct call call, enum filter filter, struct trap expect
             fail_msg("call %ld is not trapped", call.number);
         return;
     }
+    errno = EINTR; /* as any earlier call may have left it */
     struct path found = describe(call.number, trap_of(child)),
                 wanted = describe(call.number, expected);
     end_child(child);

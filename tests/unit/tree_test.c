@@ -183,11 +183,13 @@ static void cpu_time_goes_once_to_the_program_that_used_it(void **state)
     tree_exec(&tree, own, "/bin/second");
     double between = cpu_seconds_of(getpid()), first = tree_program(&tree, &as_first)->cpu_seconds;
     assert_true(before <= first && first <= between);
+    tree_exec(&tree, own, "/bin/second");
     struct member as_second = *own;
     tree_remove(&tree, own);
     assert_true(between <= usage.cpu_seconds + 1e-9);
     assert_true(usage.cpu_seconds <= cpu_seconds_of(getpid()) + 1e-9);
-    assert_true(first + tree_program(&tree, &as_second)->cpu_seconds == usage.cpu_seconds);
+    assert_true(fabs(first + tree_program(&tree, &as_second)->cpu_seconds - usage.cpu_seconds) <
+                1e-9);
 }
 
 static void a_process_whose_clock_is_gone_gives_no_time_back(void **state)
