@@ -89,7 +89,7 @@ static struct walked walk_or_count(struct gauge *gauge, struct member *member, b
     uint64_t rise = now->anonymous_bytes - walked.proportional.anonymous_bytes;
     walked.proportional.bytes += rise;
     walked.unshared_bytes += rise;
-    walked.proportional.anonymous_bytes = walked.anonymous_bytes = now->anonymous_bytes;
+    walked.proportional.anonymous_bytes = now->anonymous_bytes;
     walked.swap_bytes = now->swap_bytes;
     return walked;
 }

@@ -81,6 +81,16 @@ static void a_gap_in_a_timeline_repeats_the_latest_reading(void **state)
     assert_true(points.values[0] == 9 && points.values[1] == 3 && points.values[2] == 3);
 }
 
+static void a_last_point_without_a_neighbour_outlasts_a_merge(void **state)
+{
+    (void)state;
+    struct footprint_timeline timeline = {0};
+    footprint_timeline_add(&timeline, 0, &(struct footprint){{9}});
+    footprint_timeline_add(&timeline, 0, &(struct footprint){{5}});
+    footprint_timeline_add(&timeline, TIMELINE_POINTS, &(struct footprint){{1}});
+    assert_int_equal(footprint_timeline_of(&timeline, 0).values[0], 9);
+}
+
 static void of_equal_readings_the_first_is_kept(void **state)
 {
     (void)state;
@@ -250,6 +260,7 @@ int main(void)
         cmocka_unit_test(a_set_of_pages_agrees_with_an_array),
         cmocka_unit_test(each_point_of_a_timeline_is_the_highest_reading_of_its_span),
         cmocka_unit_test(a_gap_in_a_timeline_repeats_the_latest_reading),
+        cmocka_unit_test(a_last_point_without_a_neighbour_outlasts_a_merge),
         cmocka_unit_test(of_equal_readings_the_first_is_kept),
         cmocka_unit_test(each_part_has_the_name_that_results_give_it),
         cmocka_unit_test(the_footprint_and_pss_peak_apart),

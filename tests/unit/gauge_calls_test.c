@@ -164,6 +164,7 @@ static void lazy_freeing_locking_and_resizing_a_pipe_are_remembered(void **state
     assert_false(root->frees_lazily || root->locks_pages || gauge.has_lazy_pages ||
                  gauge.queues.has_resized_pipe);
     tell(range(TRAP_FREE_LAZILY, 1, 1), 0);
+    assert_true(gauge.has_lazy_pages && !root->locks_pages);
     tell((struct trap){.locks_pages = true}, 0);
     tell((struct trap){.resizes_pipe = true}, 0);
     tell(unmapping(1, 1), 0);
@@ -468,6 +469,14 @@ static void pages_are_sought_only_when_there_may_be_new_ones(void **state)
     assert_int_equal(pages_with_resident(2), 5);
 }
 
+static void huge_pages_are_sought_though_the_kernel_counts_them_apart(void **state)
+{
+    (void)state;
+    map_shared(10, 4);
+    stage_pages(ROOT, 10, 2, FILE_PAGE);
+    assert_int_equal(pages_after_look((struct resident){.hugetlb_bytes = 2 * PAGE}), 2);
+}
+
 static void a_mapping_that_was_seen_whole_is_left_alone_until_pages_are_removed(void **state)
 {
     (void)state;
@@ -598,6 +607,7 @@ int main(void)
         STAGED(a_renewed_list_has_each_region_once_and_keeps_what_was_seen),
         STAGED(resident_pages_that_no_mapping_explains_renew_the_list_once),
         STAGED(pages_are_sought_only_when_there_may_be_new_ones),
+        STAGED(huge_pages_are_sought_though_the_kernel_counts_them_apart),
         STAGED(a_mapping_that_was_seen_whole_is_left_alone_until_pages_are_removed),
         STAGED(a_file_that_can_be_asked_for_its_size_needs_no_page_map),
         STAGED(mappings_that_cannot_be_read_put_the_figure_in_doubt_if_the_process_lives),

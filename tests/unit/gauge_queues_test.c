@@ -153,6 +153,8 @@ static void a_process_is_searched_again_only_if_it_has_run_or_lost_its_thread(vo
         assert_int_equal(others_seen, 1);
     queues_search(&queues, pid, holder_of(-1, -1), count_other, &others_seen);
     assert_int_equal(queues_take(&queues, 0).bytes, 0);
+    queues_search(&queues, children[1], pid, count_other, &others_seen);
+    assert_int_not_equal(queues_take(&queues, 0).bytes, 0);
     assert_true(bytes_in(pid));
 
     others_seen = 0;

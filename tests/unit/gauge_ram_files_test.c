@@ -398,6 +398,7 @@ static void a_mapped_file_is_measured_after_its_close_until_its_last_mapping_goe
     close(sized(adopted(fd), 3));
     ram_files_unmap(&files, key);
     assert_true(pages_now() == 3 && handles_beside(0) == 1);
+    assert_false(ram_files_need_pages(&files, key));
     ram_files_unmap(&files, key);
     assert_true(pages_now() == 0 && handles_beside(0) == 0);
 }
@@ -413,6 +414,19 @@ static void a_file_that_ends_while_we_take_it_for_mapped_counts_until_it_is_unma
     assert_true(pages_now() == 2 && !files.by_watch.count);
     ram_files_unmap(&files, key);
     assert_int_equal(files.files.count, 0);
+}
+
+static void a_file_without_a_handle_outlasts_its_mappings_while_it_is_open(void **state)
+{
+    (void)state;
+    int fd = sized(memfd_create("", 0), 2), copy = dup(fd);
+    struct file_key key = adopt(fd);
+    close(fd);
+    ram_files_map(&files, key);
+    ram_files_unmap(&files, key);
+    assert_int_equal(pages_now(), 2);
+    close(copy);
+    assert_int_equal(pages_now(), 0);
 }
 
 static void a_mapped_file_gets_a_handle_when_its_descriptor_is_found(void **state)
@@ -646,6 +660,7 @@ int main(void)
         WITH_NO_FILES(the_largest_nameless_file_that_ended_is_noted),
         WITH_NO_FILES(a_mapped_file_is_measured_after_its_close_until_its_last_mapping_goes),
         WITH_NO_FILES(a_file_that_ends_while_we_take_it_for_mapped_counts_until_it_is_unmapped),
+        WITH_NO_FILES(a_file_without_a_handle_outlasts_its_mappings_while_it_is_open),
         WITH_NO_FILES(a_mapped_file_gets_a_handle_when_its_descriptor_is_found),
         WITH_NO_FILES(the_seen_pages_of_an_old_file_count_until_it_shrinks_or_is_unmapped),
         WITH_NO_FILES(more_changes_than_one_read_holds_are_all_taken_in),

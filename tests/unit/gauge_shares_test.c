@@ -64,7 +64,7 @@ static void counters_bound_every_part(void **state)
     (void)state;
     struct resident now = counters;
     now.hugetlb_bytes = 64 * MIB;
-    dprintf(restage(ROOT, "stat"), "1 (app) S 1 0 0 0 0 0 70 0 7 0\n");
+    dprintf(restage(leader_of(ROOT), "stat"), "1 (app) S 1 0 0 0 0 0 70 0 7 0\n");
     for (int is_alone = false; is_alone <= true; is_alone++) {
         now.locked_bytes = is_alone ? MIB : GIB; /* no more than its pages of files can count */
         stage_counters(ROOT, now);
@@ -99,6 +99,19 @@ static void in_a_family_what_is_not_private_is_inherited(void **state)
     staged(ROOT, "smaps");
     assert_share(ROOT, expected_share(30 * MIB, 10 * MIB, 14 * MIB));
     assert_int_equal(staged(ROOT, "smaps")->readings, 0); /* the slow walk is for lazy pages */
+}
+
+static void dirty_pages_of_files_are_told_from_private_ones_by_their_regions(void **state)
+{
+    (void)state;
+    struct walked dirty = sums;
+    dirty.unshared_bytes = dirty.unshared_dirty_bytes = 45 * MIB;
+    stage_counters(ROOT, counters);
+    stage_walk(ROOT, dirty);
+    stage_region(ROOT,
+                 (struct staged_region){1, 1, .sizes = "Anonymous: 2048\nPrivate_Dirty: 1024\n"});
+    start_child(ROOT, CHILD, false);
+    assert_int_equal(part_now(PART_PRIVATE), MIB);
 }
 
 /* It freed 2 MiB that are its own, and 8 MiB that it shares with one other. */
@@ -295,7 +308,11 @@ static void a_fork_passes_on_all_but_locks(void **state)
     map_one_page_in(ROOT);
     struct gauged *root = gauged_of(ROOT);
     root->program_break = 7 * PAGE;
-    root->frees_lazily = root->locks_pages = root->files.is_stale = true;
+    root->locks_pages = root->files.is_stale = true;
+    start_child(ROOT, OTHER, false);
+    assert_false(gauged_of(OTHER)->frees_lazily);
+    end_process(OTHER);
+    gauged_of(ROOT)->frees_lazily = true;
     start_child(ROOT, CHILD, false);
     const struct gauged *child = gauged_of(CHILD);
     assert_int_equal(child->program_break, 7 * PAGE);
@@ -328,11 +345,11 @@ static void an_address_space_counts_once_until_its_last_user_leaves(void **state
 static void the_run_time_of_a_space_is_known_only_if_it_has_one_user(void **state)
 {
     (void)state;
-    start_child(ROOT, getpid(), false);
-    uint64_t space = member_of(getpid())->space, before = proc_cpu_ns(getpid());
+    struct member *self = tree_add(&tree, getpid(), NULL, false);
+    uint64_t space = self->space, before = proc_cpu_ns(getpid());
     uint64_t found = gauge.meter.source.run_time(&gauge, space);
     assert_in_range(found, before, proc_cpu_ns(getpid()));
-    start_child(getpid(), CHILD, true);
+    tree_add(&tree, CHILD, self, true);
     assert_int_equal(gauge.meter.source.run_time(&gauge, space), 0);
 }
 
@@ -513,6 +530,7 @@ int main(void)
         STAGED(counters_bound_every_part),
         STAGED(a_lone_process_owns_all_that_it_has_not_freed_lazily),
         STAGED(in_a_family_what_is_not_private_is_inherited),
+        STAGED(dirty_pages_of_files_are_told_from_private_ones_by_their_regions),
         STAGED(shared_pages_are_lazy_only_if_they_were_freed_before_the_fork),
         STAGED(a_large_lone_process_is_followed_by_its_counters),
         STAGED(it_is_walked_again_once_its_files_have_moved_by_the_slack),

@@ -456,6 +456,26 @@ static void a_file_whose_descriptor_has_moved_is_found_by_any_reading(void **sta
     close(copy);
 }
 
+static void descriptors_are_sought_through_a_live_thread(void **state)
+{
+    (void)state;
+    const pid_t gone = 5000000; /* the kernel gives no process such a number */
+    gauge_note_departure(&gauge, self());
+    tree_remove(&tree, self());
+    struct member *member = tree_add(&tree, gone, NULL, false);
+    member->live_thread = getpid();
+    gauge_note_birth(&gauge, NULL, member);
+    int fd = memfd_create("", 0);
+    append(fd, 3);
+    assert_int_equal(pages_of_files(), 3);
+    assert_non_null(table_find(&gauge.queues.holders, &gone));
+    int copy = dup(fd);
+    close(fd);
+    append(copy, 1);
+    assert_int_equal(pages_of_files(), 4);
+    close(copy);
+}
+
 int main(void)
 {
     page = (uint64_t)getpagesize();
@@ -481,6 +501,7 @@ int main(void)
         ON_A_NEW_GAUGE(the_most_sockets_that_could_not_be_read_are_recorded),
         ON_A_NEW_GAUGE(a_file_that_came_without_a_trap_is_found_by_a_thorough_reading),
         ON_A_NEW_GAUGE(a_file_whose_descriptor_has_moved_is_found_by_any_reading),
+        ON_A_NEW_GAUGE(descriptors_are_sought_through_a_live_thread),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -415,6 +415,7 @@ static void sleepers_are_walked_once_what_others_shared_adds_up_to_the_slack(voi
     assert_ceiling(4 * MIB + 512 * KIB, 4 * MIB + 200 * KIB); /* the reading may be that far off */
 
     meter_note_end(meter, 4);
+    assert_ceiling(4 * MIB + 512 * KIB, 4 * MIB + 200 * KIB);
     script.run_times[2]++;
     meter_read(meter, false);
     assert_true(script.counts[1] == 2 && script.walks[1] == 2 && script.walks[2] == 4);

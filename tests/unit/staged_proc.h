@@ -180,9 +180,15 @@ static inline void stage_pages(pid_t pid, uint64_t first, uint64_t count, uint64
             sizeof entry);
 }
 
-static inline struct member *member_of(pid_t pid)
+/* Each process goes by a thread that has outlived its leader, through which /proc says nothing. */
+static inline pid_t leader_of(pid_t tid)
 {
-    return tree_find(&tree, pid);
+    return tid + ROOT;
+}
+
+static inline struct member *member_of(pid_t tid)
+{
+    return tree_find(&tree, leader_of(tid));
 }
 
 static inline struct gauged *gauged_of(pid_t pid)
@@ -192,7 +198,8 @@ static inline struct gauged *gauged_of(pid_t pid)
 
 static inline void start_child(pid_t parent, pid_t pid, bool shares_memory)
 {
-    struct member *child = tree_add(&tree, pid, member_of(parent), shares_memory);
+    struct member *child = tree_add(&tree, leader_of(pid), member_of(parent), shares_memory);
+    child->live_thread = pid;
     gauge_note_birth(&gauge, member_of(parent), child);
 }
 
