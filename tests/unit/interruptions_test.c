@@ -1,6 +1,7 @@
 /* A signal that a program ignores changes nothing under the tracer. The kernel is the judge. */
 #include "stage.h"
 
+#include "watch/interruptions.h"
 #include "watch/redo.h"
 
 #include <linux/aio_abi.h>
@@ -71,6 +72,19 @@ static void a_wait_may_have_no_timeout_or_one_of_zero(void **state)
     }
     assert_true(redo_timeout(&(struct made_call){SYS_epoll_pwait}, getpid()).is_set);
     assert_false(redo_timeout(&(struct made_call){SYS_semtimedop, {[3] = 1}}, getpid()).is_set);
+}
+
+static void sleeps_are_looked_for_a_hundred_times_a_second(void **state)
+{
+    (void)state;
+    struct interruption interruption = {0};
+    nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    interruption_note_sleep(&interruption, getpid(), 1);
+    assert_int_equal(interruption.sleep.number, 0); /* we have slept, but are awake */
+    interruption_note_sleep(&interruption, getpid(), 1.009);
+    assert_seconds(interruption.sleep.looked_at, 1);
+    interruption_note_sleep(&interruption, getpid(), 1.011);
+    assert_seconds(interruption.sleep.began_after, 1);
 }
 
 #ifdef __x86_64__
@@ -363,6 +377,21 @@ static void a_write_that_is_really_cut_short_returns_what_has_moved(void **state
     assert_int_equal(outcome_of(HANDLED), 4096);
 }
 
+static void a_wait_after_a_short_write_is_not_taken_for_its_rest(void **state)
+{
+    (void)state;
+    const struct made_call wait = long_wait();
+    begin_write(SYS_write);
+    outcome_of(IGNORED);
+    assert_int_equal(outcome_of(HANDLED), 4096);
+    planned = wait;
+    struct iovec both = {&planned, sizeof planned};
+    assert_int_equal(process_vm_writev(root, &both, 1, &both, 1, 0), sizeof planned);
+    cue_and_run();
+    outcome_of(IGNORED);
+    assert_int_equal(outcome_after(LONG_SECONDS + 1), -EAGAIN);
+}
+
 static void a_write_whose_reader_leaves_ends_although_sigpipe_is_ignored(void **state)
 {
     (void)state;
@@ -447,6 +476,7 @@ int main(void)
         staged_test(the_rest_of_each_transfer_starts_where_it_stopped),
         staged_test(only_an_endless_device_has_more_to_read),
         staged_test(a_wait_may_have_no_timeout_or_one_of_zero),
+        staged_test(sleeps_are_looked_for_a_hundred_times_a_second),
 #ifdef __x86_64__
         cmocka_unit_test_teardown(each_wait_times_out_when_and_as_it_would_alone, remove_semaphore),
         staged_test(a_start_that_is_in_doubt_by_a_tenth_of_a_second_is_reported),
@@ -458,6 +488,7 @@ int main(void)
         staged_test(an_observers_own_signal_does_not_end_a_wait),
         staged_test(a_long_write_arrives_whole_however_often_it_is_cut),
         staged_test(a_write_that_is_really_cut_short_returns_what_has_moved),
+        staged_test(a_wait_after_a_short_write_is_not_taken_for_its_rest),
         staged_test(a_write_whose_reader_leaves_ends_although_sigpipe_is_ignored),
         staged_test(a_call_that_is_cut_again_does_not_count_on_a_signal_to_stop_it),
         staged_test(all_six_arguments_are_read_and_set),

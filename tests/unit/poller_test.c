@@ -156,6 +156,21 @@ static void threads_are_counted_and_one_that_lives_is_read(void **state)
     assert_told("");
 }
 
+static void has_a_child_that_loses_its_first_thread(void)
+{
+    if (!fork())
+        loses_its_first_thread();
+}
+
+static void a_process_may_lack_its_first_thread_when_it_is_found(void **state)
+{
+    (void)state;
+    set_stage(&poller, has_a_child_that_loses_its_first_thread, lives);
+    cue();
+    step();
+    assert_true(newest()->pid != root && proc_state(newest()->live_thread) == 'S');
+}
+
 static void forks_and_exits(void)
 {
     if (fork())
@@ -250,6 +265,7 @@ int main(void)
         staged_test(a_child_is_no_copy_of_a_parent_that_has_execd_since),
         staged_test(a_child_in_its_parents_memory_is_counted_with_it),
         staged_test(threads_are_counted_and_one_that_lives_is_read),
+        staged_test(a_process_may_lack_its_first_thread_when_it_is_found),
         staged_test(the_root_ends_only_with_its_usage),
         staged_test(what_the_root_leaves_behind_is_found_at_its_end),
         staged_test(the_launchers_own_memory_is_not_the_commands_peak),

@@ -1,6 +1,7 @@
 /* When a watch looks, loads, signals and gives up. The commands are this program itself. */
 #include "simulated_time.h"
 
+#include "base/notice.h"
 #include "watch/attach.h"
 
 #include <arpa/inet.h>
@@ -127,7 +128,7 @@ static struct log {
     uint64_t tree_rss_bytes;   /* at the latest tick */
     size_t children;           /* of ours, at the latest signal */
     blkcnt_t kept_error_bytes; /* at the final reading, of a child that has written a MiB */
-    int ticks, signals, signal_number, cue, oom_kills, is_reaper;
+    int ticks, signals, signal_number, cue, oom_kills, is_reaper, signs_of_life;
 } logged;
 
 static struct watched seen;
@@ -238,6 +239,12 @@ static bool on_signal(void *context, pid_t tid, int number)
 static const struct observers observers = {
     1, {{.tick = on_tick, .started = on_started, .read = on_read, .signalled = on_signal}}};
 
+static void on_notice(enum notice_kind kind, const char *text)
+{
+    (void)text;
+    logged.signs_of_life += kind == NOTICE_BUSY;
+}
+
 static void begin(struct setting wanted)
 {
     simulate_time();
@@ -245,6 +252,7 @@ static void begin(struct setting wanted)
     setting = wanted;
     logged = (struct log){simulated.seconds};
     error = (struct error){0};
+    notice_listen(on_notice);
 }
 
 static bool watch(const char *way, struct watch_plan plan, struct setting wanted)
@@ -279,6 +287,7 @@ static void ticks_and_readings_keep_their_pace_unless_they_are_costly(void **sta
     watch("rests", brief, (struct setting){.tick_cost = 1e-6});
     assert_seconds(logged.first_tick, 0.002);
     assert_int_equal(logged.ticks, 10 + 1); /* and one at the timeout */
+    assert_int_equal(logged.signs_of_life, logged.ticks);
     assert_seconds(logged.reading_gap, 0.006);
     watch("rests", (struct watch_plan){0.055},
           (struct setting){.tick_cost = 1e-6, .reading_cost = 0.0005});
@@ -571,6 +580,15 @@ static void a_server_is_looked_at_twenty_times_a_second(void **state)
     tree_free(&tree);
 }
 
+static void finishing_closes_the_loads_errors_once(void **state)
+{
+    (void)state;
+    int fd = memfd_create("errors", 0);
+    struct serving serving = {.load_errors = fd};
+    serving_finish(&serving);
+    assert_true(fcntl(fd, F_GETFD) < 0 && serving.load_errors == -1);
+}
+
 static void attaching_follows_one_process_for_the_time_given(void **state)
 {
     (void)state;
@@ -583,6 +601,7 @@ static void attaching_follows_one_process_for_the_time_given(void **state)
     assert_seconds(logged.final_at, 0.0505);
     assert_between(logged.reading_gap, 0.02, 0.0205);
     assert_int_equal(logged.ticks, 102);
+    assert_int_equal(logged.signs_of_life, 4); /* one for each reading */
 }
 
 static void read_slowly(void *context, const struct footprint *footprint, bool is_final)
@@ -721,6 +740,7 @@ int main(int count, char **words)
         cmocka_unit_test(a_loads_errors_are_trimmed_while_it_runs),
         cmocka_unit_test(a_process_that_cannot_be_woken_is_not_idle),
         cmocka_unit_test(a_server_is_looked_at_twenty_times_a_second),
+        cmocka_unit_test(finishing_closes_the_loads_errors_once),
         cmocka_unit_test(attaching_follows_one_process_for_the_time_given),
         cmocka_unit_test(attaching_reads_less_often_if_that_is_slow),
         cmocka_unit_test(an_attached_process_that_ends_has_only_the_time_until_then),
