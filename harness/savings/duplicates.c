@@ -5,8 +5,7 @@
 enum {
     ROUNDS_MAX = 6,      /* each reads the heap, and follows pointers one step further */
     WORTH_A_ROUND = 500, /* if this fraction of the blocks has just become repeats */
-    FIRST_SLOTS = 1024,
-    PARTS = 4 /* of the hashes, matched in turn, so that the table is a quarter the size */
+    PARTS = 8            /* of the hashes, matched in turn, to keep their table small */
 };
 
 /* Points to the block that would stay, in place of any that repeats it. */
@@ -46,9 +45,10 @@ static void hash_block(struct block_index *index, struct indexed_block *block, b
     block->is_blank = !any_bits;
 }
 
-static bool is_in_part(const struct indexed_block *block, uint64_t part)
+/* PARTS for a block that is not to be matched. */
+static size_t part_of(const struct indexed_block *block)
 {
-    return !block->is_repeat && !block->is_blank && (uint64_t)block->hash % PARTS == part;
+    return block->is_repeat || block->is_blank ? PARTS : (uint64_t)block->hash % PARTS;
 }
 
 static bool are_equal(const struct block_index *index, const struct indexed_block *a,
@@ -57,66 +57,41 @@ static bool are_equal(const struct block_index *index, const struct indexed_bloc
     return a->hash == b->hash && block_group(index, a)->size == block_group(index, b)->size;
 }
 
-/* Positions in the index, plus 1. A struct table would keep its keys too, at several times the
- * size. */
-struct distinct_blocks {
-    uint32_t *slots;
-    size_t slot_count, count;
-};
-
-/* That of an equal block, or else an empty one. */
-static uint32_t *slot_of(const struct block_index *index, const struct distinct_blocks *distinct,
-                         const struct indexed_block *block)
+/*
+ * Returns the number of new repeats. The lowest block of a kind stays. A slot holds its position in
+ * the index, plus 1: a struct table would keep its keys too, at several times the size.
+ */
+static size_t match_part(struct block_index *index, size_t part, size_t blocks, bool are_indirect)
 {
-    size_t at = (uint64_t)block->hash / PARTS;
-    for (;; at++) {
-        uint32_t *slot = &distinct->slots[at & (distinct->slot_count - 1)];
-        if (!*slot || are_equal(index, &index->list.items[*slot - 1], block))
-            return slot;
-    }
-}
-
-static void grow(const struct block_index *index, struct distinct_blocks *distinct)
-{
-    struct distinct_blocks old = *distinct;
-    distinct->slot_count = MAX(2 * old.slot_count, FIRST_SLOTS);
-    distinct->slots = heap_alloc_zeroed(HEAP_ANALYSIS, distinct->slot_count * sizeof *old.slots);
-    for (size_t i = 0; i < old.slot_count; i++)
-        if (old.slots[i])
-            *slot_of(index, distinct, &index->list.items[old.slots[i] - 1]) = old.slots[i];
-    heap_free(HEAP_ANALYSIS, old.slots, old.slot_count * sizeof *old.slots);
-}
-
-/* Returns the number of new repeats. The lowest block of a kind stays. */
-static size_t match_part(struct block_index *index, uint64_t part, bool are_indirect)
-{
-    struct distinct_blocks distinct = {0};
+    const size_t slot_count = blocks + blocks / 2 + 1;
+    uint32_t *slots = heap_alloc_zeroed(HEAP_ANALYSIS, slot_count * sizeof *slots);
     size_t repeats = 0;
     array_for_each(struct indexed_block, block, &index->list) {
-        if (!is_in_part(block, part))
+        if (part_of(block) != part)
             continue;
-        if (2 * distinct.count >= distinct.slot_count)
-            grow(index, &distinct);
-        uint32_t *slot = slot_of(index, &distinct, block);
-        if (*slot) {
+        size_t at = (uint64_t)block->hash / PARTS % slot_count;
+        while (slots[at] && !are_equal(index, &index->list.items[slots[at] - 1], block))
+            at = (at + 1) % slot_count;
+        if (slots[at]) {
             block->is_repeat = true;
-            block->hash = *slot - 1;
+            block->hash = slots[at] - 1;
             block_group(index, block)->indirect_repeats += are_indirect;
             repeats++;
         } else {
-            *slot = (uint32_t)(block - index->list.items) + 1;
-            distinct.count++;
+            slots[at] = (uint32_t)(block - index->list.items) + 1;
         }
     }
-    heap_free(HEAP_ANALYSIS, distinct.slots, distinct.slot_count * sizeof *distinct.slots);
+    heap_free(HEAP_ANALYSIS, slots, slot_count * sizeof *slots);
     return repeats;
 }
 
 static bool match(struct block_index *index, bool are_indirect)
 {
-    size_t repeats = 0;
-    for (uint64_t part = 0; part < PARTS; part++)
-        repeats += match_part(index, part, are_indirect);
+    size_t blocks[PARTS + 1] = {0}, repeats = 0;
+    array_for_each(const struct indexed_block, block, &index->list)
+        blocks[part_of(block)]++;
+    for (size_t part = 0; part < PARTS; part++)
+        repeats += match_part(index, part, blocks[part], are_indirect);
     return repeats > index->list.count / WORTH_A_ROUND;
 }
 

@@ -3,9 +3,12 @@
 #include "base/clock.h"
 #include "savings/process_survey.h"
 
+#include <malloc.h>
 #include <math.h>
 
-#define QUICK_BYTES (2 * MIB) /* a footprint that is surveyed in a few milliseconds */
+#define QUICK_BYTES (2 * MIB)    /* a footprint that is surveyed in a few milliseconds */
+#define MAPPED_BYTES (128 * KIB) /* from which glibc maps a block, until it has freed such a one \
+                                  */
 
 enum {
     NEAR_SHARE = 32, /* a level within this fraction of another would show the same */
@@ -28,6 +31,8 @@ struct savings_watch {
 
 struct savings_watch *savings_watch_new(uint64_t expected_peak_bytes)
 {
+    /* Else the arrays that the index outgrows would stay in memory beside the program. */
+    mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES);
     struct savings_watch *watch = heap_new(HEAP_ANALYSIS, struct savings_watch);
     *watch = (struct savings_watch){
         subtract_saturating(expected_peak_bytes,
