@@ -18,6 +18,7 @@ void *shadow_map(size_t size)
                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
     if (fresh != MAP_FAILED) {
         madvise(fresh, size, ADVICE_OF_PROBE);
+        madvise(fresh, size, MADV_DONTDUMP);
         madvise(fresh, size, MADV_NOHUGEPAGE);
     }
     errno = saved_errno;

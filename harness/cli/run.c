@@ -198,8 +198,7 @@ const struct command run_command = {
         (const struct option[]){
             {"runs", 'r', "N", "measured runs of each command (default: 5; with --once, 1)"},
             {"warmup", 'w', "N", "unmeasured runs before them (default: 0)"},
-            {"once", 0, NULL,
-             "execute once per run, with the probe, which adds to memory and time"},
+            {"once", 0, NULL, "execute once per run, with the probe, which adds to RSS and time"},
             {"prepare", 'p', "COMMAND",
              "run this before each execution; once for all, or once per command", .repeats = true},
             {"setup", 's', "COMMAND", "likewise, before all the runs of a command",

@@ -25,6 +25,15 @@ void reading_add(struct reading *sum, const struct reading *part)
     sum->proportional.anonymous_bytes += part->proportional.anonymous_bytes;
 }
 
+void reading_subtract(struct reading *whole, const struct reading *part)
+{
+    struct proportional *left = &whole->proportional;
+    for (enum footprint_part i = 0; i < FOOTPRINT_PARTS; i++)
+        whole->footprint.parts[i] -= MIN(whole->footprint.parts[i], part->footprint.parts[i]);
+    left->bytes -= MIN(left->bytes, part->proportional.bytes);
+    left->anonymous_bytes -= MIN(left->anonymous_bytes, part->proportional.anonymous_bytes);
+}
+
 void footprint_timeline_add(struct footprint_timeline *timeline, uint64_t ms,
                             const struct footprint *reading)
 {

@@ -32,6 +32,9 @@ struct reading {
 
 void reading_add(struct reading *sum, const struct reading *part);
 
+/* No figure goes below zero. */
+void reading_subtract(struct reading *whole, const struct reading *part);
+
 /* Each point is the highest reading of its span, whole. Plain data; all zero is empty. */
 struct footprint_timeline {
     unsigned shift, count; /* a point spans 2^shift milliseconds */

@@ -11,7 +11,8 @@
 #define QUEUE_SECONDS 0.02     /* between samples, unless they are costly */
 
 enum {
-    IDLE_PER_SAMPLE = 40
+    IDLE_PER_SAMPLE = 40,
+    FAULTS_PER_ADDED_PAGE = 4 /* the probe notes 16 bytes in 6 at most */
 };
 
 struct gauged *gauge_process(const struct gauge *gauge, const struct member *member)
@@ -104,6 +105,23 @@ static uint64_t lazy_share(const struct gauge *gauge, const struct member *membe
     return lazy.private_bytes + (uint64_t)(part * (double)lazy.share_bytes);
 }
 
+/* In a process that shares no anonymous page, it can only have grown, and only by faults. */
+static const struct reading *added_to(struct gauge *gauge, const struct member *member,
+                                      bool is_alone)
+{
+    struct gauged *process = gauge_process(gauge, member);
+    uint64_t faults = is_alone ? proc_faults(member->pid) : 0;
+    uint64_t pages = (faults - process->added_faults) / FAULTS_PER_ADDED_PAGE;
+    struct reading added;
+    if ((!faults || !process->added_faults ||
+         pages > meter_slack(&gauge->meter) / gauge->meter.page_bytes) &&
+        gauge->read_added(member->live_thread, &added)) {
+        process->added = added;
+        process->added_faults = faults;
+    }
+    return &process->added;
+}
+
 static struct share walk(void *context, uint64_t space, bool is_alone)
 {
     struct gauge *gauge = context;
@@ -115,7 +133,7 @@ static struct share walk(void *context, uint64_t space, bool is_alone)
         is_alone
             ? kept
             : MIN(proc_private_anonymous(member->live_thread, &walked, &member->resident), kept);
-    return (struct share){
+    struct share share = {
         .reading = {{{[PART_PRIVATE] = own,
                       [PART_INHERITED] = kept - own,
                       [PART_PAGE_TABLES] = member->resident.page_table_bytes,
@@ -126,6 +144,9 @@ static struct share walk(void *context, uint64_t space, bool is_alone)
                     subtract_saturating(walked.proportional.bytes, walked.unshared_bytes)},
         .anonymous_bytes = walked.proportional.anonymous_bytes + walked.swap_bytes,
         .private_bytes = own};
+    if (gauge->read_added)
+        reading_subtract(&share.reading, added_to(gauge, member, is_alone));
+    return share;
 }
 
 static struct pinned count_pinned(struct gauge *gauge)
@@ -208,7 +229,7 @@ void gauge_init(struct gauge *gauge, struct tree *tree, struct footprint_record 
     struct meter_source source = {gauge, run_time, count, walk, common};
     *gauge = (struct gauge){tree,
                             record,
-                            meter_new(source, (uint64_t)getpagesize()),
+                            .meter = meter_new(source, (uint64_t)getpagesize()),
                             ram_files_new(),
                             queues_new(),
                             .spaces = TABLE_OF(HEAP_ANALYSIS, struct gauged, files)};

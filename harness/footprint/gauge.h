@@ -9,12 +9,17 @@
 #include "footprint/record.h"
 #include "process/tree.h"
 
+/* Gives the part of a process's share that is there only because it is being measured. */
+typedef bool added_reader(pid_t tid, struct reading *added);
+
 /* What is kept of each address space between readings. */
 struct gauged {
     uint64_t space;
     struct ram_mappings files;
     struct walked walked;
     struct resident when_walked;
+    struct reading added;
+    uint64_t added_faults; /* when that was read; 0 if it was not alone then */
     uint64_t program_break;
     uint64_t lazy_at_fork_bytes; /* the latest that it had a part in */
     bool was_walked_alone, frees_lazily, locks_pages;
@@ -23,6 +28,7 @@ struct gauged {
 struct gauge {
     struct tree *tree;
     struct footprint_record *record;
+    added_reader *read_added; /* NULL to leave nothing out */
     struct meter meter;
     struct ram_files files;
     struct queues queues;

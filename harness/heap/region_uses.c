@@ -35,8 +35,9 @@ static enum region_use use_of(const struct region *region, const struct region *
         return REGION_PATCHED;
     if (*region->name == '/')
         return is_probes_file(region->name) ? REGION_PROBE : REGION_FILE;
-    /* A program may give the same advice, but hardly to a mapping without a reservation. */
-    if (is_marked && (strstr(region->flags, " nr ") || (follows && is_probes_file(previous->name))))
+    /* A program may give the same advice, but hardly to what it neither reserves nor dumps. */
+    if (is_marked && ((strstr(region->flags, " nr ") && strstr(region->flags, " dd ")) ||
+                      (follows && is_probes_file(previous->name))))
         return REGION_PROBE;
     if (strstr(region->flags, " sr "))
         return REGION_PROGRAM;

@@ -17,7 +17,7 @@ struct holder_watch {
     struct page_profiler pages;
     struct table stacks;
     struct census_sources sources;
-    struct meter *meter;
+    struct gauge *gauge;
     struct pauses pauses;
     struct peaks peaks;
     struct table probe_shares; /* of the living processes, when they were last looked at */
@@ -82,7 +82,7 @@ static void on_started(void *context, struct gauge *gauge)
 {
     struct holder_watch *watch = context;
     watch->sources.tree = gauge->tree;
-    watch->meter = &gauge->meter;
+    watch->gauge = gauge;
     tree_for_each(member, gauge->tree) {
         if (!*watch->program)
             proc_program(member->pid, watch->program);
@@ -95,9 +95,9 @@ static void on_started(void *context, struct gauge *gauge)
  */
 static void lower_meters_bar(struct holder_watch *watch)
 {
-    watch->meter->overstated_bytes =
+    watch->gauge->meter.overstated_bytes =
         watch->most_probe_bytes - watch->probe_bytes +
-        subtract_saturating(watch->meter->peaks.footprint, watch->weighed_bytes);
+        subtract_saturating(watch->gauge->meter.peaks.footprint, watch->weighed_bytes);
 }
 
 static void set_probe_bytes(struct holder_watch *watch, uint64_t bytes)
@@ -126,9 +126,9 @@ static void note_probe_shares(struct holder_watch *watch, const struct residents
     table_clear(&watch->probe_shares);
     uint64_t bytes = 0;
     array_for_each(const struct resident_process, process, &residents->processes) {
-        ((struct probe_share *)table_put(&watch->probe_shares, &process->member->pid))->bytes =
-            process->probe_bytes;
-        bytes += process->probe_bytes;
+        struct probe_share *share = table_put(&watch->probe_shares, &process->member->pid);
+        share->bytes = footprint_total(&process->probes.footprint);
+        bytes += share->bytes;
     }
     set_probe_bytes(watch, bytes);
 }
@@ -167,7 +167,7 @@ static bool wants_reading(void *context)
 static bool can_wait(const struct holder_watch *watch, uint64_t bytes, enum occasion occasion)
 {
     return occasion == OCCASION_IN_PASSING && !pauses_are_open(&watch->pauses) &&
-           bytes >= watch->meter->peaks.footprint;
+           bytes >= watch->gauge->meter.peaks.footprint;
 }
 
 static bool wants_still(void *context, const struct footprint *footprint, enum occasion occasion)
@@ -177,7 +177,7 @@ static bool wants_still(void *context, const struct footprint *footprint, enum o
         return false;
     bool waits = can_wait(watch, footprint_total(footprint), occasion);
     if (!waits)
-        watch->weighed_bytes = watch->meter->peaks.footprint;
+        watch->weighed_bytes = watch->gauge->meter.peaks.footprint;
     lower_meters_bar(watch);
     struct level level = level_of(watch, footprint);
     bool wants = !watch->sources.tree->was_told_to_stop &&
@@ -209,8 +209,10 @@ static void file_census(struct holder_watch *watch, const struct residents *resi
 static void on_still(void *context, struct tree *tree, const struct footprint *footprint,
                      bool is_final)
 {
+    (void)tree;
     struct holder_watch *watch = context;
-    struct residents residents = residents_read(tree, watch->sources.layout, &watch->owners);
+    struct residents residents =
+        residents_read(watch->gauge, watch->sources.layout, &watch->owners);
     note_probe_shares(watch, &residents);
     struct level level = level_of(watch, footprint);
     if (level.footprint_bytes &&

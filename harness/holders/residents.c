@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/sort.h"
+#include "heap/probe_share.h"
 
 #include <unistd.h>
 
@@ -46,14 +47,7 @@ static void add_region(const struct region *region, enum region_use use, const c
     const struct region_reading *reading = context;
     struct resident_process *process = reading->process;
     uint64_t anonymous = region->anonymous_bytes + region->swap_bytes;
-    if (use == REGION_PROBE || use == REGION_PATCHED) {
-        /* Each page may need a table of its own, up to as many as span the region. */
-        uint64_t tables = MIN(region->resident_bytes,
-                              (region->end - region->start) / (page_bytes() / sizeof(uint64_t)));
-        process->probe_table_bytes += tables;
-        process->probe_bytes +=
-            tables + region->swap_bytes + MIN(region->anonymous_bytes, region->proportional_bytes);
-    } else if (anonymous) {
+    if (!probe_share_add(&process->probes, region, use) && anonymous) {
         *array_push(HEAP_ANALYSIS, &process->regions) = (struct resident_region){
             {region->start, region->end},
             anonymous,
@@ -68,18 +62,19 @@ static void add_region(const struct region *region, enum region_use use, const c
     }
 }
 
-struct residents residents_read(const struct tree *tree, const struct heap_layout *layout,
+struct residents residents_read(const struct gauge *gauge, const struct heap_layout *layout,
                                 struct owners *owners)
 {
     struct residents residents = {.sharers = TABLE_OF(HEAP_ANALYSIS, struct sharer_group, pages),
                                   TABLE_OF(HEAP_ANALYSIS, struct family_pages, eldest)};
-    tree_for_each(member, tree) {
+    tree_for_each(member, gauge->tree) {
         if (member->shares_parents_memory)
             continue;
         struct resident_process *process = array_push(HEAP_ANALYSIS, &residents.processes);
         *process = (struct resident_process){member->serial, member};
         region_uses_visit(member->live_thread, add_region,
                           &(struct region_reading){process, layout, owners});
+        reading_subtract(&process->probes, &gauge_process(gauge, member)->added);
     }
     sort_by_key(residents.processes.items, residents.processes.count,
                 sizeof(struct resident_process), NULL);

@@ -5,10 +5,9 @@
  */
 #pragma once
 
+#include "footprint/gauge.h"
 #include "heap/layouts.h"
-#include "heap/region_uses.h"
 #include "pages/address_spaces.h"
-#include "process/tree.h"
 
 /* Neighbouring pages, by number. */
 struct page_run {
@@ -27,9 +26,8 @@ struct resident_region {
 struct resident_process {
     uint64_t serial;
     const struct member *member;
-    const struct address_space *space; /* NULL unless pages are profiled */
-    uint64_t probe_bytes;              /* its share of the probe's pages, and of page tables */
-    uint64_t probe_table_bytes;
+    const struct address_space *space;     /* NULL unless pages are profiled */
+    struct reading probes;                 /* the probe's share, as far as readings include it */
     ARRAY(struct resident_region) regions; /* but for the probe's */
     ARRAY(struct page_run) runs;
 };
@@ -40,7 +38,7 @@ struct residents {
 };
 
 /* Reads only the regions, which is enough to tell the probe's memory from the program's. */
-struct residents residents_read(const struct tree *tree, const struct heap_layout *layout,
+struct residents residents_read(const struct gauge *gauge, const struct heap_layout *layout,
                                 struct owners *owners);
 void residents_free(struct residents *residents);
 

@@ -7,7 +7,7 @@ uint64_t tree_census_footprint(const struct residents *residents, const struct f
 {
     uint64_t bytes = footprint_total(reading);
     array_for_each(const struct resident_process, process, &residents->processes)
-        bytes -= MIN(bytes, process->probe_bytes);
+        bytes -= MIN(bytes, footprint_total(&process->probes.footprint));
     return bytes;
 }
 
@@ -63,7 +63,7 @@ struct census *tree_census_take(const struct census_sources *sources, struct own
     residents_read_pages(residents, sources->pages ? &sources->pages->spaces : NULL);
     array_for_each(const struct resident_process, process, &residents->processes) {
         process_census_add(census, sources, residents, process);
-        tables -= (double)process->probe_table_bytes;
+        tables -= (double)process->probes.footprint.parts[PART_PAGE_TABLES];
     }
     add_ram_files(census, sources->pages, (double)reading->parts[PART_SHMEM]);
     add_label(census, HOLDER_KERNEL, "(page tables)", tables);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "heap/accounts_observer.h"
+#include "heap/probe_share.h"
 #include "process/preload.h"
 #include "process/resources.h"
 #include "profile/heap_dump.h"
@@ -146,6 +147,9 @@ static bool run(struct execution *execution, const struct words *settings,
     observers_for_each(other, &job->observers)
         observers_add(&observers, *other);
     struct watch_plan plan = job->plan;
+    /* Only if the readings are figures. Holders need to know less often, and find out themselves.
+     */
+    plan.read_added = plan.reads_footprint && execution->accounts.ledger ? probe_share_read : NULL;
     plan.reads_footprint |= job->holders != NULL;
     plan.own_fd = MAX(execution->accounts.fd, 0);
     bool ran = launch.errors >= 0 && watch_command(launch, &plan, &observers, watched, error) &&

@@ -6,9 +6,10 @@
 #include <malloc.h>
 #include <math.h>
 
-#define QUICK_BYTES (2 * MIB)    /* a footprint that is surveyed in a few milliseconds */
-#define MAPPED_BYTES (128 * KIB) /* from which glibc maps a block, until it has freed such a one \
-                                  */
+#define QUICK_BYTES (2 * MIB) /* a footprint that is surveyed in a few milliseconds */
+#define MAPPED_BYTES                                                            \
+    (128 * KIB) /* from which glibc maps a block, until it has freed such a one \
+                 */
 
 enum {
     NEAR_SHARE = 32, /* a level within this fraction of another would show the same */

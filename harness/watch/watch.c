@@ -257,6 +257,7 @@ bool watch_command(struct launch launch, const struct watch_plan *plan,
                           .oom_kills = proc_oom_kills(),
                           .error = error};
     tracking_init(&watch.tracking, observers, watched, plan->reads_footprint);
+    watch.tracking.gauge.read_added = plan->read_added;
     if (plan->reads_footprint && !gauge_check_kernel(error)) {
         tracking_free(&watch.tracking);
         return false;

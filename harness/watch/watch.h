@@ -10,7 +10,8 @@ struct watch_plan {
     /* NULL for the tracer, or the poller where ptrace is forbidden. */
     const struct watcher *watcher;
     bool reads_footprint;
-    int own_fd; /* a RAM file of ours that the command maps, unless it is 0 */
+    added_reader *read_added; /* for the gauge */
+    int own_fd;               /* a RAM file of ours that the command maps, unless it is 0 */
 };
 
 /*

@@ -45,8 +45,7 @@ def _notes(shown: list[Result]) -> list[str]:
         for reason in dict.fromkeys(result.data.get("at_most", {}).values()):
             notes.append(f"The times of {result.text('label')} may be too high: {reason}.")
         if "once" in result.data.get("settings", {}):
-            notes.append("All is from one execution, so the footprint, RSS and time include the "
-                         "probe's own.")
+            notes.append("All is from one execution, so RSS and time include the probe's own.")
     verdicts = [result.data["same_output"] for result in shown if "same_output" in result.data]
     if verdicts:
         notes.append("The output is the same." if all(verdicts) else

@@ -147,3 +147,27 @@ def test_a_small_footprint_may_rise_by_a_mebibyte(kib, status, tmp_path):
             {"name": "app", "metrics": {"peak_footprint_bytes": size << 10}}]}))
     mapbench("gate", "200.json", "-b", "b.toml", "--update", cwd=tmp_path)
     mapbench("gate", f"{kib}.json", "-b", "b.toml", cwd=tmp_path, status=status)
+
+
+SMALL_BLOCKS = """#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+void *volatile kept;
+void fill(void) { for (int i = 0; i < 300000; i++) kept = memset(malloc(56), 1, 56); }
+int main(int count, char **words) {
+    fill();
+    if (count > 1 && fork()) return wait(0) < 0;
+    fill();
+}"""
+
+
+@pytest.mark.parametrize("options", [[], ["--profile"]])
+@pytest.mark.parametrize("way", ["", "fork"])
+def test_one_execution_gives_the_footprint_that_two_do(options, way, tmp_path):
+    """The probe's notes on these blocks are an eighth of them, or with stacks a quarter."""
+    command = f"{build(tmp_path, 'app', SMALL_BLOCKS, '-fno-builtin')} {way}"
+    plain, once = (metrics("run", "-r", 1, "--steady", *flags, command, cwd=tmp_path)
+                   for flags in ([], ["--once", *options]))
+    for name in ("peak_footprint_bytes", "peak_tree_pss_anonymous_bytes"):
+        assert once[name] == pytest.approx(plain[name], rel=0.03)

@@ -59,6 +59,45 @@ static void a_kernel_without_anonymous_shares_is_refused(void **state)
     assert_non_null(strstr(error.text, "Linux 5.3"));
 }
 
+static uint64_t added_bytes; /* 0 for a process that has ended */
+
+static bool read_added(pid_t tid, struct reading *added)
+{
+    (void)tid;
+    *added = (struct reading){{{[PART_PRIVATE] = added_bytes}}, {added_bytes, added_bytes}};
+    return added_bytes;
+}
+
+static struct reading reading_with(uint64_t added, uint64_t faults)
+{
+    added_bytes = added;
+    dprintf(restage(ROOT, "stat"), "1 (app) S 1 0 0 0 0 0 %" PRIu64 " 0 0 0\n", faults);
+    return gauge_read(&gauge, true);
+}
+
+static void what_measuring_adds_is_left_out_and_read_again_once_it_may_matter(void **state)
+{
+    (void)state;
+    gauge.read_added = read_added;
+    stage_private(ROOT, 208 * MIB);
+    struct reading first = reading_with(8 * MIB, 1);
+    assert_int_equal(first.footprint.parts[PART_PRIVATE], 200 * MIB);
+    assert_int_equal(first.proportional.bytes, 200 * MIB);
+    assert_int_equal(first.proportional.anonymous_bytes, 200 * MIB);
+    const uint64_t many = 5 * meter_slack(&gauge.meter) / PAGE;
+    assert_int_equal(reading_with(9 * MIB, many / 2).proportional.bytes, 200 * MIB);
+    assert_int_equal(reading_with(9 * MIB, many).proportional.bytes, 199 * MIB);
+    assert_int_equal(reading_with(10 * MIB, many + 1).proportional.bytes, 199 * MIB);
+    assert_int_equal(reading_with(0, 3 * many).proportional.bytes, 199 * MIB);
+    assert_int_equal(reading_with(GIB, 3 * many).footprint.parts[PART_PRIVATE], 0);
+
+    /* A relative changes its share without any fault of its own. */
+    start_child(ROOT, ROOT + 1, false);
+    assert_int_equal(reading_with(4 * MIB, 3 * many).proportional.bytes, 204 * MIB);
+    end_process(ROOT + 1);
+    assert_int_equal(reading_with(8 * MIB, 1).proportional.bytes, 200 * MIB);
+}
+
 static void counters_bound_every_part(void **state)
 {
     (void)state;
@@ -527,6 +566,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         STAGED(a_kernel_without_anonymous_shares_is_refused),
+        STAGED(what_measuring_adds_is_left_out_and_read_again_once_it_may_matter),
         STAGED(counters_bound_every_part),
         STAGED(a_lone_process_owns_all_that_it_has_not_freed_lazily),
         STAGED(in_a_family_what_is_not_private_is_inherited),

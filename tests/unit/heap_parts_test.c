@@ -1,7 +1,7 @@
 /* What the accounts make of a process's files in /proc: the parts of its RSS, and its obstacles. */
 #include "unit.h"
 
-#include "heap/region_uses.h"
+#include "heap/probe_share.h"
 #include "imagined_ledger.h"
 #include "written_proc.h"
 
@@ -59,7 +59,9 @@ static void a_mappings_use_shows_in_its_marks_and_its_neighbour(void **state)
                  {{plain, {"r--p", "/lib/libm.so.6", "rr"}}, REGION_FILE},
                  {{plain, probe}, REGION_PROBE},
                  {{plain, {"rw-s", "/memfd:" LEDGER_NAME " (deleted)", ""}}, REGION_PROBE},
-                 {{plain, {"rw-p", "", "rr nr nh"}}, REGION_PROBE},
+                 {{plain, {"rw-p", "", "rr nr dd nh"}}, REGION_PROBE},
+                 {{plain, {"rw-p", "", "rr nr"}}, REGION_ANONYMOUS},
+                 {{plain, {"rw-p", "", "rr dd"}}, REGION_ANONYMOUS},
                  {{probe, marked}, REGION_PROBE},
                  {{probe, {"rw-p", "", "rr", .gap = 4 * KIB}}, REGION_ANONYMOUS},
                  {{plain, marked}, REGION_ANONYMOUS},
@@ -109,7 +111,7 @@ static void each_page_is_in_one_part_and_the_probes_are_in_none(void **state)
                                        {"r--p", "/lib/libc.so.6", "rr", 32, 20},
                                        {"rw-s", "/dev/shm/file", "", 64},
                                        {"rw-s", "/memfd:" LEDGER_NAME, "", 128},
-                                       {"rw-p", "", "rr nr", 256, 256}};
+                                       {"rw-p", "", "rr nr dd", 256, 256}};
     write_smaps(mappings, LENGTH(mappings));
     struct rss_parts parts = rss_parts_read(PARENT, (64 + 128) * KIB),
                      expected = {0, KIB, 12 * KIB, 2 * KIB, 48 * KIB, 64 * KIB};
@@ -118,6 +120,39 @@ static void each_page_is_in_one_part_and_the_probes_are_in_none(void **state)
     assert_int_equal(rss_parts_read(PARENT, 100 * KIB).shared, 0);
     assert_int_equal(rss_parts_read(PARENT, GIB).shared, 112 * KIB);
     assert_int_equal(rss_parts_sum(&(struct rss_parts){1, 2, 4, 8, 16, 32}), 63);
+}
+
+static void the_probes_share_is_its_part_of_its_pages_and_their_tables(void **state)
+{
+    (void)state;
+    const uint64_t page = (uint64_t)getpagesize(), table_reach = page * page / sizeof(uint64_t);
+    struct reading share = {0};
+    struct region region = {.end = 3 * table_reach,
+                            .anonymous_bytes = 10 * page,
+                            .resident_bytes = 10 * page,
+                            .unshared_dirty_bytes = 2 * page,
+                            .proportional_bytes = 6 * page,
+                            .swap_bytes = page};
+    assert_false(probe_share_add(&share, &region, REGION_PROGRAM));
+    assert_true(probe_share_add(&share, &region, REGION_PROBE));
+    struct reading expected = {{{[PART_PRIVATE] = 2 * page,
+                                 [PART_INHERITED] = 4 * page,
+                                 [PART_PAGE_TABLES] = 3 * page,
+                                 [PART_SWAP] = page}},
+                               {6 * page, 6 * page}};
+    assert_memory_equal(&share, &expected, sizeof share);
+
+    /* Of a file, only what was written is in the footprint. */
+    region = (struct region){.end = GIB * page,
+                             .anonymous_bytes = page,
+                             .resident_bytes = 5 * page,
+                             .unshared_dirty_bytes = 2 * page,
+                             .proportional_bytes = 4 * page};
+    share = (struct reading){0};
+    assert_true(probe_share_add(&share, &region, REGION_PATCHED));
+    expected = (struct reading){{{[PART_PRIVATE] = page, [PART_PAGE_TABLES] = 5 * page}},
+                                {4 * page, page}};
+    assert_memory_equal(&share, &expected, sizeof share);
 }
 
 /* Its allocator has all of that. */
@@ -280,6 +315,7 @@ int main(void)
         ON_A_NEW_LEDGER(a_mappings_use_shows_in_its_marks_and_its_neighbour),
         ON_A_NEW_LEDGER(a_mapping_that_is_listed_again_is_visited_once),
         ON_A_NEW_LEDGER(each_page_is_in_one_part_and_the_probes_are_in_none),
+        ON_A_NEW_LEDGER(the_probes_share_is_its_part_of_its_pages_and_their_tables),
         ON_A_NEW_LEDGER(the_heap_is_the_most_lately_live_that_can_be_resident),
         ON_A_NEW_LEDGER(without_a_count_no_memory_is_the_allocators),
         ON_A_NEW_LEDGER(a_split_reads_a_live_thread_and_the_count_of_shared_pages),

@@ -24,7 +24,8 @@ git ls-files -z | tar -c --null -T - | tar -x -C "$tree"
 cd "$tree"
 
 # qemu emulates neither ptrace nor what /proc says of memory.
-units=$(find tests/unit -name '*_test.c' | grep -Ev '/(ending|gauge|heap|serving|watch)_' |
+units=$(find tests/unit -name '*_test.c' |
+	grep -Ev '/(ending|gauge|heap|interruptions|launch|poller|preload|proc|schedule|serving|tracer|tracking|traps|tree|watch)_' |
 	sed 's,tests/unit/\(.*\)\.c,build/tests/\1,')
 folders="-L$root/usr/lib/aarch64-linux-gnu -Wl,-rpath-link=$root/usr/lib/aarch64-linux-gnu:$root/lib/aarch64-linux-gnu"
 # shellcheck disable=SC2086 # a list of words
