@@ -71,7 +71,7 @@ static bool read_added(pid_t tid, struct reading *added)
 static struct reading reading_with(uint64_t added, uint64_t faults)
 {
     added_bytes = added;
-    dprintf(restage(ROOT, "stat"), "1 (app) S 1 0 0 0 0 0 %" PRIu64 " 0 0 0\n", faults);
+    dprintf(restage(leader_of(ROOT), "stat"), "1 (app) S 1 0 0 0 0 0 %" PRIu64 " 0 0 0\n", faults);
     return gauge_read(&gauge, true);
 }
 
@@ -92,9 +92,9 @@ static void what_measuring_adds_is_left_out_and_read_again_once_it_may_matter(vo
     assert_int_equal(reading_with(GIB, 3 * many).footprint.parts[PART_PRIVATE], 0);
 
     /* A relative changes its share without any fault of its own. */
-    start_child(ROOT, ROOT + 1, false);
+    start_child(ROOT, CHILD, false);
     assert_int_equal(reading_with(4 * MIB, 3 * many).proportional.bytes, 204 * MIB);
-    end_process(ROOT + 1);
+    end_process(CHILD);
     assert_int_equal(reading_with(8 * MIB, 1).proportional.bytes, 200 * MIB);
 }
 
