@@ -289,6 +289,23 @@ static void a_process_lasts_as_long_as_its_last_thread(void **state)
     assert_true(seen.usage.final_rss_bytes);
 }
 
+static void leaves_two_threads_behind(void)
+{
+    start_thread(rest_in_thread);
+    leaves_a_thread_behind();
+}
+
+static void a_process_is_still_read_once_its_leaders_successor_has_left(void **state)
+{
+    (void)state;
+    struct resident resident;
+    trace(leaves_two_threads_behind, lives);
+    cue_and_run();
+    cue_and_run();
+    assert_int_equal(member(root)->threads, 1);
+    assert_true(proc_resident(member(root)->live_thread, &resident));
+}
+
 static void leaves_a_thread_and_a_child_behind(void)
 {
     starts_thread();
@@ -888,6 +905,7 @@ int main(void)
         staged_test(a_task_whose_creator_stays_silent_is_claimed_once),
         staged_test(a_child_that_ended_before_the_report_is_no_member),
         staged_test(a_process_lasts_as_long_as_its_last_thread),
+        staged_test(a_process_is_still_read_once_its_leaders_successor_has_left),
         staged_test(a_process_is_read_through_a_thread_of_its_own),
         staged_test(a_thread_is_lost_once_with_or_without_its_last_stop),
         staged_test(a_threads_stack_counts_towards_a_reading_but_does_not_hold_it),

@@ -18,7 +18,7 @@ RSS_LIMIT, CPU_LIMIT = 1.05, 1.15
 UNTIMED_RSS_LIMIT = 1.2
 # Other work only ever adds to a run's cost, so each side's least counts. More rounds are run only
 # while the series is over a limit.
-TIMED_ROUNDS, MOST_ROUNDS = 3, 12
+TIMED_ROUNDS, MOST_ROUNDS = 3, 50
 
 
 @dataclass
