@@ -41,8 +41,9 @@ struct chained_class {
 
 struct row {
     uint32_t kind, function, file, line, is_label;
+    uint32_t is_returnable; /* free memory that a trim gives back, which has a row of its own */
     uint32_t processes;
-    double bytes, returnable_bytes;
+    double bytes;
     uint64_t copied_bytes;
     const struct chained_class *largest; /* which gives the evidence; or NULL */
 };
@@ -147,13 +148,13 @@ static void decide_classes(struct lister *lister)
 
 /* It lasts until the next call. */
 static struct row *add_saving(struct lister *lister, enum saving_kind kind, uint32_t owner,
-                              double bytes)
+                              double bytes, bool is_returnable)
 {
     const struct frame *frame =
         call_tree_frame(&lister->named.tree, lister->sites.items[owner].node);
     struct row *row =
         table_put(&lister->rows, &(struct row){kind, frame->function, frame->file,
-                                               frame->file ? frame->line : 0, !frame->module});
+                                               frame->file ? frame->line : 0, !frame->module, is_returnable});
     struct stack_saving *stack = table_put(
         &lister->stacks, &(struct stack_saving){table_position(&lister->rows, row), owner});
     stack->bytes += bytes;
@@ -169,7 +170,7 @@ static void add_group(struct lister *lister, const struct group *group)
     for (enum saving_kind kind = 0; kind < SAVING_KINDS; kind++) {
         if (bytes[kind] <= 0)
             continue;
-        struct row *row = add_saving(lister, kind, group->owner, bytes[kind]);
+        struct row *row = add_saving(lister, kind, group->owner, bytes[kind], false);
         chained->bytes[kind] += bytes[kind];
         if (!row->largest || chained->bytes[kind] > row->largest->bytes[kind])
             row->largest = chained;
@@ -178,12 +179,14 @@ static void add_group(struct lister *lister, const struct group *group)
 
 static void add_pages(struct lister *lister, const struct page_savings *pages)
 {
-    if (pages->free_bytes)
-        add_saving(lister, SAVING_FREE, pages->owner, (double)pages->free_bytes)
-            ->returnable_bytes += (double)pages->returnable_bytes;
+    if (pages->returnable_bytes)
+        add_saving(lister, SAVING_FREE, pages->owner, (double)pages->returnable_bytes, true);
+    if (pages->free_bytes > pages->returnable_bytes)
+        add_saving(lister, SAVING_FREE, pages->owner,
+                   (double)(pages->free_bytes - pages->returnable_bytes), false);
     if (pages->same_bytes) {
         struct row *row =
-            add_saving(lister, SAVING_SAME_PAGES, pages->owner, (double)pages->same_bytes);
+            add_saving(lister, SAVING_SAME_PAGES, pages->owner, (double)pages->same_bytes, false);
         row->copied_bytes += pages->copied_bytes;
         row->processes = MAX(row->processes, pages->processes);
     }
@@ -231,7 +234,7 @@ static void list_row(const struct lister *lister, struct result *result, const s
     *listed = (struct saving_row){kinds[row->kind].name,
                                   .line = row->line,
                                   .bytes = (uint64_t)llround(row->bytes),
-                                  .returnable_bytes = (uint64_t)llround(row->returnable_bytes),
+                                  .returnable_bytes = row->is_returnable ? (uint64_t)llround(row->bytes) : 0,
                                   .copied_bytes = row->copied_bytes,
                                   .processes = row->processes};
     *(row->is_label ? &listed->mapping : &listed->function) =

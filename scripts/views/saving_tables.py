@@ -84,13 +84,12 @@ def _overhead(row: Json) -> tuple[str, str]:
 
 
 def _free(row: Json) -> tuple[str, str]:
-    returnable = row.get("returnable_bytes", 0)
-    if returnable > MOSTLY * row["bytes"]:
-        return (f"Free memory, of which the allocator could return {show_bytes(returnable)} now.",
+    if row.get("returnable_bytes", 0) >= row["bytes"]:
+        return ("Whole free pages, which the allocator could return now.",
                 "Call malloc_trim, or the allocator's purge, before the peak.")
     if "function" not in row:
         return "Free memory that the allocator keeps for reuse.", "Try another allocator."
-    return ("Free memory that cannot be returned, as these blocks lie scattered in it.",
+    return ("Free memory that stays, as these blocks lie scattered in it.",
             "Allocate these blocks apart from short-lived ones.")
 
 

@@ -153,6 +153,29 @@ def test_a_field_or_a_tail_that_is_written_after_the_peak_is_not_counted(tmp_pat
     assert [field["name"] for field in fields["fields"]] == ["spare"]
 
 
+def test_the_row_that_advises_a_trim_is_what_a_trim_saves(tmp_path):
+    scattered = program(tmp_path, """
+        static void *blocks[2000];
+        int main(int count, char **words) {
+            for (int i = 0; i < 2000; i++) {
+                blocks[i] = filled(malloc(10000), 10000, i);
+                filled(malloc(16), 16, i);
+            }
+            for (int i = 0; i < 2000; i++)
+                free(blocks[i]);
+            if (count > 1)
+                malloc_trim(0);
+            filled(mapped(16 << 20), 16 << 20, 1);
+        }""")
+    kept, trimmed = (results("run", "-r1", "--steady", "--savings", command)[0]
+                     for command in (scattered, f"{scattered} trim"))
+    saved = kept["metrics"]["peak_footprint_bytes"] - trimmed["metrics"]["peak_footprint_bytes"]
+    returnable, pinned = kept["savings"][:2]
+    assert returnable["bytes"] == returnable["returnable_bytes"] == pytest.approx(saved, rel=NEAR)
+    assert "returnable_bytes" not in pinned
+    assert pinned["bytes"] == pytest.approx(trimmed["savings"][0]["bytes"], rel=NEAR)
+
+
 def test_pages_that_were_copied_to_no_effect_have_their_own_remedy(tmp_path):
     counting = program(tmp_path, """
         static volatile char *table;
