@@ -15,14 +15,22 @@ enum {
 
 static struct place_log *place_log;
 
-void adapter_fail(enum runtime_id runtime, const char *format, ...)
+static void tell(enum runtime_id runtime, const char *trouble)
 {
     struct runtime_report *report = &ledger->runtimes[runtime];
+    if (!*report->trouble)
+        snprintf(report->trouble, sizeof report->trouble, "%s", trouble);
+}
+
+void adapter_fail(enum runtime_id runtime, const char *format, ...)
+{
+    struct runtime_report report;
     va_list arguments;
     va_start(arguments, format);
-    if (!*report->trouble)
-        vsnprintf(report->trouble, sizeof report->trouble, format, arguments);
+    vsnprintf(report.trouble, sizeof report.trouble, format, arguments);
     va_end(arguments);
+    tell(runtime, report.trouble);
+    tables.runtime.misses_objects = true;
 }
 
 /* The ledger's descriptor is long closed, but a shared mapping can be copied and moved along. */
@@ -49,8 +57,7 @@ static void log_place(const struct place *place)
     uint64_t bytes = round_up(sizeof(struct logged_place) + function + file, sizeof(uint64_t));
     uint64_t at = atomic_fetch_add(&place_log->used_bytes, bytes);
     if (at + bytes > PLACE_RECORDS_BYTES) {
-        adapter_fail(place->runtime, "there are more lines than fit in %d MiB of names",
-                     (int)(PLACE_LOG_BYTES / MIB));
+        tell(place->runtime, "there are more lines than there is room to name");
         return;
     }
     struct logged_place *record = (void *)(place_log->records + at);

@@ -9,7 +9,7 @@
 /* Call it before any of the rest. False, with the reason given, if there is no room. */
 bool adapter_begin(enum runtime_id runtime);
 
-/* Tells the user why it does not work. */
+/* Tells the user why it does not work. No part of this process's heap is then called free. */
 void adapter_fail(enum runtime_id runtime, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Its frame, which mapbench will be able to name. */

@@ -25,17 +25,20 @@ static void count(int64_t bytes)
     probe_unlock();
 }
 
-void objects_note(const void *object, size_t size, uint32_t slack, uint32_t stack)
+bool objects_note(const void *object, size_t size, uint32_t slack, uint32_t stack)
 {
     join();
     uint32_t *origin = shadow_word(object, size, SHADOW_ORIGIN);
-    if (!origin || shadow_put(object, (struct block_note){size, tables.generation}) != NOTED)
-        return;
+    enum noted noted =
+        origin ? shadow_put(object, (struct block_note){size, tables.generation}) : NO_ROOM;
+    if (noted != NOTED)
+        return noted != NO_ROOM;
     *origin = (union origin){.stack = stack % (1 << STACK_ID_BITS),
                              .is_object = true,
                              .small_slack = slack & SMALL_SLACK_MAX}
                   .bits;
     count((int64_t)size);
+    return true;
 }
 
 void objects_forget(const void *object)

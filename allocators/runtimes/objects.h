@@ -6,8 +6,8 @@
 
 #include "allocators/probe/state.h"
 
-/* `slack` is what its size was rounded up by. A block of malloc's is left as it is. */
-void objects_note(const void *object, size_t size, uint32_t slack, uint32_t stack);
+/* False if there is no room. `slack` is what its size was rounded up by. */
+bool objects_note(const void *object, size_t size, uint32_t slack, uint32_t stack);
 
 /* Call it before the runtime reuses the object's memory. Anything but an object is ignored. */
 void objects_forget(const void *object);

@@ -10,6 +10,8 @@
 enum {
     SMALL_OBJECT_BYTES = 512, /* pymalloc passes larger ones on to malloc */
     OBJECT_ALIGNMENT = 16,
+    DEBUG_HEAD_BYTES = 16, /* which the debug allocators add to each object */
+    DEBUG_TAIL_BYTES = 8,
     CACHE_BITS = 15,
     /* Recursion makes new stacks without end. Past so many they are cut, which keeps each line. */
     WHOLE_RECURSIVE_STACKS = 10000,
@@ -51,6 +53,7 @@ static const struct python_layout *layout;
 static int (*is_finalizing)(void);
 static struct python_allocator originals[DOMAIN_OBJECT + 1];
 static bool is_hooked, notes_objects;
+static size_t head_bytes, tail_bytes;
 static uint32_t idle_stack;
 static PER_THREAD void *thread_state;
 
@@ -163,14 +166,25 @@ static uint32_t known_stack(void)
     return (uint32_t)(*known & id_mask);
 }
 
-static void *after_allocation(void *block, size_t size)
+/* An object is noted where pymalloc's block starts, and what it did not ask for is overhead. */
+static void *after_allocation(char *block, size_t size)
 {
     python_is_allocating = false;
-    if (block && notes_objects && size && size <= SMALL_OBJECT_BYTES) {
+    size_t whole = head_bytes + size + tail_bytes;
+    if (block && notes_objects && size && whole <= SMALL_OBJECT_BYTES) {
         uint32_t stack = python_caller().stack;
-        objects_note(block, size, (uint32_t)(-size % OBJECT_ALIGNMENT), stack ? stack : idle_stack);
+        if (!objects_note(block - head_bytes, size,
+                          (uint32_t)(round_up(whole, OBJECT_ALIGNMENT) - size),
+                          stack ? stack : idle_stack))
+            adapter_fail(RUNTIME_PYTHON, OUT_OF_ROOM);
     }
     return block;
+}
+
+static void before_free(const char *block)
+{
+    if (block)
+        objects_forget(block - head_bytes);
 }
 
 /* Each hook keeps the original's context, so that a thread may see half of the change. */
@@ -187,7 +201,7 @@ static void *after_allocation(void *block, size_t size)
     }                                                                                          \
     static void *prefix##_realloc(void *context, void *block, size_t size)                     \
     {                                                                                          \
-        objects_forget(block);                                                                 \
+        before_free(block);                                                                    \
         python_is_allocating = true;                                                           \
         return after_allocation(originals[domain].realloc(context, block, size), size);        \
     }                                                                                          \
@@ -195,7 +209,7 @@ static void *after_allocation(void *block, size_t size)
     {                                                                                          \
         if ((domain) == DOMAIN_OBJECT && is_code((uintptr_t)block))                            \
             note_death(block);                                                                 \
-        objects_forget(block);                                                                 \
+        before_free(block);                                                                    \
         originals[domain].free(context, block);                                                \
     }
 
@@ -214,8 +228,13 @@ static __attribute__((cold, noinline)) void hook(void)
 {
     is_hooked = true;
     const char *allocator = _PyMem_GetCurrentAllocatorName();
-    bool has_arenas = allocator && strcmp(allocator, "pymalloc") == 0;
+    bool has_arenas = allocator && starts_with(allocator, "pymalloc");
+    if (has_arenas && same_text(allocator, "pymalloc_debug")) {
+        head_bytes = DEBUG_HEAD_BYTES;
+        tail_bytes = DEBUG_TAIL_BYTES;
+    }
     notes_objects = has_arenas && !shadow_tables.origin_shift;
+    tables.runtime.misses_objects |= !notes_objects;
     if (!has_arenas && !(allocator && starts_with(allocator, "malloc")))
         adapter_fail(RUNTIME_PYTHON, "its small objects come from %s, not pymalloc or malloc",
                      allocator ? allocator : "an allocator of the program's");

@@ -25,6 +25,7 @@ enum {
 
 struct runtime_tables {
     uint32_t runtime;                     /* RUNTIME_NONE until it is adapted */
+    bool misses_objects;                  /* so the rest of its heap may not be free */
     uint32_t sampled_stacks;              /* no later one has samples */
     struct sampled *heaps[SAMPLED_HEAPS]; /* each by the id of a stack; or NULL */
     uint64_t heap_start, heap_end;        /* the JVM's */

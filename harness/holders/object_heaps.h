@@ -19,7 +19,9 @@ struct object_heap {
     /* They get the arenas' pages that are in memory, and are scaled down if those are fewer. */
     ARRAY(struct stack_objects) objects;
     double garbage_bytes; /* not yet collected; it gets what they leave, and is `free` */
-    const char *rest;     /* the label of what that leaves, which is `free` too */
+    /* The label of what that leaves, which is `free` too. NULL unless the runtime's objects can be
+     * seen: the arenas are then `pages`, like any other mapping. */
+    const char *rest;
 };
 
 struct object_source {

@@ -168,17 +168,18 @@ static void charge(struct count *count, const struct resident_region *region,
                    const struct shared_page *page, struct page history, bool is_shared)
 {
     struct held held = {(double)count->page_bytes * page->weight};
+    bool is_runtimes = !page->count && is_in_arena(count, page->address);
     bool is_allocators = page->count || (count->has_blocks && region->may_be_allocators);
     bool was_copied = is_duplicate(count, page, history, is_shared, is_allocators);
     if (history.owner)
         note_first_touch(count, page->address, history, held.bytes);
     else if (count->process->space)
         note_unseen_touch(count, page, held.bytes);
-    if (!was_copied && !page->count && is_in_arena(count, page->address))
+    if (!was_copied && is_runtimes && count->objects.rest)
         count->arena_bytes += held.bytes;
-    else if (!was_copied && is_allocators && is_bookkeeping(count, page))
+    else if (!was_copied && !is_runtimes && is_allocators && is_bookkeeping(count, page))
         count->bookkeeping_bytes += held.bytes;
-    else if (!was_copied && is_allocators)
+    else if (!was_copied && !is_runtimes && is_allocators)
         block_shares_add(&count->shares, page);
     else
         census_add(count->census, was_copied ? HOLDER_COPIES : HOLDER_PAGES,

@@ -9,8 +9,7 @@ static void describe(struct adaptation *adaptation, struct runtime_process proce
         return;
     *array_push(HEAP_ANALYSIS, &heap->arenas) =
         (struct range){tables->heap_start, tables->heap_end};
-    heap->rest = "(free in the Java heap)";
-    samples_add_probed(heap, process);
+    samples_add_probed(heap, process, "(free in the Java heap)");
 }
 
 const struct runtime jvm_runtime = {"JVM", RUNTIME_JVM, .is_sampled = true, describe};

@@ -14,8 +14,7 @@ static void describe(struct adaptation *adaptation, struct runtime_process proce
         if (range.start % CHUNK_ALIGNMENT == 0 && range.end - range.start < GUARDED_BYTES)
             *array_push(HEAP_ANALYSIS, &heap->arenas) = range;
     }
-    heap->rest = "(free in V8's heap)";
-    samples_add_probed(heap, process);
+    samples_add_probed(heap, process, "(free in V8's heap)");
 }
 
 const struct runtime node_runtime = {"node", RUNTIME_NODE, .is_sampled = true, describe};

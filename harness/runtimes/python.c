@@ -27,11 +27,12 @@ static void describe(struct adaptation *adaptation, struct runtime_process proce
 {
     (void)adaptation;
     array_for_each(const struct own_mapping, mapping, &process.live->mappings) {
-        if (mapping->is_arena) {
+        if (mapping->is_arena)
             *array_push(HEAP_ANALYSIS, &heap->arenas) = mapping->range;
-            heap->rest = "(free in Python's arenas)";
-        }
     }
+    if (heap->arenas.count && process.live->small_leaves.count &&
+        !process.live->tables.runtime.misses_objects)
+        heap->rest = "(free in Python's arenas)";
 }
 
 static void read_there(void *context, uint64_t address, void *to, size_t size)

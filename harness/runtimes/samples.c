@@ -71,12 +71,13 @@ void samples_move(struct samples *samples, const struct owners *owners, struct o
     array_free(HEAP_ANALYSIS, &samples->stacks);
 }
 
-void samples_add_probed(struct object_heap *heap, struct runtime_process process)
+void samples_add_probed(struct object_heap *heap, struct runtime_process process, const char *rest)
 {
     const struct runtime_tables *tables = &process.live->tables.runtime;
     uint32_t count = MIN(tables->sampled_stacks, SAMPLED_STACKS);
-    if (!count)
+    if (!count || tables->misses_objects)
         return;
+    heap->rest = rest;
     struct samples samples = {0};
     struct sampled *rows = heap_alloc(HEAP_ANALYSIS, count * sizeof *rows);
     for (size_t i = 0; i < SAMPLED_HEAPS; i++) {

@@ -20,5 +20,6 @@ struct samples {
  */
 void samples_move(struct samples *samples, const struct owners *owners, struct object_heap *heap);
 
-/* Adds those that the process's probe has taken. */
-void samples_add_probed(struct object_heap *heap, struct runtime_process process);
+/* Adds those that the process's probe has taken, and the label of the rest, unless it misses any.
+ */
+void samples_add_probed(struct object_heap *heap, struct runtime_process process, const char *rest);

@@ -56,6 +56,11 @@ rows = fill()
 del rows[::2]
 del rows
 """
+KEPT = """\
+import os
+kept = [str(number) * 20 for number in range(100000)]
+os._exit(0)
+"""
 TANGLED = """\
 import os
 def branch(depth):
@@ -133,6 +138,11 @@ gc();
 for (let i = 0; i < 1e6; i++);
 process.exit(0);
 """
+UNSAMPLED = """\
+const session = new (require("inspector").Session)();
+session.connect();
+session.post("HeapProfiler.stopSampling");
+"""
 JAVA = """\
 public class App {
     static final byte[][] kept = new byte[2][];
@@ -145,6 +155,15 @@ public class App {
     }
 }
 """
+OWN_ALLOCATOR = """
+__attribute__((weak)) void PyMem_GetAllocator(int, void **), PyMem_SetAllocator(int, void **);
+__attribute__((constructor)) static void change_context(void) {
+    static void *allocator[5];
+    if (!PyMem_GetAllocator) return;
+    PyMem_GetAllocator(2, allocator);
+    allocator[0] = allocator;
+    PyMem_SetAllocator(2, allocator);
+}"""
 GENERATED = """
 #include <stdio.h>
 #include <string.h>
@@ -242,11 +261,26 @@ def test_copies_go_to_the_python_line_that_wrote(tmp_path):
                                                                    rel=0.05)
 
 
-def test_an_allocator_that_is_not_known_says_so(tmp_path):
-    (tmp_path / "app.py").write_text("import os\nkept = bytearray(8 << 20)\nos._exit(0)\n")
-    said = mapbench("run", "-r", 1, "--once", "--profile", f"{PYTHON} -X dev app.py",
-                    cwd=tmp_path).out
-    assert "app.py:2" in said and "pymalloc_debug" in said
+def share_of(rows, kind):
+    return sum(row["bytes"] for row in rows if row["kind"] == kind) / sum(
+        row["bytes"] for row in rows)
+
+
+def test_pythons_debug_allocator_has_the_same_objects(tmp_path):
+    (tmp_path / "app.py").write_text(KEPT)
+    plain, debug = (profile(tmp_path, f"{PYTHON} {options} app.py")["holders_at_end"]
+                    for options in ("", "-X dev"))
+    assert (debug[0]["kind"], debug[0]["line"]) == ("objects", 2)
+    assert debug[0]["bytes"] == pytest.approx(plain[0]["bytes"], rel=0.01)
+    assert share_of(debug, "free") < 0.1
+
+
+def test_objects_of_an_allocator_that_is_not_known_are_not_free(tmp_path):
+    (tmp_path / "app.py").write_text(KEPT)
+    library = build(tmp_path, "own.so", OWN_ALLOCATOR, "-shared", "-fPIC")
+    result = profile(tmp_path, f"sh -c 'LD_PRELOAD=$LD_PRELOAD:{library} exec {PYTHON} app.py'")
+    assert "not pymalloc" in result["unadapted"]["Python"]
+    assert share_of(result["holders_at_end"], "free") < 0.1
 
 
 def test_diff_gate_and_pprof_name_the_line(tmp_path):
@@ -291,6 +325,14 @@ def test_node(tmp_path):
     (tmp_path / "app.js").write_text(NODE)
     assert large_objects(profile(tmp_path, "node --expose-gc app.js")) == {
         ("keep", 2, "(anonymous)", True): 32}
+
+
+def test_a_heap_that_node_no_longer_samples_is_not_free(tmp_path):
+    needs("node")
+    (tmp_path / "app.js").write_text(UNSAMPLED + NODE)
+    result = profile(tmp_path, "node --expose-gc app.js")
+    assert "stopped" in result["unadapted"]["node"]
+    assert share_of(result["holders_at_end"], "free") < 0.2
 
 
 def test_java(tmp_path):
