@@ -29,6 +29,8 @@ enum {
 
 const char *const leak_answer_names[LEAK_ANSWERS] = {"unknown", "yes", "no"};
 
+const char *const leak_hiding_place_names[HIDING_PLACES] = {NULL, "free_memory", "java_heap"};
+
 struct curve_view {
     const struct trend_point *points;
     size_t count;
@@ -235,7 +237,7 @@ static bool has_ended(const struct floor *floor, struct trend_point end, double 
 
 /* A rise of up to `passing_bytes` may be the start of a slow cycle. */
 static void judge_floor(struct leak *leak, struct floor *floor, struct trend_point end,
-                        double passing_bytes)
+                        double passing_bytes, double harmless_step_bytes)
 {
     struct moves usual = moves_of(floor);
     struct steps steps = remove_steps(floor, usual);
@@ -247,8 +249,11 @@ static void judge_floor(struct leak *leak, struct floor *floor, struct trend_poi
     leak->rate = MAX(slopes.median, 0);
     leak->low = MAX(slopes.low - blur, 0);
     leak->high = MAX(slopes.high, 0) + blur;
-    if (shape.keeps_rising && leak->low > 0 && !has_ended(floor, end, leak->rate)) {
-        leak->answer = leak->low * seconds > passing_bytes ? LEAK_YES : LEAK_UNKNOWN;
+    bool rises = shape.keeps_rising && leak->low > 0 && !has_ended(floor, end, leak->rate);
+    if (rises && leak->low * seconds > passing_bytes)
+        leak->answer = LEAK_YES;
+    /* A doubtful rise says little beside steps that are larger. */
+    if (leak->answer == LEAK_YES || (rises && steps.bytes < leak->rate * seconds)) {
         /* Half of a watch is judged, and it should hold that much twice over. */
         leak->watch_seconds = MAX(leak->watch_seconds, 4 * passing_bytes / leak->rate);
         return;
@@ -256,14 +261,14 @@ static void judge_floor(struct leak *leak, struct floor *floor, struct trend_poi
     /* Steps may be the stairs of a slow leak. One alone is no reason to think so. */
     leak->low = 0;
     leak->high += steps.bytes / seconds;
-    if (slopes.suspected <= blur && steps.count <= 1 &&
+    if (slopes.suspected <= blur && steps.count <= 1 && steps.bytes <= harmless_step_bytes &&
         shape.most_gained <= MAX(STANDS_OUT * usual.scatter, RESOLUTION_BYTES))
         leak->answer = LEAK_NO;
 }
 
-struct leak leak_judge(const struct trend *footprints, double ready_seconds, bool has_threads)
+struct leak leak_judge(const struct trend *trend, double ready_seconds, bool may_collect)
 {
-    struct curve_view curve = {footprints->points, footprints->count};
+    struct curve_view curve = {trend->points, trend->count};
     for (; curve.count && curve.points->seconds < ready_seconds; curve.count--)
         curve.points++;
     struct leak leak = {.watch_seconds = 2 * ENOUGH_CYCLES * SHORTEST_CYCLE_SECONDS};
@@ -273,11 +278,31 @@ struct leak leak_judge(const struct trend *footprints, double ready_seconds, boo
     leak.watch_seconds = MAX(MAX(leak.watch_seconds, 2 * seconds_of(curve.points, curve.count)),
                              ENOUGH_CYCLES * cycles.slow.seconds);
     struct floor floor = floor_of(curve, cycles.seconds);
+    double first_bytes = floor.points->bytes;
     drop_warm_up(&floor);
+    /* A collector makes room for a leak by doubling its heap, in steps that are ever further apart.
+     */
+    bool may_be_doubling = may_collect && floor.points->bytes - first_bytes > GARBAGE_BYTES;
     if (floor.count >= FEWEST_CYCLES)
         judge_floor(&leak, &floor, curve.points[curve.count - 1],
-                    MAX(cycles.slow.bytes, has_threads ? GARBAGE_BYTES : 0));
+                    MAX(cycles.slow.bytes, may_collect ? GARBAGE_BYTES : 0),
+                    may_be_doubling ? GARBAGE_BYTES : INFINITY);
     return leak;
+}
+
+struct leak leak_of_both(struct leak footprint, struct leak heap, bool has_java)
+{
+    if (footprint.low ? footprint.answer != LEAK_YES && heap.answer == LEAK_YES : heap.low > 0) {
+        heap.hidden_in = heap.low > footprint.high ? HIDDEN_IN_FREE_MEMORY : HIDDEN_NOWHERE;
+        return heap;
+    }
+    if (footprint.answer == LEAK_NO)
+        footprint.high = MAX(footprint.high, heap.high);
+    if (footprint.answer == LEAK_NO && has_java) {
+        footprint.answer = LEAK_UNKNOWN;
+        footprint.hidden_in = HIDDEN_IN_JAVA_HEAP;
+    }
+    return footprint;
 }
 
 enum leak_answer leak_by_vote(size_t yes, size_t no, size_t runs)

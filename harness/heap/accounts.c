@@ -285,6 +285,10 @@ void accounts_tick(struct accounts *accounts, struct tree *tree)
         if (heap && heap->freed.count)
             take_childs_frees(accounts, tree, member);
     }
+    if (!tree->is_past_final && !tree->was_told_to_stop)
+        trend_add(&accounts->use->growth, tree_seconds(tree),
+                  (double)ledger_held_bytes(accounts->ledger));
+    accounts->use->has_objects |= accounts->ledger->object_bytes > 0;
     /* First, while the last look's peak is still known. */
     tree_for_each(member, tree)
         split_rss(accounts, member, tick_margin(accounts));

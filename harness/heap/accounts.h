@@ -3,6 +3,7 @@
 
 #include "allocators/probe/ledger.h"
 #include "base/error.h"
+#include "base/trend.h"
 #include "heap/inherited.h"
 #include "heap/live_heap.h"
 #include "heap/rss_parts.h"
@@ -15,8 +16,9 @@ struct heap_use {
     uint64_t peak_tree_bytes, final_bytes;
     uint64_t allocations;   /* in all */
     struct timeline live;   /* by millisecond */
+    struct trend growth;    /* of all heaps and a runtime's noted objects, until the end */
     struct rss_parts parts; /* where RSS was highest */
-    bool had_address_limit;
+    bool had_address_limit, has_objects;
     struct raw_profile stacks[SNAPSHOTS]; /* if they were recorded */
 };
 

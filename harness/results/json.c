@@ -317,6 +317,7 @@ static json_t *result_as_json(const struct result *result, const char *folder)
     PUT_TEXT(died);
 #undef PUT_TEXT
     put_text(object, "leak", result->leak.answer);
+    put_text(object, "leak_hidden_in", result->leak.hidden_in);
     if (result->trace_path)
         json_object_set_new(object, "trace",
                             json_pack("{s:o, s:o}", "path", json_name(result->trace_path), "xxh64",

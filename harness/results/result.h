@@ -164,7 +164,7 @@ struct result {
         uint64_t forks, maps;
     } sweep;
     struct {
-        const char *answer;
+        const char *answer, *hidden_in;
         size_t yes, no; /* the runs that said so */
     } leak;
     struct figure figures[METRIC_END];

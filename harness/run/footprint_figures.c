@@ -2,7 +2,6 @@
 
 #include "base/path.h"
 #include "base/sort.h"
-#include "footprint/leak.h"
 
 #include <math.h>
 
@@ -105,33 +104,7 @@ static void suggest_limit(struct result *result)
     result_set(result, METRIC_suggested_limit_margin_bytes, limit - needed);
 }
 
-static void add_leak(struct result *result, const struct watched *watched)
-{
-    static const enum metric rates[] = {METRIC_footprint_growth_bytes_per_second,
-                                        METRIC_footprint_growth_low_bytes_per_second,
-                                        METRIC_footprint_growth_high_bytes_per_second};
-    struct leak leak = leak_judge(&watched->footprint.growth, watched->ready_seconds,
-                                  watched->usage.most_threads > 1);
-    const double values[] = {leak.rate, leak.low, leak.high};
-    for (size_t i = 0; i < LENGTH(rates); i++) {
-        if (leak.has_rate)
-            result_add_run(result, rates[i], (uint64_t)values[i]);
-        else
-            result_leave_out(result, rates[i], "it ran too briefly after its start-up for a trend");
-    }
-    result->leak.yes += leak.answer == LEAK_YES;
-    result->leak.no += leak.answer == LEAK_NO;
-    enum leak_answer answer =
-        result->figures[*rates].is_known
-            ? leak_by_vote(result->leak.yes, result->leak.no, result->breakdowns.count)
-            : LEAK_UNKNOWN;
-    result->leak.answer = leak_answer_names[answer];
-    struct figure *watch = &result->figures[METRIC_leak_watch_seconds];
-    watch->value = MAX(watch->value, ceil(leak.watch_seconds));
-    watch->is_known = answer == LEAK_UNKNOWN;
-}
-
-void footprint_figures_add(struct result *result, const struct watched *watched, bool is_server)
+void footprint_figures_add(struct result *result, const struct watched *watched)
 {
     _Static_assert(FOOTPRINT_PARTS == LENGTH(result->breakdowns.items->parts), "one for each");
     static const enum metric peaks[] = {METRIC_peak_footprint_bytes, METRIC_peak_tree_pss_bytes,
@@ -151,6 +124,4 @@ void footprint_figures_add(struct result *result, const struct watched *watched,
     *array_push(HEAP_ANALYSIS, &result->breakdowns) = breakdown;
     choose_median_run(result);
     suggest_limit(result);
-    if (is_server)
-        add_leak(result, watched);
 }

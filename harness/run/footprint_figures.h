@@ -4,4 +4,4 @@
 #include "watch/watch.h"
 
 /* Adds one execution's footprint. Its parts, roles and timeline are those of the median run. */
-void footprint_figures_add(struct result *result, const struct watched *watched, bool is_server);
+void footprint_figures_add(struct result *result, const struct watched *watched);

@@ -2,6 +2,7 @@
 
 #include "base/notice.h"
 #include "run/footprint_figures.h"
+#include "run/leak_figures.h"
 #include "run/run_cell.h"
 #include "watch/attach.h"
 
@@ -38,7 +39,8 @@ bool runner_attach(struct runner *runner, pid_t pid, const char *name, struct er
     struct run_cell cell = {runner, .result = done ? add_attached_result(runner, pid, name) : NULL,
                             1};
     if (done) {
-        footprint_figures_add(cell.result, &watched, true);
+        footprint_figures_add(cell.result, &watched);
+        leak_figures_add(cell.result, &watched, NULL);
         result_add_run(cell.result, METRIC_peak_tree_pss_bytes,
                        watched.footprint.peak.proportional.bytes);
         result_add_run(cell.result, METRIC_processes, watched.usage.processes);

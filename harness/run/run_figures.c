@@ -146,7 +146,7 @@ void run_figures_add_plain(struct result *result, const struct command_job *job,
                    record->peak.proportional.anonymous_bytes);
     result_add_run(result, METRIC_final_rss_bytes, usage->final_rss_bytes);
     result_add_run(result, METRIC_final_tree_pss_bytes, record->final.proportional.bytes);
-    footprint_figures_add(result, watched, serving_is_planned(&job->plan.serving));
+    footprint_figures_add(result, watched);
     result_add_run(result, METRIC_processes, usage->processes);
     if (watched->was_traced)
         result_add_run(result, METRIC_most_threads, MAX(usage->most_threads, 1));

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/notice.h"
+#include "run/leak_figures.h"
 #include "run/run_cell.h"
 #include "run/run_figures.h"
 #include "run/same_work.h"
@@ -149,6 +150,9 @@ static bool measure_heap(struct run_cell *cell, const struct command_job *job,
                             probed.watched.usage.cpu_seconds + own_seconds);
     if (!plain)
         note_death(cell, &probed);
+    if ((plain || done) && serving_is_planned(&job->plan.serving))
+        leak_figures_add(cell->result, plain ? &plain->watched : &probed.watched,
+                         done ? &probed : NULL);
     if (!done)
         done = plain && explain_probed_failure(cell, &probed, error);
     else

@@ -66,7 +66,8 @@ def _footprint(result: Result, timeline: Timeline, alike: list[Timeline]) -> Cha
          for row in timeline.parts.values()], step="post",
         colors=[COLOURS[list(FOOTPRINT_PARTS).index(part)] for part in timeline.parts])
     legend = {FOOTPRINT_PARTS[part]: area for part, area in zip(timeline.parts, areas)}
-    if result.text("leak") == "yes" and (growth := growth_of(result)):
+    is_in_footprint = result.text("leak") == "yes" and not result.text("leak_hidden_in")
+    if is_in_footprint and (growth := growth_of(result)):
         legend[f"the leak, {show(growth.value, GROWTH)}"], = axes.plot(
             *_leak_line(timeline, growth.value), color="black", linestyle="--")
     axes.set_xlim(0, max(other.seconds for other in alike) or 1)

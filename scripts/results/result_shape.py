@@ -48,6 +48,7 @@ SHAPE = {
     "roles?": [{"name": str, "kind": str, "processes": NUMBER, "private_bytes": NUMBER,
                 "inherited_bytes": NUMBER, "one_more_bytes?": NUMBER}],
     "leak?": {"yes", "no", "unknown"},
+    "leak_hidden_in?": {"free_memory", "java_heap"},
     "at_least?": {ANY_KEY: str},
     "at_most?": {ANY_KEY: str},
     "disturbed?": str,

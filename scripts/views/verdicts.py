@@ -90,15 +90,21 @@ def _lesser_leak(before: Result, after: Result) -> str:
     return f"{_label(after)} {now}; {_label(before)} grew by {_figure(before, GROWTH)}"
 
 
+def _is_hidden(result: Result) -> bool:
+    return result.text("leak_hidden_in") == "free_memory"
+
+
 def sentence(finding: Finding) -> str:
     before, after, change = finding.before, finding.result, finding.change
     if finding.metric == OUTPUT:
         return f"{_has(after, _main_metric(after))}, but its output differs, so no saving counts."
     if finding.kind == Kind.LEAK and change:
-        return (f"{_label(after)} leaks: it keeps growing by {_rate(change)}"
+        return (f"{_label(after)} leaks: {'its heap' if _is_hidden(after) else 'it'} keeps "
+                f"growing by {_rate(change)}"
                 + _most_in(culprits.of_finding(finding))
                 + (f"; that is {'new' if math.isinf(finding.excess[GROWTH]) else 'worse'} since "
-                   f"{_label(before)}." if before and finding.excess else "."))
+                   f"{_label(before)}." if before and finding.excess else ".")
+                + " The footprint will follow once its free memory is used up." * _is_hidden(after))
     assert before
     if not change:
         return f"The {WORDS[finding.metric]} of {_label(after)} cannot be compared with " \
@@ -136,9 +142,13 @@ def _no_leak(result: Result) -> list[str]:
     if result.text("leak") == "no" and growth:
         return [f"{_label(result)} does not leak; anything over {show(growth.high, GROWTH)} would "
                 "have shown."]
+    if result.text("leak_hidden_in") == "java_heap":
+        return [f"The footprint of {_label(result)} is steady, but a leak inside Java's heap would "
+                "not show in it. With --profile --verbose, the table of growth has such objects."]
     if result.text("leak") == "unknown" and seconds:
-        question = (f"{_label(result)} grew steadily, by {_rate(growth)}, but this run is too "
-                    "short to tell whether that is a leak" if growth and growth.low else
+        question = (f"{'The heap of ' * _is_hidden(result)}{_label(result)} grew steadily, by "
+                    f"{_rate(growth)}, but this run is too short to tell whether that is a leak"
+                    if growth and growth.low else
                     f"This run is too short to tell whether {_label(result)} leaks")
         return [f"{question}; watch it under steady load for {math.ceil(seconds):,} s or more."]
     return []

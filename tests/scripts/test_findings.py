@@ -143,6 +143,14 @@ def test_a_server_has_one_answer_and_one_rate(leak, said, cell, desk):
     assert "B/s" not in desk.out.partition("Heap gained")[2].partition("20.0 MiB")[0] != ""
 
 
+@pytest.mark.parametrize("leak, place, said", [
+    ("yes", "free_memory", "app leaks: its heap keeps growing by 1.0 MiB/s .* will follow"),
+    ("unknown", "java_heap", "The footprint of app is steady, but a leak inside Java's heap")])
+def test_a_leak_that_the_footprint_hides_is_not_said_to_be_in_it(leak, place, said, desk):
+    desk.run(render.render, desk.saved("r", [made(leak=leak, rate=MIB, leak_hidden_in=place)]))
+    assert re.search(said, desk.opening()) and "container limit of" not in desk.opening()
+
+
 def test_only_a_new_leak_fails_the_gate_and_a_written_budget_holds(desk):
     sound, leaking = made(leak="no"), made(leak="yes", rate=MIB)
     assert desk.gate([sound], [leaking], 10) == 1 and "that is new since its baseline" in desk.out

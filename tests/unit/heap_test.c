@@ -132,6 +132,26 @@ static void a_tick_takes_the_peak_since_the_last(void **state)
     assert_int_equal(account->recent_peak_bytes, 10);
 }
 
+static void the_trend_has_blocks_and_objects_until_the_server_is_stopped(void **state)
+{
+    (void)state;
+    add(PARENT, 0);
+    join(PARENT, 0, 100);
+    accounts_tick(&accounts, &tree);
+    assert_true(use.growth.count == 1 && use.growth.points->bytes == 100 && !use.has_objects);
+    use.growth.count = 0;
+    accounts.ledger->object_bytes = 20;
+    accounts_tick(&accounts, &tree);
+    assert_true(use.growth.points->bytes == 120 && use.has_objects);
+    use.growth.count = 0;
+    for (int is_told = false; is_told <= true; is_told++) {
+        tree.was_told_to_stop = is_told;
+        tree.is_past_final = !is_told;
+        accounts_tick(&accounts, &tree);
+        assert_int_equal(use.growth.count, 0);
+    }
+}
+
 static void growth_is_taken_from_halfway_after_a_server_is_ready(void **state)
 {
     (void)state;
@@ -661,6 +681,7 @@ int main(void)
         ON_A_NEW_LEDGER(an_inherited_block_stays_until_its_last_holder_ends),
         ON_A_NEW_LEDGER(a_block_goes_once_parent_and_child_have_freed_it),
         ON_A_NEW_LEDGER(a_tick_takes_the_peak_since_the_last),
+        ON_A_NEW_LEDGER(the_trend_has_blocks_and_objects_until_the_server_is_stopped),
         cmocka_unit_test(growth_is_taken_from_halfway_after_a_server_is_ready),
         ON_A_NEW_LEDGER(a_pause_that_is_asked_during_a_reading_waits_for_the_next),
         ON_A_NEW_LEDGER(the_ledger_is_handed_only_to_the_tree),

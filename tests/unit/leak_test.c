@@ -1,6 +1,7 @@
 /* Made-up servers, whose leaks are known. MAPBENCH_SEED draws another thousand of them. */
 #include "base/random.h"
 #include "footprint/leak.h"
+#include "run/leak_figures.h"
 #include "unit.h"
 
 #include <math.h>
@@ -486,6 +487,88 @@ static void test_a_noisy_floor_that_may_be_rising_is_too_suspect_for_no(void **s
     assert_int_equal(judge_drawn("012143655", 64 * KIB, 0).answer, LEAK_UNKNOWN);
 }
 
+static void test_a_collector_that_doubles_its_heap_may_be_leaking(void **state)
+{
+    (void)state;
+    for (int warm_up = 0; warm_up <= 16; warm_up += 16) {
+        double bytes[40];
+        for (size_t i = 0; i < LENGTH(bytes); i++)
+            bytes[i] = ((i >= 10) * warm_up + (i >= 30) * 32) * (double)MIB;
+        assert_int_equal(judge(bytes, LENGTH(bytes), false).answer, LEAK_NO);
+        assert_int_equal(judge(bytes, LENGTH(bytes), true).answer,
+                         warm_up ? LEAK_UNKNOWN : LEAK_NO);
+    }
+}
+
+static void test_a_doubtful_rise_gives_no_rate_beside_a_larger_step(void **state)
+{
+    (void)state;
+    double bytes[40];
+    for (size_t i = 0; i < LENGTH(bytes); i++)
+        bytes[i] = (double)(i * 100 * KIB + (i >= 30) * (32 * MIB));
+    struct leak leak = judge(bytes, LENGTH(bytes), true);
+    assert_true(leak.answer == LEAK_UNKNOWN && !leak.low && leak.high > 32.0 * MIB / 20);
+}
+
+static void test_the_heap_decides_only_where_it_rises_and_the_footprint_does_not(void **state)
+{
+    (void)state;
+    const struct leak none = {0}, flat = {LEAK_NO, .high = 1}, noisy = {.high = 3},
+                      rising = {.low = 4, .high = 6}, leaking = {LEAK_YES, .low = 5, .high = 7},
+                      faster = {LEAK_YES, .low = 8, .high = 9};
+    const struct {
+        struct leak footprint, heap;
+        bool has_java;
+        struct leak wanted;
+    } known[] = {{flat, none, false, flat},
+                 {flat, noisy, false, {LEAK_NO, .high = 3}},
+                 {flat, rising, false, {LEAK_UNKNOWN, HIDDEN_IN_FREE_MEMORY, .high = 6}},
+                 {flat, leaking, true, {LEAK_YES, HIDDEN_IN_FREE_MEMORY, .high = 7}},
+                 {flat, flat, true, {LEAK_UNKNOWN, HIDDEN_IN_JAVA_HEAP, .high = 1}},
+                 {noisy, flat, true, noisy},
+                 {rising, flat, false, rising},
+                 {rising, leaking, false, leaking},
+                 {leaking, faster, true, leaking}};
+    for (size_t i = 0; i < LENGTH(known); i++) {
+        struct leak found = leak_of_both(known[i].footprint, known[i].heap, known[i].has_java);
+        assert_int_equal(found.answer, known[i].wanted.answer);
+        assert_int_equal(found.hidden_in, known[i].wanted.hidden_in);
+        assert_true(found.high == known[i].wanted.high);
+    }
+}
+
+/* One run of 20 s, with a flat footprint and a heap that gains 256 KiB a second. */
+static void assert_said(const char *program, bool is_probed, bool has_objects, const char *answer,
+                        const char *hidden_in)
+{
+    struct results results = results_new((const char *[]){"mapbench", NULL});
+    struct result *result = results_add(&results, "run", "server");
+    struct role role = {0};
+    struct watched watched = {.footprint.roles = {&role, 1}};
+    struct command_outcome probed = {.heap.has_objects = has_objects};
+    text_format(role.name, sizeof role.name, "%s", program);
+    for (int i = 0; i < 80; i++) {
+        trend_add(&watched.footprint.growth, i / 4.0, GIB);
+        trend_add(&probed.heap.growth, i / 4.0, i * 64.0 * KIB);
+    }
+    *array_push(HEAP_ANALYSIS, &result->breakdowns) = (struct breakdown){0};
+    leak_figures_add(result, &watched, is_probed ? &probed : NULL);
+    assert_string_equal(result->leak.answer, answer);
+    assert_string_equal(result->leak.hidden_in ? result->leak.hidden_in : "", hidden_in);
+    assert_int_equal(result_count(result, METRIC_footprint_growth_bytes_per_second),
+                     is_probed * (256 * KIB));
+    results_free(&results);
+}
+
+static void test_a_result_says_where_a_leak_hides(void **state)
+{
+    (void)state;
+    assert_said("app", false, false, "no", "");
+    assert_said("app", true, false, "yes", "free_memory");
+    assert_said("python3", true, true, "unknown", "free_memory"); /* they may be garbage */
+    assert_said("java", false, false, "unknown", "java_heap");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -497,6 +580,10 @@ int main(void)
         cmocka_unit_test(test_steps_are_no_leak_but_widen_the_bound),
         cmocka_unit_test(test_start_up_is_left_out_and_a_steady_rate_is_exact),
         cmocka_unit_test(test_most_runs_must_agree),
+        cmocka_unit_test(test_a_result_says_where_a_leak_hides),
+        cmocka_unit_test(test_a_collector_that_doubles_its_heap_may_be_leaking),
+        cmocka_unit_test(test_a_doubtful_rise_gives_no_rate_beside_a_larger_step),
+        cmocka_unit_test(test_the_heap_decides_only_where_it_rises_and_the_footprint_does_not),
         cmocka_unit_test(test_too_few_readings_give_no_rate),
         cmocka_unit_test(test_answers_have_their_names),
         cmocka_unit_test(test_the_advice_is_twice_the_watch_or_eight_of_its_slowest_cycles),
