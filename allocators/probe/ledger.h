@@ -1,7 +1,7 @@
 /* The memory that mapbench shares with the probe in every process of a measured command. */
 #pragma once
 
-#include "allocators/probe/tables.h"
+#include "allocators/probe/samples.h"
 
 #include <limits.h>
 #include <stdatomic.h>
@@ -77,6 +77,7 @@ struct ledger {
     _Atomic uint64_t accounts_used; /* no later one was ever taken */
     _Atomic uint32_t module_count;  /* it may pass the limit; an entry's `end` is written last */
     struct account accounts[LEDGER_ACCOUNTS];
+    struct last_samples last_samples;
 };
 
 /* Whole pages of any size. */

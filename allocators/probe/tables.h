@@ -53,6 +53,7 @@ struct probe_tables {
     struct stack *const *stack_pages; /* STACK_PAGES of them */
     struct own_mapping *mappings;
     uint64_t mapping_count;
-    uint32_t generation; /* tags the blocks allocated since this process's fork */
+    struct early_sample *early_samples; /* EARLY_SAMPLES of them, or NULL */
+    uint32_t generation;                /* tags the blocks allocated since this process's fork */
     struct runtime_tables runtime;
 };

@@ -175,6 +175,8 @@ static __attribute__((noinline, flatten)) void *count_by_stack(void *block, size
     probe_lock();
     stacks_charge(stack, POOL_HEAP, (int64_t)size, 1, false);
     uint64_t live = count(size, alignment);
+    if (wiper)
+        samples_note_allocated(block, size);
     probe_unlock();
     return after_allocation(block, live);
 }
@@ -213,6 +215,8 @@ static ALWAYS_INLINE uint32_t word_of(const void *block, size_t size, enum shado
 struct block_note tally_take(const void *block)
 {
     join(); /* first, as a child may have to count this block among those that it inherited */
+    if (wiper)
+        samples_note_freeing(block);
     struct block_note note = shadow_take(block);
     if (note.tag && records_stacks && pause_is_due(load(&account->live_bytes), note.size)) {
         shadow_put(block, note);

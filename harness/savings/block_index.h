@@ -13,7 +13,7 @@ struct indexed_block {
     uint64_t address : ADDRESS_BITS;
     uint64_t references : 13; /* pointers to its start from other blocks, up to REFERENCES_MAX */
     uint64_t has_links : 1;   /* it points into another block */
-    uint64_t is_blank : 1;    /* all zeros */
+    uint64_t is_blank : 1; /* one byte throughout, as after a wipe: it tells nothing of its use */
     uint64_t is_repeat : 1;
     uint64_t hash : BLOCK_HASH_BITS; /* of a repeat: the position of a block that it equals */
     uint64_t group : GROUP_BITS;

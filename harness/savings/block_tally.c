@@ -1,5 +1,7 @@
 #include "savings/block_tally.h"
 
+#include <unistd.h>
+
 enum {
     TAIL_BYTES_MIN = 4 * WORD_BYTES /* a shorter run of zeros is likely a few null pointers */
 };
@@ -11,6 +13,25 @@ struct tally {
     struct later_writes *writes;
 };
 
+/* A page comes into memory by a write, so one that holds nothing but zeros has been cleared. */
+static bool has_whole_page(const struct range_set *present, struct range range)
+{
+    const uint64_t page = (uint64_t)getpagesize();
+    struct range pages = {round_up(range.start, page), range.end - range.end % page};
+    return pages.start < pages.end && range_set_bytes(present, pages);
+}
+
+struct range block_tail(const struct block_index *index, const struct indexed_block *block)
+{
+    const uint64_t end = (uint64_t)block->address + block_group(index, block)->size;
+    struct range tail = {
+        block->address + contents_used_bytes(index->contents, block_range(index, block)), end};
+    if (block->is_blank || tail.start + TAIL_BYTES_MIN > end ||
+        has_whole_page(&index->contents->present, tail))
+        tail.start = end;
+    return tail;
+}
+
 /* `extent` is the block with its overhead, of which `held` bytes are in memory. */
 static void add_kept(const struct tally *tally, const struct indexed_block *block,
                      struct range extent, uint64_t held)
@@ -21,8 +42,9 @@ static void add_kept(const struct tally *tally, const struct indexed_block *bloc
     bool is_whole = held == extent.end - extent.start;
     double weight = (double)held / (double)(extent.end - extent.start);
     uint64_t overhead = held - (is_whole ? group->size : range_set_bytes(tally->unclaimed, asked));
-    uint64_t used = contents_used_bytes(tally->index->contents, block_range(tally->index, block));
-    group->weight += weight;
+    uint64_t used = block_tail(tally->index, block).start - asked.start;
+    group->blanks += block->is_blank;
+    group->weight += block->is_blank ? 0 : weight;
     group->overhead_bytes += overhead;
     if (group->size <= RECORD_BYTES_MAX) {
         uint64_t words[RECORD_BYTES_MAX / WORD_BYTES];
@@ -30,7 +52,7 @@ static void add_kept(const struct tally *tally, const struct indexed_block *bloc
         fields_add(&shape->fields, asked, words);
         later_writes_offer_fields(tally->writes, tally->index, block, asked);
     }
-    if (used + TAIL_BYTES_MIN > group->size) {
+    if (used == group->size) {
         group->trimmed_overhead_bytes += overhead;
         return;
     }

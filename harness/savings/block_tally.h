@@ -4,6 +4,9 @@
 #include "heap/layouts.h"
 #include "savings/later_writes.h"
 
+/* The end of a block that seems never to have been written. It may be empty. */
+struct range block_tail(const struct block_index *index, const struct indexed_block *block);
+
 /*
  * The duplicates must be marked. Only the bytes in `unclaimed` can be saved: the pages that are in
  * memory, and that no other process has alike.

@@ -34,6 +34,16 @@ void contents_copy(struct contents *contents, struct range range, uint64_t *word
                piece.count * WORD_BYTES);
 }
 
+void contents_marks(struct contents *contents, struct range range, uint8_t *marks)
+{
+    struct piece piece;
+    memset(marks, 0, marks_count(range.end - range.start));
+    for (struct range rest = range; contents_next(contents, &rest, &piece);)
+        marks_add(marks, range.end - range.start,
+                  (struct range){piece.address - range.start, rest.start - range.start},
+                  piece.words);
+}
+
 uint64_t contents_used_bytes(struct contents *contents, struct range range)
 {
     struct piece piece;

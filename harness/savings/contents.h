@@ -1,6 +1,7 @@
 /* Reads a process's memory in words, through a small window, and only where it has pages. */
 #pragma once
 
+#include "allocators/probe/samples.h"
 #include "base/hash.h"
 #include "savings/range_set.h"
 
@@ -33,8 +34,17 @@ bool contents_next(struct contents *contents, struct range *rest, struct piece *
 
 void contents_copy(struct contents *contents, struct range range, uint64_t *words);
 
+/* As the probe would take them. */
+void contents_marks(struct contents *contents, struct range range, uint8_t *marks);
+
 /* The bytes up to the end of the last word that is not zero. */
 uint64_t contents_used_bytes(struct contents *contents, struct range range);
+
+/* The word that a memset with one of its bytes would leave. */
+static inline uint64_t contents_fill_of(uint64_t word)
+{
+    return (uint8_t)word * 0x0101010101010101U;
+}
 
 /* Words of zeros must be left out, so that it does not matter whether they have a page. */
 static inline uint64_t contents_mix(uint64_t hash, uint64_t offset, uint64_t word)

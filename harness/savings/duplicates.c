@@ -23,7 +23,7 @@ static void hash_block(struct block_index *index, struct indexed_block *block, b
     const struct group *group = block_group(index, block);
     const uint32_t count_offset = survey_shape_of(index->survey, group)->count_offset;
     const struct range range = block_range(index, block);
-    uint64_t hash = group->size, any_bits = 0;
+    uint64_t hash = group->size, any_bits = 0, fill = 0, filled_words = 0;
     struct piece piece;
     for (struct range rest = range; contents_next(index->contents, &rest, &piece);) {
         for (size_t i = 0; i < piece.count; i++) {
@@ -31,6 +31,8 @@ static void hash_block(struct block_index *index, struct indexed_block *block, b
             if (!word)
                 continue;
             any_bits |= word;
+            fill = offset ? fill : contents_fill_of(word);
+            filled_words += word == fill && offset + WORD_BYTES <= group->size;
             word = contents_relative(range, without_count(count_offset, offset, word));
             struct indexed_block *target = block_index_find(index, word);
             if (target && is_first_look && word == target->address &&
@@ -42,7 +44,7 @@ static void hash_block(struct block_index *index, struct indexed_block *block, b
         }
     }
     block->hash = hash_mix(hash, 0) % ((uint64_t)1 << BLOCK_HASH_BITS);
-    block->is_blank = !any_bits;
+    block->is_blank = !any_bits || (filled_words > 1 && filled_words == group->size / WORD_BYTES);
 }
 
 /* PARTS for a block that is not to be matched. */

@@ -12,12 +12,6 @@ void block_class_free(struct block_class *class)
     array_free(HEAP_ANALYSIS, &class->constants);
 }
 
-static void add_sample(struct write_sample *sum, struct write_sample sample)
-{
-    sum->followed += sample.followed;
-    sum->written += sample.written;
-}
-
 static double unwritten_share(struct write_sample sample)
 {
     return sample.followed ? 1 - (double)sample.written / sample.followed : 1;
@@ -34,12 +28,14 @@ void block_class_add(struct block_class *class, const struct group *group,
     class->all_bytes += group->blocks * group->size;
     class->repeats += group->repeats;
     class->indirect_repeats += group->indirect_repeats;
-    add_sample(&class->later_copies, group->later_copies);
-    add_sample(&class->later_tails, group->later_tails);
+    write_sample_add(&class->earlier_copies, group->earlier_copies);
+    write_sample_add(&class->earlier_tails, group->earlier_tails);
+    write_sample_add(&class->later_copies, group->later_copies);
+    write_sample_add(&class->later_tails, group->later_tails);
     class->tailed += group->tailed;
     class->tail_bytes += group->tail_bytes;
     if (group->size <= RECORD_BYTES_MAX)
-        class->records += group->blocks - group->repeats;
+        class->records += group->blocks - group->repeats - group->blanks;
     fields_merge(&class->fields, &shape->fields);
 }
 
@@ -137,9 +133,13 @@ void block_class_estimate(const struct block_class *class, const struct group *g
     double overhead =
         (double)(class->trims ? group->trimmed_overhead_bytes : group->overhead_bytes) +
         whole * ((double)dropped - gain);
-    bytes[SAVING_DUPLICATES] = (double)group->repeat_bytes * unwritten_share(class->later_copies);
-    bytes[SAVING_NEVER_WRITTEN] =
-        class->trims ? (double)group->trimmed_bytes * unwritten_share(class->later_tails) : 0;
+    bytes[SAVING_DUPLICATES] = (double)group->repeat_bytes *
+                               unwritten_share(class->earlier_copies) *
+                               unwritten_share(class->later_copies);
+    bytes[SAVING_NEVER_WRITTEN] = class->trims ? (double)group->trimmed_bytes *
+                                                     unwritten_share(class->earlier_tails) *
+                                                     unwritten_share(class->later_tails)
+                                               : 0;
     bytes[SAVING_CONSTANT_FIELDS] = whole * gain + trimmed * (double)dropped;
     bytes[SAVING_OVERHEAD] = class->blocks - class->repeats >= MANY_BLOCKS ? MAX(overhead, 0) : 0;
 }

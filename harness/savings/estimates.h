@@ -21,7 +21,7 @@ enum saving_kind {
 /* The blocks that one site allocates in one way. All zero is empty. */
 struct block_class {
     uint64_t blocks, repeats, indirect_repeats;
-    struct write_sample later_copies, later_tails;
+    struct write_sample earlier_copies, earlier_tails, later_copies, later_tails;
     uint64_t records; /* the blocks that would stay, if they are small enough for a structure */
     uint64_t least_size, most_size, all_bytes;
     uint64_t tailed, tail_bytes, first_tail;

@@ -41,6 +41,12 @@ void fields_merge(struct fields *fields, const struct fields *others)
     }
 }
 
+void fields_note_written(struct fields *fields, struct range offsets)
+{
+    for (uint64_t at = offsets.start; at < MIN(offsets.end, fields->words.count * WORD_BYTES); at++)
+        ((uint8_t *)&fields->words.items[at / WORD_BYTES].varying)[at % WORD_BYTES] = UINT8_MAX;
+}
+
 bool fields_are_constant(const struct fields *fields, uint64_t offset, uint64_t size)
 {
     if (offset + size > fields->words.count * WORD_BYTES)

@@ -24,4 +24,7 @@ void fields_free(struct fields *fields);
 void fields_add(struct fields *fields, struct range block, const uint64_t *words);
 void fields_merge(struct fields *fields, const struct fields *others);
 
+/* These offsets have had another value, which is not known. */
+void fields_note_written(struct fields *fields, struct range offsets);
+
 bool fields_are_constant(const struct fields *fields, uint64_t offset, uint64_t size);

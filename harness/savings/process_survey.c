@@ -3,6 +3,7 @@
 #include "base/sort.h"
 #include "savings/block_tally.h"
 #include "savings/duplicates.h"
+#include "savings/earlier_writes.h"
 
 #include <unistd.h>
 
@@ -186,5 +187,7 @@ void process_survey_add(struct survey *survey, const struct census_sources *sour
     }
     duplicates_mark(&visit->index);
     block_tally(&visit->index, sources->layout, &visit->unclaimed, process.writes);
+    if (has_blocks)
+        earlier_writes_add(&visit->index, &visit->live);
     visit_free(visit);
 }

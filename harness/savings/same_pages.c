@@ -27,15 +27,15 @@ void same_pages_next_process(struct same_pages *same, bool is_eldest)
 struct page_match same_pages_add(struct same_pages *same, struct contents *contents,
                                  struct range page)
 {
-    uint64_t hash = 0, any_bits = 0;
+    uint64_t hash = 0, unfilled_bits = 0;
     struct piece piece;
     for (struct range rest = page; contents_next(contents, &rest, &piece);) {
         for (size_t i = 0; i < piece.count; i++) {
             hash = contents_mix(hash, piece.address - page.start + i * WORD_BYTES, piece.words[i]);
-            any_bits |= piece.words[i];
+            unfilled_bits |= piece.words[i] ^ contents_fill_of(piece.words[0]);
         }
     }
-    if (!any_bits)
+    if (!unfilled_bits)
         return (struct page_match){0};
     struct seen_page *seen = table_put(&same->pages, &hash);
     if (seen->process != same->process)

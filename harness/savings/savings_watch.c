@@ -95,10 +95,13 @@ static void at_peak(void *context, const struct census_sources *sources,
     *survey = survey_new();
     survey->footprint_bytes = census->footprint_bytes;
     survey->heap_bytes = census->heap_bytes;
+    struct last_samples *last = &sources->accounts->ledger->last_samples;
+    later_writes_restart(last);
     struct same_pages same = same_pages_new();
     array_for_each(const struct resident_process, process, &residents->processes) {
         struct followed_process *followed = table_put(&watch->followed, &process->member->pid);
         followed->probed = accounts_find_probe(sources->accounts, sources->tree, process->member);
+        followed->writes = (struct later_writes){.last = last, process->member->own_pid.pid};
         bool is_eldest = residents_is_eldest(residents, process);
         same_pages_next_process(&same, is_eldest);
         process_survey_add(survey, sources,
@@ -161,10 +164,12 @@ static void on_ending(void *context, struct tree *tree, struct member *member)
 static void on_ended(void *context, struct tree *tree, struct member *member)
 {
     (void)tree;
-    struct followed_process *followed =
-        table_find(&((struct savings_watch *)context)->followed, &member->pid);
-    if (followed)
-        later_writes_free(&followed->writes);
+    struct savings_watch *watch = context;
+    struct followed_process *followed = table_find(&watch->followed, &member->pid);
+    if (!followed)
+        return;
+    later_writes_look(&followed->writes, &watch->survey, NULL);
+    later_writes_free(&followed->writes);
 }
 
 struct observer savings_watch_observer(struct savings_watch *watch)

@@ -13,10 +13,16 @@ enum {
     GROUP_BITS = 24
 };
 
-/* What was read again after the survey, and how much of that had changed. */
+/* What was read at another time than the survey's, and how much of that differed. */
 struct write_sample {
     uint32_t followed, written;
 };
+
+static inline void write_sample_add(struct write_sample *sum, struct write_sample sample)
+{
+    sum->followed += sample.followed;
+    sum->written += sample.written;
+}
 
 /* The blocks of one stack and size. Bytes are of the footprint, as far as pages are in memory. */
 struct group {
@@ -25,10 +31,10 @@ struct group {
     uint32_t slack; /* the usable size, less that which was asked for */
 
     uint32_t shape;
-    uint64_t blocks;
+    uint64_t blocks, blanks;
     uint64_t repeats, repeat_bytes; /* blocks that equal another, which would stay */
     uint64_t indirect_repeats;      /* those that do only once what they point to is shared */
-    struct write_sample later_copies, later_tails;
+    struct write_sample earlier_copies, earlier_tails, later_copies, later_tails;
 
     /* The rest is of the blocks that would stay. One partly in memory weighs less than 1. */
     double weight, trimmed_weight; /* the second of those with a tail to trim */

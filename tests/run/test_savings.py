@@ -135,9 +135,11 @@ def test_a_field_or_a_tail_that_is_written_after_the_peak_is_not_counted(tmp_pat
     late = program(tmp_path, """
         struct row { long id, rank[4], spare[4], last; };
         static struct row *rows[50000];
-        static SITE char *new_table(void) { return memset(malloc(8 << 20), 0, 8 << 20); }
+        static char *lines[4000];
+        static SITE char *new_line(int i) { return filled(malloc(2104), 56, i); }
         int main(void) {
-            char *table = new_table();
+            for (int i = 0; i < 4000; i++)
+                lines[i] = new_line(i);
             for (int i = 0; i < 50000; i++) {
                 struct row *row = rows[i] = calloc(1, sizeof *row);
                 row->id = row->last = i + 1;
@@ -145,12 +147,75 @@ def test_a_field_or_a_tail_that_is_written_after_the_peak_is_not_counted(tmp_pat
             free(filled(malloc(200000), 200000, 2));
             for (int i = 0; i < 50000; i++)
                 filled(rows[i]->rank, sizeof rows[i]->rank, i);
-            filled(table, 6 << 20, 1);
+            for (int i = 0; i < 3000; i++)
+                filled(lines[i], 2104, i);
         }""")
     rows = {(row["kind"], row.get("function")): row for row in savings(late)}
-    tail, fields = rows["never_written", "new_table"], rows["constant_fields", "main"]
+    tail, fields = rows["never_written", "new_line"], rows["constant_fields", "main"]
     assert tail["bytes"] == pytest.approx(2 * MIB, rel=0.25)
     assert [field["name"] for field in fields["fields"]] == ["spare"]
+
+
+def claimed_for_contents(folder, source):
+    return [row for row in savings(program(folder, source))
+            if row["kind"] not in ("overhead", "free") and row.get("function") == "main"]
+
+
+@pytest.mark.parametrize("count, size, kept, byte", [
+    (1, 8 << 20, 0, 0), (1, 8 << 20, 64, 0), (2, 4 << 20, 0, 0xAA),  # buffers
+    (8000, 1000, 0, 0), (8000, 1000, 0, 0xAA),  # small blocks, wiped whole
+    (8000, 1000, 64, 0), (8000, 1000, 64, 0xAA), (2000, 3000, 64, 0)])  # or but for a header
+def test_what_was_used_and_then_wiped_is_no_saving(tmp_path, count, size, kept, byte):
+    assert claimed_for_contents(tmp_path, f"""
+        static char *blocks[{count}];
+        int main(void) {{
+            for (int i = 0; i < {count}; i++)
+                blocks[i] = filled(malloc({size}), {size}, i);
+            for (int i = 0; i < {count}; i++)
+                memset(blocks[i] + {kept}, {byte}, {size - kept});
+            for (int i = 0; i < {count}; i++)
+                free(blocks[i]);
+        }}""") == []
+
+
+def test_blocks_that_are_equal_only_once_they_are_reset_are_no_copies(tmp_path):
+    assert claimed_for_contents(tmp_path, """
+        static char *blocks[8000];
+        int main(void) {
+            for (int i = 0; i < 8000; i++)
+                blocks[i] = filled(malloc(1000), 1000, i + 1);
+            for (int i = 0; i < 8000; i++)
+                filled(blocks[i], 1000, 0);
+        }""") == []
+
+
+FREED_IN_TURN = """
+    static char *blocks[8000];
+    int main(void) {{
+        for (int i = 0; i < 8000; i++)
+            blocks[i] = {made};
+        free(filled(malloc(100000), 100000, 2));
+        for (int i = 0; i < 8000; i++) {{
+            {last_use};
+            free(blocks[i]);
+        }}
+    }}"""
+COPY = "filled(malloc(1000), 1000, 0)"
+
+
+@pytest.mark.parametrize("made, last_use", [
+    (COPY, "filled(blocks[i] + 496, 16, i + 1)"), (COPY, "memset(blocks[i], 0, 1000)"),
+    ("filled(malloc(1000), 64, i)", "filled(blocks[i], 1000, i)"),
+    ("filled(filled(malloc(1000), 1000, 0), 64, i)", "filled(blocks[i], 1000, i + 1)")])
+def test_a_write_just_before_a_free_is_seen(tmp_path, made, last_use):
+    assert claimed_for_contents(tmp_path, FREED_IN_TURN.format(made=made, last_use=last_use)) == []
+
+
+def test_a_destructor_that_zeroes_a_pointer_leaves_copies_copies(tmp_path):
+    row, = claimed_for_contents(
+        tmp_path, FREED_IN_TURN.format(made=COPY, last_use="memset(blocks[i] + 16, 0, 8)"))
+    assert row["kind"] == "duplicates"
+    assert row["bytes"] == pytest.approx(8000 * 1008, rel=NEAR)
 
 
 def test_the_row_that_advises_a_trim_is_what_a_trim_saves(tmp_path):

@@ -107,17 +107,21 @@ static struct verdict judge(const struct scene *scene, uint64_t site)
     return verdict;
 }
 
-static void copies_repeat_but_zeros_and_other_sizes_do_not(void **state)
+static void copies_repeat_but_wiped_blocks_and_other_sizes_do_not(void **state)
 {
     for (uint64_t i = 0; i < 100; i++) {
         allocate(*state, 1, 56)[3] = 1 + i % 7;
         allocate(*state, 2, 56);
         allocate(*state, 3, 100 + i)[3] = 1;
+        memset(allocate(*state, 4, 60), 0xaa, 60);
     }
     survey(*state);
     assert_int_equal(judge(*state, 1).bytes[SAVING_DUPLICATES], 93 * 64);
     assert_int_equal(judge(*state, 2).repeats, 0);
-    assert_int_equal(judge(*state, 2).bytes[SAVING_NEVER_WRITTEN], 100 * (64 - 32));
+    assert_int_equal(judge(*state, 2).bytes[SAVING_NEVER_WRITTEN], 0);
+    assert_int_equal(judge(*state, 2).constant_bytes, 0);
+    assert_int_equal(judge(*state, 4).repeats, 0);
+    assert_int_equal(judge(*state, 4).constant_bytes, 0);
     assert_int_equal(judge(*state, 3).repeats, 0);
 }
 
@@ -177,9 +181,9 @@ static void pages_that_are_not_there_are_neither_read_nor_saved(void **state)
     allocate(scene, 1, ARENA_BYTES - PAGE)[0] = 1;
     range_set_free(&scene->contents.present);
     range_set_add(&scene->contents.present, arena_range(0, PAGE));
-    range_set_add(&scene->contents.present, arena_range(500UL * PAGE, 502UL * PAGE));
+    range_set_add(&scene->contents.present, arena_range(ARENA_BYTES - PAGE, ARENA_BYTES));
     survey(scene);
-    assert_int_equal(judge(scene, 1).bytes[SAVING_NEVER_WRITTEN], 3 * PAGE - 8 - 32);
+    assert_int_equal(judge(scene, 1).bytes[SAVING_NEVER_WRITTEN], PAGE + 16 - 32);
     assert_true(scene->read_bytes < 20UL * PAGE);
 }
 
@@ -245,7 +249,7 @@ static void a_size_just_past_a_class_is_told_what_would_fit(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        IN_SCENE(copies_repeat_but_zeros_and_other_sizes_do_not),
+        IN_SCENE(copies_repeat_but_wiped_blocks_and_other_sizes_do_not),
         IN_SCENE(blocks_that_point_to_equal_blocks_or_into_themselves_repeat),
         IN_SCENE(only_a_true_reference_count_is_ignored),
         IN_SCENE(a_constant_field_is_a_whole_word_in_every_block),
