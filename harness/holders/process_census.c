@@ -5,8 +5,6 @@
 
 #include <unistd.h>
 
-#define GARBAGE "(garbage, not yet collected)"
-
 enum {
     WINDOW_PAGES = 512 /* whose blocks are read at once */
 };
@@ -250,30 +248,10 @@ static void add_blocks(struct count *count)
                          (struct held){count->bookkeeping_bytes});
 }
 
-static void add_objects(struct count *count)
-{
-    double live = 0;
-    array_for_each(const struct stack_objects, objects, &count->objects.objects)
-        live += objects->bytes;
-    double scale = live > count->arena_bytes ? count->arena_bytes / live : 1;
-    array_for_each(const struct stack_objects, objects, &count->objects.objects) {
-        census_add(count->census, HOLDER_OBJECTS, objects->owner,
-                   (struct held){objects->bytes * scale, objects->count});
-        owners_drop(count->census->owners, objects->owner);
-    }
-    double garbage = MIN(count->objects.garbage_bytes, count->arena_bytes - live);
-    if (garbage > 0)
-        census_add_label(count->census, HOLDER_FREE, GARBAGE, (struct held){garbage});
-    if (count->arena_bytes > live)
-        census_add_label(count->census, HOLDER_FREE, count->objects.rest,
-                         (struct held){count->arena_bytes - live - garbage});
-}
-
 static void count_free(struct count *count)
 {
     array_free(HEAP_ANALYSIS, &count->data.list);
-    array_free(HEAP_ANALYSIS, &count->objects.arenas);
-    array_free(HEAP_ANALYSIS, &count->objects.objects);
+    object_heap_free(&count->objects);
     array_free(HEAP_ANALYSIS, &count->window.blocks.list);
     block_shares_free(&count->shares);
     live_heap_close(&count->live);
@@ -298,13 +276,13 @@ void process_census_add(struct census *census, const struct census_sources *sour
     count.has_blocks =
         live_heap_open(&count.live, member->live_thread, probed) && probed.is_counted;
     if (sources->objects.describe)
-        sources->objects.describe(sources->objects.context, member, &count.live, census->owners,
+        sources->objects.describe(sources->objects.context, process, &count.live, census->owners,
                                   &count.objects);
     if (sources->pages)
         programs_find_data(&sources->pages->programs, member->pid, &count.data);
     array_for_each(const struct resident_region, region, &process->regions)
         count_region(&count, region);
     add_blocks(&count);
-    add_objects(&count);
+    object_heap_charge(&count.objects, count.arena_bytes, census);
     count_free(&count);
 }

@@ -1,6 +1,6 @@
 /* Go: the runtime's own heap profile, read from outside, since most Go programs load no probe. */
 #include "base/file.h"
-#include "runtimes/go_program.h"
+#include "runtimes/go_spans.h"
 #include "runtimes/samples.h"
 
 #include <fcntl.h>
@@ -30,12 +30,6 @@ struct bucket_counts {
 
 struct programs_seen {
     ARRAY(struct go_program *) list;
-};
-
-struct go_process {
-    struct go_program *program; /* NULL unless it can be profiled */
-    int memory;
-    uint64_t bias;
 };
 
 static void free_state(void *state)
@@ -80,10 +74,11 @@ static uint64_t read_variable(struct go_process go, enum go_variable which, uint
 static bool has_variables(const struct go_program *program)
 {
     return program->variables[GO_BUCKETS] && program->variables[GO_RATE] &&
-           program->variables[GO_CYCLE] && program->variables[GO_SWEEP];
+           program->variables[GO_CYCLE] && program->variables[GO_SWEEP] &&
+           program->variables[GO_HEAP] && program->variables[GO_GOROUTINES];
 }
 
-/* Close `memory` in any case. */
+/* Its program is NULL unless it can be profiled. Close `memory` in any case. */
 static struct go_process open_process(struct adaptation *adaptation, pid_t tid, int mode)
 {
     struct go_process go = {program_of(adaptation, tid), -1};
@@ -174,23 +169,41 @@ static uint32_t owner_of(struct adaptation *adaptation, struct go_process go, ui
     return owners_add(owners, NULL, frames, kept);
 }
 
+/* Go does not touch what it has fresh from the kernel, so an object may be only partly there. */
+static void keep_resident_part(struct sampled *sampled, const struct bucket_presence *presence)
+{
+    double share = presence->sampled_bytes
+                       ? (double)presence->resident_bytes / (double)presence->sampled_bytes
+                       : 1;
+    sampled->settled.bytes *= share;
+    sampled->fresh.bytes *= share;
+    sampled->dead_bytes *= share;
+}
+
 static void add_buckets(struct adaptation *adaptation, struct go_process go, struct moment now,
-                        struct owners *owners, struct object_heap *heap)
+                        struct runtime_process process, struct object_heap *heap)
 {
     struct samples samples = {0};
+    struct table presences = TABLE_OF(HEAP_ANALYSIS, struct bucket_presence, size); /* in step */
     struct bucket bucket = {.next_of_all = read_variable(go, GO_BUCKETS, 0, sizeof(uint64_t))};
-    for (size_t i = 0; i < BUCKETS_MAX && bucket.next_of_all; i++) {
-        uint64_t stack = bucket.next_of_all + sizeof bucket;
+    while (bucket.next_of_all && presences.count < BUCKETS_MAX &&
+           !table_find(&presences, &bucket.next_of_all)) {
+        uint64_t address = bucket.next_of_all, stack = address + sizeof bucket;
         struct bucket_counts record;
-        if (file_read_at(go.memory, &bucket, sizeof bucket, bucket.next_of_all) != sizeof bucket ||
+        if (file_read_at(go.memory, &bucket, sizeof bucket, address) != sizeof bucket ||
             file_read_at(go.memory, &record, sizeof record,
                          stack + bucket.depth * sizeof(uint64_t)) != sizeof record)
             break;
+        ((struct bucket_presence *)table_put(&presences, &address))->size = bucket.size;
         *array_push(HEAP_ANALYSIS, &samples.stacks) =
-            (struct stack_samples){owner_of(adaptation, go, stack, bucket.depth, owners),
+            (struct stack_samples){owner_of(adaptation, go, stack, bucket.depth, process.owners),
                                    weigh(&record, bucket.size, now)};
     }
-    samples_move(&samples, owners, heap);
+    go_measure_samples(go, process.resident, &presences);
+    for (size_t i = 0; i < presences.count; i++)
+        keep_resident_part(&samples.stacks.items[i].sampled, table_at(&presences, i));
+    table_free(&presences);
+    samples_move(&samples, process.owners, heap);
 }
 
 struct heap_search {
@@ -220,18 +233,24 @@ static void describe_heap(struct adaptation *adaptation, struct go_process go,
     if (now.rate <= 0 && now.cycle)
         adaptation_fail(adaptation, "its runtime.MemProfileRate is 0");
     struct heap_search search = {read_variable(go, GO_SWEEP, SWEEPER, sizeof(uint64_t))};
-    proc_regions(process.member->live_thread, false, extend_run, &search);
+    proc_regions(process.resident->member->live_thread, false, extend_run, &search);
     if (now.rate <= 0 || !range_has(search.run, search.object))
         return;
     *array_push(HEAP_ANALYSIS, &heap->arenas) = search.run;
-    heap->rest = "(free in Go's heap, and goroutines' stacks)";
-    add_buckets(adaptation, go, now, process.owners, heap);
+    if (!go_program_find_fields(go.program)) {
+        adaptation_fail(adaptation, "it has no DWARF; build it without -ldflags=-w");
+        return;
+    }
+    heap->rest = "(free in Go's heap)";
+    go_add_stacks(adaptation, go, process, heap);
+    add_buckets(adaptation, go, now, process, heap);
 }
 
 static void describe(struct adaptation *adaptation, struct runtime_process process,
                      struct object_heap *heap)
 {
-    struct go_process go = open_process(adaptation, process.member->live_thread, O_RDONLY);
+    struct go_process go =
+        open_process(adaptation, process.resident->member->live_thread, O_RDONLY);
     if (go.program && is_known_version(adaptation, go))
         describe_heap(adaptation, go, process, heap);
     file_close(go.memory);

@@ -1,11 +1,10 @@
 /* CPython. Its objects are in the probe's shadow, like blocks; only faults are named from here. */
 #include "allocators/runtimes/python_frames.h"
-#include "base/file.h"
+#include "runtimes/cached_memory.h"
 #include "runtimes/runtime.h"
 
 enum {
-    SITES_KEPT = 1 << 16,
-    BLOCK_BYTES = 2048 /* read at once, as neighbouring frames lie in a row. It divides a page. */
+    SITES_KEPT = 1 << 16
 };
 
 struct known_site {
@@ -14,12 +13,11 @@ struct known_site {
     bool is_known;
 };
 
-struct reading {
+struct stack_reading {
     struct adaptation *adaptation;
     const struct runtime_task *task;
     struct python_memory memory;
-    uint64_t block_address;
-    char block[BLOCK_BYTES];
+    struct cached_memory cache;
 };
 
 static void describe(struct adaptation *adaptation, struct runtime_process process,
@@ -35,28 +33,19 @@ static void describe(struct adaptation *adaptation, struct runtime_process proce
         heap->rest = "(free in Python's arenas)";
 }
 
-static void read_there(void *context, uint64_t address, void *to, size_t size)
+static void read_there(void *reading, uint64_t address, void *to, size_t size)
 {
-    struct reading *reading = context;
-    for (size_t done = 0, length; done < size; done += length) {
-        uint64_t into = (address + done) % BLOCK_BYTES, block = address + done - into;
-        if (block != reading->block_address &&
-            file_read_at(reading->task->memory, reading->block, BLOCK_BYTES, block) != BLOCK_BYTES)
-            memset(reading->block, 0, BLOCK_BYTES);
-        reading->block_address = block;
-        length = MIN(size - done, BLOCK_BYTES - into);
-        memcpy((char *)to + done, reading->block + into, length);
-    }
+    cached_memory_read(&((struct stack_reading *)reading)->cache, address, to, size);
 }
 
 static uint64_t name_place(void *reading, const struct place *place)
 {
-    return adaptation_name(((struct reading *)reading)->adaptation, place);
+    return adaptation_name(((struct stack_reading *)reading)->adaptation, place);
 }
 
 static struct python_site site_of(void *context, struct python_call call)
 {
-    struct reading *reading = context;
+    struct stack_reading *reading = context;
     const struct runtime_task *task = reading->task;
     struct known_site *known =
         table_put(reading->adaptation->state,
@@ -71,8 +60,11 @@ static struct python_site site_of(void *context, struct python_call call)
 static void tell_callers(struct adaptation *adaptation, const struct runtime_task *task,
                          struct outer_frames *frames)
 {
-    struct reading reading = {
-        adaptation, task, {python_layout_of(task->tables.python.version), read_there, &reading}};
+    struct stack_reading reading = {
+        adaptation,
+        task,
+        {python_layout_of(task->tables.python.version), read_there, &reading},
+        {task->memory}};
     uint64_t state = python_word(reading.memory,
                                  task->thread_pointer + (uint64_t)task->tables.python.state_offset);
     if (!state || !reading.memory.layout)

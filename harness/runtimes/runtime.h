@@ -15,7 +15,7 @@ struct adaptation {
 
 /* A process, while it is still. */
 struct runtime_process {
-    const struct member *member;
+    const struct resident_process *resident;
     struct live_heap *live;
     struct owners *owners;
 };

@@ -26,14 +26,14 @@ void runtimes_free(struct runtimes *runtimes)
     runtime_frames_free(&runtimes->frames);
 }
 
-static void describe(void *context, const struct member *member, struct live_heap *live,
+static void describe(void *context, const struct resident_process *process, struct live_heap *live,
                      struct owners *owners, struct object_heap *heap)
 {
     adaptations_for_each(adaptation, (struct runtimes *)context)
     {
         if (!heap->arenas.count)
             adaptation->runtime->describe(adaptation,
-                                          (struct runtime_process){member, live, owners}, heap);
+                                          (struct runtime_process){process, live, owners}, heap);
     }
 }
 

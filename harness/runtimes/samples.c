@@ -34,11 +34,17 @@ static struct survival *of_kin(struct table *kin, const struct owner *owner, siz
     return &((struct kin *)table_put(kin, &hash))->survival;
 }
 
-static double share_that_lives(struct table *kin, const struct owner *owner, struct survival past)
+static bool is_evidence(struct survival past)
 {
-    for (size_t depth = KIN_DEPTH; depth && !(past.live + past.dead > 0); depth--)
+    return past.live + past.dead > 0;
+}
+
+static struct survival nearest_past(struct table *kin, const struct owner *owner,
+                                    struct survival past)
+{
+    for (size_t depth = KIN_DEPTH; depth && !is_evidence(past); depth--)
         past = *of_kin(kin, owner, depth);
-    return past.live > 0 ? past.live / (past.live + past.dead) : 0;
+    return past;
 }
 
 static struct sampled_amount live_part(const struct sampled *sampled, double share)
@@ -60,12 +66,15 @@ void samples_move(struct samples *samples, const struct owners *owners, struct o
     }
     array_for_each(const struct stack_samples, stack, &samples->stacks) {
         const struct sampled *sampled = &stack->sampled;
+        struct survival past =
+            nearest_past(&kin, owners->list.items[stack->owner], survival_of(sampled));
         struct sampled_amount live =
-            live_part(sampled, share_that_lives(&kin, owners->list.items[stack->owner],
-                                                survival_of(sampled)));
-        heap->garbage_bytes += sampled->settled.bytes + sampled->fresh.bytes - live.bytes;
+            live_part(sampled, past.live > 0 ? past.live / (past.live + past.dead) : 0);
+        double unjudged = is_evidence(past) ? 0 : whole(sampled->fresh.bytes);
+        heap->garbage_bytes +=
+            sampled->settled.bytes + sampled->fresh.bytes - live.bytes - unjudged;
         *array_push(HEAP_ANALYSIS, &heap->objects) =
-            (struct stack_objects){stack->owner, live.bytes, live.count};
+            (struct stack_objects){stack->owner, live.bytes, live.count, unjudged};
     }
     table_free(&kin);
     array_free(HEAP_ANALYSIS, &samples->stacks);

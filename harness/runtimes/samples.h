@@ -16,7 +16,8 @@ struct samples {
 /*
  * Only a collection tells which objects live. Of a stack's newer ones, as large a share is taken to
  * live as has so far of its older ones, or if it has none, of those that share most of its
- * innermost calls. The rest are garbage. This empties `samples`.
+ * innermost calls. The rest are garbage. Without such kin they are left unjudged. This empties
+ * `samples`.
  */
 void samples_move(struct samples *samples, const struct owners *owners, struct object_heap *heap);
 

@@ -129,6 +129,53 @@ func main() {
     discard()
 }
 """
+GO_UNTOUCHED = """\
+package main
+
+import "runtime"
+
+var kept [][]byte
+
+func keep(size, used int) {
+    block := make([]byte, size)
+    for i := range block[:used] {
+        block[i] = 1
+    }
+    kept = append(kept, block)
+}
+
+func ballast() { keep(128<<20, 0) }
+func half()    { keep(64<<20, 32<<20) }
+func whole()   { keep(48<<20, 48<<20) }
+
+func main() {
+    ballast()
+    half()
+    whole()
+    if COLLECTS {
+        runtime.GC()
+    }
+}
+"""
+GOROUTINES = """\
+package main
+
+var started, never = make(chan int), make(chan int)
+
+func wait(until chan int) {
+    var frame [20000]byte
+    started <- 1
+    frame[<-until]++
+    started <- int(frame[1])
+}
+
+func main() {
+    for i := 0; i < 1000; i++ {
+        go wait(never)
+        <-started
+    }
+}
+"""
 NODE = """\
 const kept = [];
 function keep() { kept.push(new Array(2 << 20).fill(1)); }
@@ -297,18 +344,43 @@ def test_diff_gate_and_pprof_name_the_line(tmp_path):
     assert re.search(r"fill\S* \S*app.py:2\b", top)
 
 
-def test_go(tmp_path):
+def profile_go(folder, source, *options):
     needs("go")
-    (tmp_path / "app.go").write_text(GO)
-    execute("go", "build", "app.go", cwd=tmp_path)
-    result = profile(tmp_path, "./app", "--env", "GOGC=off")
+    (folder / "app.go").write_text(source)
+    execute("go", "build", *options, "app.go", cwd=folder)
+    return profile(folder, "./app", "--env", "GOGC=off")
+
+
+def test_go(tmp_path):
+    result = profile_go(tmp_path, GO)
     assert large_objects(result) == {("main.fill", 8, "main.keep", True): 32}
     assert garbage(result) == pytest.approx(16 * MIB, abs=4 * MIB)
     said = mapbench("render", tmp_path / "out").out
     assert "garbage or free space" in said and "malloc_trim" not in said
-    execute("go", "build", "-ldflags=-s", "app.go", cwd=tmp_path)
-    result = profile(tmp_path, "./app")
-    assert "app is stripped" in result["unadapted"]["Go"] and not large_objects(result)
+
+
+@pytest.mark.parametrize("flag, reason", [("-s", "app is stripped"), ("-w", "no DWARF")])
+def test_a_go_heap_that_cannot_be_read_is_pages(tmp_path, flag, reason):
+    result = profile_go(tmp_path, GO, f"-ldflags={flag}")
+    assert reason in result["unadapted"]["Go"]
+    assert share_of(result["holders_at_end"], "pages") > 0.9
+
+
+@pytest.mark.parametrize("collects, kind", [("true", "objects"), ("false", "pages")])
+def test_a_go_object_holds_only_what_is_in_memory(tmp_path, collects, kind):
+    rows = profile_go(tmp_path, GO_UNTOUCHED.replace("COLLECTS", collects))["holders_at_end"]
+    found = {caller["function"]: caller["bytes"] for row in rows
+             if (row["kind"], row.get("function")) == (kind, "main.keep")
+             for caller in row.get("callers", ()) if caller["bytes"] > 16 * MIB}
+    # A huge page may reach into each end of an object, and Go touches tables for it.
+    assert found == pytest.approx({"main.half": 32 * MIB, "main.whole": 48 * MIB}, abs=10 * MIB)
+
+
+def test_goroutines_stacks_go_to_the_statement_that_started_them(tmp_path):
+    rows = profile_go(tmp_path, GOROUTINES)["holders_at_end"]
+    assert [rows[0][key] for key in ("kind", "function", "line", "blocks")] == [
+        "objects", "stacks of goroutines started by main.main", 14, 1000]
+    assert 1000 * 20000 <= rows[0]["bytes"] <= 1000 * 32768
 
 
 def test_a_profiled_execution_that_grew_further_proves_nothing_of_the_usual(tmp_path):

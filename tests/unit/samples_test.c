@@ -24,7 +24,8 @@ static void new_objects_are_judged_by_their_stack_or_else_its_nearest_kin(void *
     assert_int_equal(heap.objects.count, LENGTH(stacks));
     for (size_t i = 0; i < LENGTH(stacks); i++)
         assert_int_equal((uint64_t)heap.objects.items[i].bytes, stacks[i].live_bytes);
-    assert_int_equal((uint64_t)heap.garbage_bytes, 400);
+    assert_int_equal((uint64_t)heap.garbage_bytes, 300);
+    assert_int_equal((uint64_t)heap.objects.items[LENGTH(stacks) - 1].unjudged_bytes, 100);
     array_free(HEAP_ANALYSIS, &heap.objects);
     owners_free(&owners);
 }
