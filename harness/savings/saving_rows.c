@@ -152,9 +152,9 @@ static struct row *add_saving(struct lister *lister, enum saving_kind kind, uint
 {
     const struct frame *frame =
         call_tree_frame(&lister->named.tree, lister->sites.items[owner].node);
-    struct row *row =
-        table_put(&lister->rows, &(struct row){kind, frame->function, frame->file,
-                                               frame->file ? frame->line : 0, !frame->module, is_returnable});
+    struct row *row = table_put(&lister->rows, &(struct row){kind, frame->function, frame->file,
+                                                             frame->file ? frame->line : 0,
+                                                             !frame->module, is_returnable});
     struct stack_saving *stack = table_put(
         &lister->stacks, &(struct stack_saving){table_position(&lister->rows, row), owner});
     stack->bytes += bytes;
@@ -234,7 +234,8 @@ static void list_row(const struct lister *lister, struct result *result, const s
     *listed = (struct saving_row){kinds[row->kind].name,
                                   .line = row->line,
                                   .bytes = (uint64_t)llround(row->bytes),
-                                  .returnable_bytes = row->is_returnable ? (uint64_t)llround(row->bytes) : 0,
+                                  .returnable_bytes =
+                                      row->is_returnable ? (uint64_t)llround(row->bytes) : 0,
                                   .copied_bytes = row->copied_bytes,
                                   .processes = row->processes};
     *(row->is_label ? &listed->mapping : &listed->function) =
