@@ -12,6 +12,7 @@
 
 enum {
     IDLE_PER_SAMPLE = 40,
+    IDLE_BEFORE_RELEASE = 8,  /* which may be the last chance to see a peak */
     FAULTS_PER_ADDED_PAGE = 4 /* the probe notes 16 bytes in 6 at most */
 };
 
@@ -188,11 +189,16 @@ static void sample_queues(struct gauge *gauge)
         queues_search(&gauge->queues, member->pid, member->live_thread, offer_file,
                       &(struct offer){&gauge->files, member->live_thread});
     struct queued queued = queues_take(&gauge->queues, NOTICED_BYTES);
+    /* A rise to a new high is followed to its end, whatever that costs. */
+    bool is_rising = queued.bytes > gauge->most_queued_bytes + meter_slack(&gauge->meter);
+    gauge->most_queued_bytes = MAX(gauge->most_queued_bytes, queued.bytes);
     gauge->queued_bytes = queued.bytes;
     gauge->record->most_unread_sockets =
         MAX(gauge->record->most_unread_sockets, queued.unread_sockets);
-    double cost = seconds_on(CLOCK_THREAD_CPUTIME_ID) - before;
-    gauge->next_sample = clock_seconds() + MAX(QUEUE_SECONDS, cost * IDLE_PER_SAMPLE);
+    double cost = is_rising ? 0 : seconds_on(CLOCK_THREAD_CPUTIME_ID) - before;
+    double now = clock_seconds();
+    gauge->next_sample = now + MAX(QUEUE_SECONDS, cost * IDLE_PER_SAMPLE);
+    gauge->next_early_sample = now + MAX(QUEUE_SECONDS, cost * IDLE_BEFORE_RELEASE);
 }
 
 bool gauge_queues_need_reading(struct gauge *gauge)
@@ -207,6 +213,9 @@ bool gauge_queues_need_reading(struct gauge *gauge)
 static struct footprint common(void *context)
 {
     struct gauge *gauge = context;
+    if (!gauge->is_reading && gauge->queued_bytes > meter_slack(&gauge->meter) &&
+        clock_seconds() >= gauge->next_early_sample)
+        sample_queues(gauge);
     /* For a ceiling, each address space's counters have the most that it can pin. */
     struct pinned pinned = gauge->is_reading ? count_pinned(gauge) : (struct pinned){0};
     ram_files_measure(&gauge->files);

@@ -32,9 +32,9 @@ struct gauge {
     struct meter meter;
     struct ram_files files;
     struct queues queues;
-    uint64_t queued_bytes; /* at the latest sample */
-    double next_sample;
-    bool is_reading; /* and not just taking a ceiling */
+    uint64_t queued_bytes, most_queued_bytes; /* at the latest sample, and at any */
+    double next_sample, next_early_sample;    /* the second for a ceiling, if the queues matter */
+    bool is_reading;                          /* and not just taking a ceiling */
     bool has_lazy_pages;
     struct table spaces;
 };

@@ -414,6 +414,23 @@ static void full_queues_call_for_a_reading(void **state)
     assert_true(gauge_read(&gauge, false).footprint.parts[PART_KERNEL] < MIB);
 }
 
+static void queues_that_matter_are_sampled_again_for_a_ceiling(void **state)
+{
+    (void)state;
+    gauge_read(&gauge, true);
+    gauge.meter.peaks.footprint = GIB; /* its slack covers our own output */
+    for (int is_due = false; is_due <= true; is_due++) {
+        gauge.queued_bytes = GIB;
+        gauge.next_early_sample = is_due ? 0 : INFINITY;
+        meter_needs_reading(&gauge.meter, UNKNOWN_LEVELS);
+        assert_int_equal(gauge.queued_bytes < GIB, is_due);
+    }
+    gauge.queued_bytes = 1;
+    gauge.next_early_sample = 0;
+    meter_needs_reading(&gauge.meter, UNKNOWN_LEVELS);
+    assert_int_equal(gauge.queued_bytes, 1);
+}
+
 static void empty_queues_call_for_no_reading(void **state)
 {
     (void)state;
@@ -497,6 +514,7 @@ int main(void)
         ON_A_NEW_GAUGE(workers_add_up_in_one_role),
         ON_A_NEW_GAUGE(a_role_has_two_words_of_a_title),
         ON_A_NEW_GAUGE(full_queues_call_for_a_reading),
+        ON_A_NEW_GAUGE(queues_that_matter_are_sampled_again_for_a_ceiling),
         ON_A_NEW_GAUGE(empty_queues_call_for_no_reading),
         ON_A_NEW_GAUGE(the_most_sockets_that_could_not_be_read_are_recorded),
         ON_A_NEW_GAUGE(a_file_that_came_without_a_trap_is_found_by_a_thorough_reading),
