@@ -200,7 +200,7 @@ static void add_buckets(struct adaptation *adaptation, struct go_process go, str
                                    weigh(&record, bucket.size, now)};
     }
     go_measure_samples(go, process.resident, &presences);
-    for (size_t i = 0; i < presences.count; i++)
+    for (size_t i = 0; i < samples.stacks.count; i++)
         keep_resident_part(&samples.stacks.items[i].sampled, table_at(&presences, i));
     table_free(&presences);
     samples_move(&samples, process.owners, heap);
