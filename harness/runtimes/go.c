@@ -102,13 +102,22 @@ static struct go_process open_process(struct adaptation *adaptation, pid_t tid, 
     return go;
 }
 
+static bool write_variable(struct go_process go, enum go_variable which, const void *value,
+                           size_t size)
+{
+    return pwrite(go.memory, value, size, (off_t)(go.bias + go.program->variables[which])) >= 0;
+}
+
+/* At Go's own rate, a holder of 50 MiB would be off by more than a tenth in one run of three. */
 static void began(struct adaptation *adaptation, const struct member *member)
 {
     struct go_process go = open_process(adaptation, member->pid, O_RDWR);
     uint64_t flag = go.program ? go.program->variables[GO_RATE_IS_OFF] : 0;
     if (flag && read_variable(go, GO_RATE_IS_OFF, 0, sizeof(bool)) &&
-        pwrite(go.memory, &(bool){false}, sizeof(bool), (off_t)(go.bias + flag)) < 0)
+        !write_variable(go, GO_RATE_IS_OFF, &(bool){false}, sizeof(bool)))
         adaptation_fail(adaptation, "its heap profile could not be turned on");
+    if (go.program && read_variable(go, GO_RATE, 0, sizeof(int64_t)) > SAMPLE_BYTES)
+        write_variable(go, GO_RATE, &(int64_t){SAMPLE_BYTES}, sizeof(int64_t));
     file_close(go.memory);
 }
 

@@ -9,7 +9,7 @@ from results.profiles import HOLDER_VIEWS, best_views, chains_of, snapshot
 from results.results import Result
 from views import places, profile_tables
 
-MOST = 0.5
+MOST, MUCH = 0.5, 0.3
 # A place that gained this many times the leak's rate took a step of its own, and is not the leak.
 LEAK_OVERSHOOT = 2
 
@@ -50,6 +50,16 @@ def of_figure(result: Result, metric: str) -> Culprit | None:
         if profile and view in HOLDER_VIEWS.values():
             break
     return None
+
+
+def largest_function(result: Result) -> Culprit | None:
+    """Of live memory at the peak, if it holds much. Garbage may leave it just short of most."""
+    rows, sizes = holders.rows(result, "peak"), Counter[str]()
+    for row in rows:
+        if row.function and row.kind in ("blocks", "objects", "pages"):
+            sizes[row.function] += row.size
+    return next((Culprit(name, size) for name, size in sizes.most_common(1)
+                 if MUCH * holders.total(rows) < size < (result.metric(FOOTPRINT) or 0)), None)
 
 
 def of_finding(finding: Finding) -> Culprit | None:

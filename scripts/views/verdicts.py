@@ -178,7 +178,11 @@ def _main_metric(result: Result) -> str:
 
 def _size(result: Result) -> str:
     metric = _main_metric(result)
-    return f"{_has(result, metric)}{_most_in(culprits.of_figure(result, metric))}."
+    most = culprits.of_figure(result, metric)
+    if not most and (much := culprits.largest_function(result)):
+        return (f"{_has(result, metric)}. The function that holds most is "
+                f"{shortened(much.place)}, with {show_bytes(much.size)}.")
+    return f"{_has(result, metric)}{_most_in(most)}."
 
 
 def _largest_process(result: Result) -> list[str]:

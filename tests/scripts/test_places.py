@@ -108,6 +108,15 @@ def test_files_of_one_name_are_told_apart(desk):
             "shop/server.py:8", "http/server.py:513", "util.py:3", "util.py:7"}
 
 
+@pytest.mark.parametrize("garbage, is_named", [(110, True), (300, False)])
+def test_the_opening_names_a_function_that_holds_much_but_not_most(garbage, is_named, desk):
+    rows = [{"kind": "free", "mapping": "(garbage, not yet collected)", "bytes": garbage * MIB},
+            holder("other", 3, 70 * MIB), holder("keep", 7, 60 * MIB), holder("keep", 8, 60 * MIB)]
+    result = made(footprint=(garbage + 190) * MIB, holders=rows)
+    desk.run(render.render, desk.saved("r", [result]))
+    assert ("The function that holds most is keep, with 120.0 MiB." in desk.opening()) == is_named
+
+
 def test_advice_is_only_for_offsets_that_are_printed(desk):
     sizes = {"libz.so+0x10": 9 * MIB, **{f"f{i}": MIB for i in range(6)}, "libssl.so+0x20": KIB}
     unnamed = dict.fromkeys(["libz.so", "libssl.so", "libc.so"], "it is stripped")
