@@ -13,7 +13,8 @@ LAYERS = re.findall(r"(?m)^\| `harness/(\w+)`", (ROOT / "docs/architecture.md").
 SCRIPT_LAYERS = "base results views page gate".split()
 ADAPTERS, LEDGER = "allocators/allocator.h", "allocators/probe/ledger.h"
 OUTSIDE = {"stacks": ["profile.pb.h"], "process": [ADAPTERS], "heap": [ADAPTERS, LEDGER],
-           "holders": [ADAPTERS], "runtimes": ["allocators/runtimes/python_frames.h"],
+           "holders": [ADAPTERS], "savings": ["allocators/probe/marks.h"],
+           "runtimes": ["allocators/runtimes/python_frames.h"],
            "profile": [ADAPTERS, "allocators/probe/journal.h"], "run": [ADAPTERS, LEDGER],
            "bench": [ADAPTERS, "allocators/interpose/interpose.h", "workloads/"],
            "cli": [ADAPTERS, "workloads/synth.h"]}

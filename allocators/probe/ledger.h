@@ -1,7 +1,7 @@
 /* The memory that mapbench shares with the probe in every process of a measured command. */
 #pragma once
 
-#include "allocators/probe/samples.h"
+#include "allocators/probe/marks.h"
 
 #include <limits.h>
 #include <stdatomic.h>

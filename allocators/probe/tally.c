@@ -3,6 +3,7 @@
 #include "allocators/probe/join.h"
 #include "allocators/probe/modules.h"
 #include "allocators/probe/pause.h"
+#include "allocators/probe/samples.h"
 #include "allocators/probe/stacks.h"
 
 #include <errno.h>

@@ -12,8 +12,8 @@
 
 enum {
     IDLE_PER_SAMPLE = 40,
-    IDLE_BEFORE_RELEASE = 8,  /* which may be the last chance to see a peak */
-    FAULTS_PER_ADDED_PAGE = 4 /* the probe notes 16 bytes in 6 at most */
+    IDLE_BEFORE_RELEASE = 8, /* which may be the last chance to see a peak */
+    MOVED_SHARE = 50 /* about a quarter of the pages that move are the probe's, which is 0.5% */
 };
 
 struct gauged *gauge_process(const struct gauge *gauge, const struct member *member)
@@ -48,7 +48,8 @@ static struct counters count(void *context, uint64_t space, bool is_alone)
 {
     struct gauge *gauge = context;
     struct member *member = tree_owner(gauge->tree, space);
-    uint64_t faults = is_alone ? 0 : proc_faults(member->pid);
+    uint64_t faults = is_alone && !gauge->read_added ? 0 : proc_faults(member->pid);
+    gauge_process(gauge, member)->faults = faults;
     gauge_look_at(gauge, member);
     const struct resident *now = &member->resident;
     return (struct counters){
@@ -106,21 +107,22 @@ static uint64_t lazy_share(const struct gauge *gauge, const struct member *membe
     return lazy.private_bytes + (uint64_t)(part * (double)lazy.share_bytes);
 }
 
-/* In a process that shares no anonymous page, it can only have grown, and only by faults. */
-static const struct reading *added_to(struct gauge *gauge, const struct member *member,
-                                      bool is_alone)
+/* What measuring adds can change only by faults, or as relatives come and go. */
+static void leave_out_added(struct gauge *gauge, const struct member *member, struct share *share)
 {
     struct gauged *process = gauge_process(gauge, member);
-    uint64_t faults = is_alone ? proc_faults(member->pid) : 0;
-    uint64_t pages = (faults - process->added_faults) / FAULTS_PER_ADDED_PAGE;
-    struct reading added;
-    if ((!faults || !process->added_faults ||
-         pages > meter_slack(&gauge->meter) / gauge->meter.page_bytes) &&
-        gauge->read_added(member->live_thread, &added)) {
-        process->added = added;
-        process->added_faults = faults;
-    }
-    return &process->added;
+    struct added *added = &process->added;
+    struct added now = {.faults = process->faults,
+                        .inherited_bytes = share->reading.footprint.parts[PART_INHERITED]};
+    uint64_t moved = (now.faults - added->faults) * gauge->meter.page_bytes +
+                     MAX(now.inherited_bytes, added->inherited_bytes) -
+                     MIN(now.inherited_bytes, added->inherited_bytes);
+    if ((!added->faults || moved > share->anonymous_bytes / MOVED_SHARE) &&
+        gauge->read_added(member->live_thread, &now.reading))
+        *added = now;
+    reading_subtract(&share->reading, &added->reading);
+    share->left_out = (struct levels){footprint_total(&added->reading.footprint),
+                                      added->reading.proportional.anonymous_bytes};
 }
 
 static struct share walk(void *context, uint64_t space, bool is_alone)
@@ -146,7 +148,7 @@ static struct share walk(void *context, uint64_t space, bool is_alone)
         .anonymous_bytes = walked.proportional.anonymous_bytes + walked.swap_bytes,
         .private_bytes = own};
     if (gauge->read_added)
-        reading_subtract(&share.reading, added_to(gauge, member, is_alone));
+        leave_out_added(gauge, member, &share);
     return share;
 }
 

@@ -12,14 +12,19 @@
 /* Gives the part of a process's share that is there only because it is being measured. */
 typedef bool added_reader(pid_t tid, struct reading *added);
 
+struct added {
+    struct reading reading;
+    uint64_t faults, inherited_bytes; /* of the process, when that was read */
+};
+
 /* What is kept of each address space between readings. */
 struct gauged {
     uint64_t space;
     struct ram_mappings files;
     struct walked walked;
     struct resident when_walked;
-    struct reading added;
-    uint64_t added_faults; /* when that was read; 0 if it was not alone then */
+    struct added added;
+    uint64_t faults; /* when it was last counted */
     uint64_t program_break;
     uint64_t lazy_at_fork_bytes; /* the latest that it had a part in */
     bool was_walked_alone, frees_lazily, locks_pages;

@@ -183,6 +183,7 @@ static struct levels take_ceiling(struct meter *meter)
 {
     int64_t anonymous = 0;
     uint64_t others = 0, files = meter->file_share_bytes;
+    struct levels left_out = {0};
     count_those_that_ran(meter);
     for (size_t i = 0; i < meter->spaces.count; i++) {
         const struct space *space = table_at(&meter->spaces, i);
@@ -190,6 +191,7 @@ static struct levels take_ceiling(struct meter *meter)
         anonymous +=
             is_alone(meter, space) ? (int64_t)now->anonymous_bytes : growth_of(meter, space);
         others += now->other_bytes;
+        left_out = sum_of(left_out, space->share.left_out);
         files += subtract_saturating(now->file_bytes, space->walked_file_bytes);
     }
     for (size_t i = 0; i < meter->families.count; i++) {
@@ -198,8 +200,10 @@ static struct levels take_ceiling(struct meter *meter)
     }
     struct footprint common = meter->source.common(meter->source.context);
     uint64_t both = (uint64_t)MAX(anonymous, 0);
-    return sum_of((struct levels){both + others + footprint_total(&common), both + files},
-                  meter->reading_drift);
+    struct levels ceiling = {
+        subtract_saturating(both + others + footprint_total(&common), left_out.footprint),
+        subtract_saturating(both + files, left_out.proportional)};
+    return sum_of(ceiling, meter->reading_drift);
 }
 
 bool meter_needs_reading(struct meter *meter, struct levels release)

@@ -36,6 +36,7 @@ struct share {
     struct levels divided;    /* the part of that which is its fraction of shared pages */
     uint64_t anonymous_bytes; /* its fraction, resident or swapped, and all that it freed lazily */
     uint64_t private_bytes;   /* at least so much of that is its alone */
+    struct levels left_out;   /* of the reading, though the counters have it; it does not shrink */
 };
 
 /* Address spaces go by numbers that are never used twice. */

@@ -74,7 +74,7 @@ struct residents residents_read(const struct gauge *gauge, const struct heap_lay
         *process = (struct resident_process){member->serial, member};
         region_uses_visit(member->live_thread, add_region,
                           &(struct region_reading){process, layout, owners});
-        reading_subtract(&process->probes, &gauge_process(gauge, member)->added);
+        reading_subtract(&process->probes, &gauge_process(gauge, member)->added.reading);
     }
     sort_by_key(residents.processes.items, residents.processes.count,
                 sizeof(struct resident_process), NULL);

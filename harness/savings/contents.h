@@ -1,7 +1,7 @@
 /* Reads a process's memory in words, through a small window, and only where it has pages. */
 #pragma once
 
-#include "allocators/probe/samples.h"
+#include "allocators/probe/marks.h"
 #include "base/hash.h"
 #include "savings/range_set.h"
 

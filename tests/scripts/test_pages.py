@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import pytest
 from bs4 import BeautifulSoup
 
-from support import MAPBENCH, MIB, execute, mapbench, results
+from support import MAPBENCH, MIB, execute, mapbench, needs, results
 
 
 def page_of(folder):
@@ -24,6 +24,8 @@ def in_mib(size, unit):
 
 @pytest.mark.parametrize("kind", ["bench", "run"])
 def test_every_command_gives_the_figure_beside_it(kind, tmp_path, small, planted):
+    if kind == "run":
+        needs("go")  # only its pprof reads a profile.proto
     folder = tmp_path / "with spaces"
     folder.mkdir()
     mapbench(kind, "-o", "out", "-r", 1, *{

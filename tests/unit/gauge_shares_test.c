@@ -89,13 +89,16 @@ static void what_measuring_adds_is_left_out_and_read_again_once_it_may_matter(vo
     assert_int_equal(reading_with(9 * MIB, many).proportional.bytes, 199 * MIB);
     assert_int_equal(reading_with(10 * MIB, many + 1).proportional.bytes, 199 * MIB);
     assert_int_equal(reading_with(0, 3 * many).proportional.bytes, 199 * MIB);
+    assert_false(meter_needs_reading(&gauge.meter, UNKNOWN_LEVELS)); /* though 208 are counted */
     assert_int_equal(reading_with(GIB, 3 * many).footprint.parts[PART_PRIVATE], 0);
 
     /* A relative changes its share without any fault of its own. */
     start_child(ROOT, CHILD, false);
-    assert_int_equal(reading_with(4 * MIB, 3 * many).proportional.bytes, 204 * MIB);
+    stage_walk(ROOT, (struct walked){{104 * MIB, 104 * MIB}});
+    assert_int_equal(reading_with(4 * MIB, 3 * many).proportional.bytes, 100 * MIB);
     end_process(CHILD);
-    assert_int_equal(reading_with(8 * MIB, 1).proportional.bytes, 200 * MIB);
+    stage_private(ROOT, 208 * MIB);
+    assert_int_equal(reading_with(8 * MIB, 3 * many).proportional.bytes, 200 * MIB);
 }
 
 static void counters_bound_every_part(void **state)

@@ -32,8 +32,12 @@ static void spike(void)
 
 static void *work(void *unused)
 {
+    /* Spikes that overlap by chance would make two executions differ. */
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     fill(KEPT_BYTES, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    pthread_mutex_lock(&turn);
     spike();
+    pthread_mutex_unlock(&turn);
     return read(gate[0], &(char){0}, 1) == 0 ? unused : gate;
 }
 
