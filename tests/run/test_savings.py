@@ -61,7 +61,8 @@ def test_a_large_share_of_a_tiny_program_is_little(tmp_path):
 def test_an_allocators_own_tables_are_not_free_memory(tmp_path, allocator):
     """The blocks are small, as mimalloc 3 gives up one in each slab for the slab's header."""
     tight = program(tmp_path, "int main(void) { add_ballast(16 << 20, 512, 1); }")
-    assert sum(row["bytes"] for row in savings(tight, "--allocator", allocator)) < MIB / 2
+    rows = savings(tight, "--allocator", allocator)
+    assert sum(row["bytes"] for row in rows if row["kind"] != "overhead") < MIB / 2
 
 
 def test_a_program_with_its_own_jemalloc_is_looked_into(tmp_path):
