@@ -47,8 +47,8 @@ SANITIZED_TESTS := $(addprefix tests/,test_units.py test_outputs.py trace elf re
 	report/test_call_graphs.py::test_rare_and_common_frames_against_a_plain_count \
 	rescue/test_rescue.py::test_slim_shapes run/test_savings.py::test_constant_fields_have_their_names \
 	run/test_savings.py::test_duplicates_that_are_written_later_are_not_counted \
-	run/test_savings.py::test_equal_pages_are_found_in_a_program_that_cannot_be_probed run/test_profiles.py \
-	run/test_counted.py)
+	run/test_savings.py::test_equal_pages_are_found_in_a_program_that_cannot_be_probed \
+	run/test_profiles.py::test_stacks_add_up_to_the_peak run/test_counted.py)
 test-sanitized-short: ## the same, for those in which a sanitizer sees most
 	+$(Q)$(MAKE) --no-print-directory test-sanitized ARGS="$(SANITIZED_TESTS)"
 
