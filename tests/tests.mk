@@ -67,11 +67,11 @@ lint: ## run the formatter's check, the linters and the type checker
 lint-changed: ## the same, but clang-tidy only on files that have not passed as they are
 lint lint-changed: build/generated/profile.pb.h need-build need-lint
 	clang-format --dry-run -Werror $$(find harness allocators workloads include examples tests tools -name '*.[ch]' -o -name '*.cc')
-	$(Q)$(TOOL) checks.tidy $(if $(findstring changed,$@),--changed) $(C_FILES) -- $(REQUIRED)
 	shellcheck -s bash packaging/completion.bash
 	shellcheck .ci/* $(wildcard */*.sh */*/*.sh)
 	$(PYTHON) -m flake8 scripts tools tests examples
 	$(PYTHON) -m mypy scripts tools
+	$(Q)$(TOOL) checks.tidy $(if $(findstring changed,$@),--changed) $(C_FILES) -- $(REQUIRED)
 
 # The patches, their proof, and the workloads and forecasts that it holds them to.
 PERF_INPUTS := patches tools/perf workloads harness/explain harness/model harness/spaces
